@@ -1,0 +1,1 @@
+"""The command line, and the loader behind the MLflow pyfunc flavour."""

@@ -1,0 +1,1 @@
+"""One module for each command. They import the heavy packages only when run."""

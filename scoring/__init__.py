@@ -1,0 +1,1 @@
+"""A stored model version, and the metrics that judge one."""
