@@ -1,0 +1,22 @@
+"""Feature selectors: scikit-learn estimators that keep clinical fields, never dummy columns."""
+
+from pipelines.selectors.base import FieldSelector
+from pipelines.selectors.chi2 import ChiSquared
+from pipelines.selectors.combined_rank import CombinedRank
+from pipelines.selectors.f_test import FTest
+from pipelines.selectors.keep_all import KeepAll
+from pipelines.selectors.lasso import Lasso
+from pipelines.selectors.mutual_information import MutualInformation
+from pipelines.selectors.pca import PrincipalComponents
+from pipelines.selectors.rfe import RecursiveElimination
+
+SELECTORS: dict[str, type[FieldSelector]] = {
+    "none": KeepAll,
+    "chi2": ChiSquared,
+    "mutual-information": MutualInformation,
+    "f-test": FTest,
+    "combined-rank": CombinedRank,
+    "lasso": Lasso,
+    "rfe": RecursiveElimination,
+    "pca": PrincipalComponents,
+}

@@ -1,0 +1,21 @@
+"""The chi-squared filter."""
+
+import numpy as np
+
+from pipelines.selectors.filter import FilterSelector, count_table, pearson
+from schemas.arrays import Floats, Ints
+
+
+class ChiSquared(FilterSelector):
+    """scikit-learn's `chi2` of each min-max scaled number or flag, and Pearson's of a category.
+
+    A category loses one point for each level beyond two, which it would earn by chance.
+    """
+
+    def _score_field(self, values: Floats, y: Ints, nominal: bool) -> float:
+        if nominal:
+            table = count_table(values, y)
+            return pearson(table) - (len(table) - 2)
+        observed = np.bincount(y, weights=(values - values.min()) / np.ptp(values))
+        expected = observed.sum() * np.bincount(y) / len(y)
+        return float(np.sum((observed - expected) ** 2 / expected))
