@@ -90,7 +90,7 @@ class RankingSelector(FieldSelector):
         return highest(scores, self._limit(len(scores)))
 
 
-def highest(scores: Floats, count: int) -> Mask:
+def highest(scores: Floats, count: int | Ints) -> Mask:
     """Marks the `count` highest scores along the last axis. Ties go to the earlier field."""
     order = np.argsort(-scores, axis=-1, kind="stable")
     return np.asarray(np.argsort(order, axis=-1) < count)
