@@ -1,0 +1,110 @@
+"""One clinical field: what it means, and the ways in which its values are written."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Literal, Self, TypeAlias
+
+from pydantic import PositiveFloat, model_validator
+
+from schemas.base import Document
+from schemas.chart import ChartSource
+
+Code: TypeAlias = bool | int | float | str
+Value: TypeAlias = bool | float | str | None
+
+FLAG_SPELLINGS: dict[str, tuple[Code, ...]] = {
+    "no": (False, 0, "n", "f"),
+    "yes": (True, 1, "y", "t"),
+}
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+
+
+def spelling(code: object) -> str:
+    """What is compared when names or codes are matched: case, spacing and `.0` do not count.
+
+    >>> spelling("  Typical   Angina"), spelling(3.0), spelling(True)
+    ('typical angina', '3', 'true')
+    """
+    text = " ".join(str(code).casefold().split())
+    whole = _WHOLE_NUMBER.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def index_spellings(codes: Mapping[str, Iterable[Code]]) -> dict[str, str]:
+    """The name that each spelling stands for. A name also stands for itself."""
+    names: dict[str, str] = {}
+    for name, others in codes.items():
+        for code in (name, *others):
+            if names.setdefault(spelling(code), name) != name:
+                raise ValueError(f"{code!r} stands for both {names[spelling(code)]!r} and {name!r}")
+    return names
+
+
+class ClinicalField(Document):
+    """Models see a number as itself, a flag as 0 or 1, and a category as its position."""
+
+    type: Literal["number", "flag", "category"]
+    label: str
+    columns: tuple[str, ...] = ()
+    role: Literal["age", "sex"] | None = None
+    # Codes that files use for "not measured".
+    missing: tuple[Code, ...] = ()
+    chart: ChartSource | None = None
+
+    unit: str | None = None
+    range: tuple[float, float] | None = None
+    decimals: int = 0
+    whole: bool = False
+    # What to multiply by to get `unit`.
+    other_units: dict[str, PositiveFloat] = {}
+
+    # Each label with its published codes. A flag may add codes for "no" and "yes".
+    categories: dict[str, tuple[Code, ...]] = {}
+
+    @model_validator(mode="after")
+    def _fits_its_type(self) -> Self:
+        if self.type == "category" and len(self.categories) < 2:
+            raise ValueError("a category needs at least two `categories`")
+        if self.type == "number" and self.categories:
+            raise ValueError("a number has no `categories`")
+        if self.type == "flag" and not self.categories.keys() <= FLAG_SPELLINGS.keys():
+            raise ValueError("a flag's `categories` are `no` and `yes`")
+        if self.type != "number" and self.range:
+            raise ValueError("only a number has a `range`")
+        if self.range and self.range[0] >= self.range[1]:
+            raise ValueError("`range` is [lowest, highest]")
+        index_spellings(self.codes)
+        return self
+
+    @cached_property
+    def codes(self) -> dict[str, tuple[Code, ...]]:
+        """Every label in order, with all the codes that stand for it."""
+        if self.type != "flag":
+            return self.categories
+        return {
+            label: (*usual, *self.categories.get(label, ()))
+            for label, usual in FLAG_SPELLINGS.items()
+        }
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(self.codes)
+
+    @cached_property
+    def positions(self) -> dict[str, float]:
+        """What a model sees for each accepted spelling."""
+        place = {label: float(position) for position, label in enumerate(self.labels)}
+        return {code: place[label] for code, label in index_spellings(self.codes).items()}
+
+    def value_of(self, encoded: float) -> Value:
+        """The readable value behind what a model sees."""
+        if math.isnan(encoded):
+            return None
+        if self.type == "number":
+            return encoded
+        return bool(encoded) if self.type == "flag" else self.labels[int(encoded)]
+
+    def quantity(self, number: float) -> str:
+        return f"{number:.10g} {self.unit}" if self.unit else f"{number:.10g}"

@@ -1,0 +1,71 @@
+"""A model version as it is stored: an ONNX graph and a JSON card, and never any code."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import orjson
+from pydantic import ValidationError
+
+from schemas.base import first_fault
+from schemas.card import FORMAT_VERSION, Card
+from schemas.errors import DamagedModelError
+
+GRAPH_FILE = "model.onnx"
+CARD_FILE = "card.json"
+REPORT_FILE = "report.html"
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    graph: bytes
+    card: Card
+    # Kept as written, so that the hash survives changes in how a card is serialised.
+    card_json: bytes
+    # For people only: no answer depends on it.
+    report: bytes | None = None
+
+    @classmethod
+    def of(cls, graph: bytes, card: Card, report: bytes | None = None) -> Self:
+        return cls(graph, card, card.model_dump_json(indent=1).encode(), report)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            graph, card_json = (folder / GRAPH_FILE).read_bytes(), (folder / CARD_FILE).read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            raise DamagedModelError(
+                f"It has no {GRAPH_FILE} and {CARD_FILE}: register versions with `corisk train`."
+            ) from None
+        card = _parse_card(card_json)
+        if hashlib.sha256(graph).hexdigest() != card.graph_sha256:
+            raise DamagedModelError("Its graph does not match its card's hash: restore or retrain.")
+        report = folder / REPORT_FILE
+        return cls(graph, card, card_json, report.read_bytes() if report.is_file() else None)
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / GRAPH_FILE).write_bytes(self.graph)
+        (folder / CARD_FILE).write_bytes(self.card_json)
+        if self.report:
+            (folder / REPORT_FILE).write_bytes(self.report)
+
+    @property
+    def sha256(self) -> str:
+        """The artifact hash. The card holds the graph's hash, so this covers both files."""
+        return hashlib.sha256(self.card_json).hexdigest()
+
+
+def _parse_card(card_json: bytes) -> Card:
+    try:
+        document = orjson.loads(card_json)
+        version = document.get("format_version") if isinstance(document, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise DamagedModelError(f"It is stored in the newer format {version}: upgrade corisk.")
+        return Card.model_validate(document)
+    except orjson.JSONDecodeError:
+        raise DamagedModelError("Its card is not JSON: restore or retrain.") from None
+    except ValidationError as error:
+        fault = first_fault(error)
+        raise DamagedModelError(f"Its card is not valid ({fault}): restore or retrain.") from None
