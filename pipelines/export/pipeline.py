@@ -1,0 +1,81 @@
+"""A whole fitted pipeline as one graph."""
+
+import numpy as np
+from imblearn.pipeline import Pipeline
+
+from pipelines.candidate import fitted_steps, is_additive
+from pipelines.columns import Estimator
+from pipelines.export.additive import linear_effects, write_terms, write_total
+from pipelines.export.preparation import write_capper, write_imputer, write_indicators, write_scaler
+from pipelines.export.scaled import WRITERS
+from pipelines.export.trees import write_trees
+from pipelines.export.writer import GraphWriter
+from pipelines.models.encoded import OnRanks, OnScaled
+from pipelines.models.voting import Vote
+from schemas.errors import UserError
+
+
+def export_graph(pipeline: Pipeline, slope: float, intercept: float) -> bytes:
+    """The graph from "inputs" to "log_odds", calibrated as `slope * raw + intercept`.
+
+    "inputs" has one column for each selected field, with NaN for "not measured". An additive
+    pipeline's graph also gives "contributions". The same fit always gives the same bytes.
+    """
+    steps, graph = fitted_steps(pipeline), GraphWriter()
+    model, slope, intercept = steps["model"], float(slope), float(intercept)
+    if steps["select"].comparison_only or getattr(model, "rule", None) == "hard-vote":
+        raise UserError(
+            "Principal components and hard votes are for comparison only; "
+            "store a selector of fields, or a soft vote."
+        )
+    values = write_capper(graph, steps["cap"], "inputs")
+    if "impute" in steps:
+        values = write_imputer(graph, steps["impute"], values)
+
+    if is_additive(pipeline):
+        is_linear = isinstance(model, OnScaled)
+        effects, start = linear_effects(model) if is_linear else (model.effects_, model.intercept_)
+        terms = write_terms(graph, effects, values, slope)
+        total = write_total(graph, terms, slope * start + intercept)
+        outputs = {"log_odds": total, "contributions": terms}
+    else:
+        calibrated = graph("Add", graph("Mul", _bounded(graph, model, values), slope), intercept)
+        outputs = {"log_odds": graph.bounded(calibrated)}
+    return graph.serialise(len(steps["cap"].fields_), outputs)
+
+
+def _bounded(graph: GraphWriter, model: Estimator, values: str) -> str:
+    """Any model's log-odds, held inside the probability floor."""
+    if isinstance(model, OnRanks):
+        return _trees_over_draws(graph, model, values)
+    if isinstance(model, OnScaled):
+        write = WRITERS[type(model.estimator_).__name__]
+        design = write_scaler(graph, model.scaler_, values)
+        return graph.bounded(write(graph, model.estimator_, design))
+    if isinstance(model, Vote):
+        members = [_bounded(graph, member, values) for member in model.members_]
+        if model.rule == "logit-mean":
+            return graph("Div", graph("Sum", *members), float(len(members)))
+        risks = [graph("Sigmoid", member) for member in members]
+        return graph.bounded_log_odds(graph("Div", graph("Sum", *risks), float(len(members))))
+    terms = write_terms(graph, model.effects_, values)
+    return graph.bounded(write_total(graph, terms, model.intercept_))
+
+
+def _trees_over_draws(graph: GraphWriter, model: OnRanks, values: str) -> str:
+    """Rows that lack a category are completed once for each draw, and go through the same trees."""
+    columns = model.binner_.columns_
+    if not model.levels_.any():
+        return write_trees(graph, model, values)
+    draws = np.where(model.levels_ > 0, model.draws_, 0.0)  # numbers are imputed by now
+    has_gap = graph("IsNaN", graph("ReduceSum", values, [1], keepdims=0))
+    gaps = graph("Reshape", graph("NonZero", has_gap), [-1])
+    partial = graph("Unsqueeze", graph("Gather", values, gaps), [1])
+    completed = graph("Flatten", graph.filled(partial, draws), axis=2)
+    rows = graph("Concat", values, completed, axis=0)
+    log_odds = write_trees(graph, model, write_indicators(graph, columns, rows))
+
+    count = graph("Shape", has_gap)
+    drawn = graph("Slice", log_odds, count, [np.iinfo(np.int64).max])
+    means = graph("ReduceMean", graph("Reshape", drawn, [-1, len(draws)]), [1], keepdims=0)
+    return graph("ScatterElements", graph("Slice", log_odds, [0], count), gaps, means)

@@ -1,0 +1,117 @@
+"""Read each library's fitted trees, and store their splits in the fields' own units."""
+
+import json
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from pipelines.columns import Estimator
+from pipelines.export.forest import Forest, Split
+from pipelines.export.writer import GraphWriter
+from schemas.arrays import Floats
+
+
+def _add_scikit_tree(
+    forest: Forest, tree: Any, leaves: Floats, weight: float, columns: Sequence[int] | None = None
+) -> None:
+    owners = tree.feature if columns is None else np.take(columns, tree.feature, mode="clip")
+    parts = (owners, tree.threshold, tree.children_left, tree.children_right)
+    splits = list(map(Split, *(part.tolist() for part in parts)))
+    forest.add(0, lambda node: leaves[node] if splits[node].low < 0 else splits[node], weight)
+
+
+def _averaged(forest: Forest, model: Estimator) -> None:
+    trees = getattr(model, "estimators_", [model])
+    columns = getattr(model, "estimators_features_", [None] * len(trees))
+    for member, own in zip(trees, columns, strict=True):
+        _add_scikit_tree(forest, member.tree_, member.tree_.value[:, 0, 1], 1 / len(trees), own)
+
+
+def _adaboost(forest: Forest, model: Estimator) -> float:
+    weights = 2 * model.estimator_weights_ / model.estimator_weights_.sum()
+    # Boosting that ends early leaves more weights than trees.
+    for member, weight in zip(model.estimators_, weights, strict=False):
+        _add_scikit_tree(forest, member.tree_, 2.0 * member.tree_.value[:, 0].argmax(1) - 1, weight)
+    return 0.0
+
+
+def _gradient_boosting(forest: Forest, model: Estimator) -> float:
+    for member in model.estimators_[:, 0]:
+        _add_scikit_tree(forest, member.tree_, member.tree_.value[:, 0, 0], model.learning_rate)
+    return float(logit(model.init_.class_prior_[1]))
+
+
+def _lightgbm(forest: Forest, model: Estimator) -> float:
+    def read(node: dict[str, Any]) -> Split | float:
+        if "leaf_value" in node:
+            return float(node["leaf_value"])
+        children = node["left_child"], node["right_child"]
+        return Split(node["split_feature"], node["threshold"], *children)
+
+    for tree in model.booster_.dump_model()["tree_info"]:
+        forest.add(tree["tree_structure"], read)
+    return float(getattr(model, "start_", 0.0))
+
+
+def _xgboost(forest: Forest, model: Estimator) -> float:
+    def read(tree: dict[str, Any], node: int) -> Split | float:
+        value, low = tree["split_conditions"][node], tree["left_children"][node]
+        if low < 0:
+            return float(value)
+        below = math.ceil(value) - 1  # XGBoost asks "less than", and ranks are whole numbers
+        return Split(tree["split_indices"][node], below, low, tree["right_children"][node])
+
+    learner = json.loads(model.get_booster().save_raw("json"))["learner"]
+    for tree in learner["gradient_booster"]["model"]["trees"]:
+        forest.add(0, partial(read, tree))
+    return float(logit(model.intercept_[0]))
+
+
+def _catboost(forest: Forest, model: Estimator) -> float:
+    # Every node of a level asks the same question, whose answer is one bit of the leaf's number.
+    def read(tree: dict[str, Any], node: tuple[int, int]) -> Split | float:
+        (level, leaf), splits = node, tree["splits"] or []
+        if level == len(splits):
+            return float(tree["leaf_values"][leaf])
+        children = (level + 1, leaf), (level + 1, leaf | 1 << level)
+        return Split(splits[level]["float_feature_index"], splits[level]["border"], *children)
+
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        model.save_model(str(path), format="json")
+        trees = json.loads(path.read_bytes())["oblivious_trees"]
+    scale, bias = model.get_scale_and_bias()
+    for tree in trees:
+        forest.add((0, 0), partial(read, tree), scale)
+    return float(bias)
+
+
+# By class name, so that no optional library is imported. Each reader fills the forest, and returns
+# the log-odds that its leaves add to, or None when they add up to a probability.
+_READERS: dict[str, Callable[[Forest, Estimator], float | None]] = {
+    "DecisionTreeClassifier": _averaged,
+    "RandomForestClassifier": _averaged,
+    "BaggingClassifier": _averaged,
+    "AdaBoostClassifier": _adaboost,
+    "GradientBoostingClassifier": _gradient_boosting,
+    "LGBMClassifier": _lightgbm,
+    "FocalLightGbm": _lightgbm,
+    "XGBClassifier": _xgboost,
+    "CatBoostClassifier": _catboost,
+}
+
+
+def write_trees(graph: GraphWriter, model: Estimator, columns: str) -> str:
+    """The bounded log-odds of a fitted `OnRanks`, for complete rows of its columns."""
+    forest = Forest(model.binner_.edge_above)
+    start = _READERS[type(model.estimator_).__name__](forest, model.estimator_)
+    total = graph("Reshape", forest.write(graph, columns), [-1])
+    if start is None:
+        return graph.bounded_log_odds(total)
+    return graph.bounded(graph("Add", total, start))

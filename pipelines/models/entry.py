@@ -1,0 +1,109 @@
+"""What the table of models says about each one, and how an entry becomes a classifier."""
+
+import pkgutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from typing import Any, Literal, TypeAlias
+
+from sklearn.base import clone
+
+from pipelines.columns import Estimator, Levels
+from pipelines.models.encoded import OnRanks, OnScaled
+from pipelines.models.voting import Vote
+
+Settings: TypeAlias = Mapping[str, Any]
+Space: TypeAlias = Mapping[str, Sequence[float]]  # the values worth trying, in rising order
+
+EXTRA_OF_LIBRARY = {"xgboost": "boosters", "catboost": "boosters", "torch": "deep"}
+
+
+@dataclass(frozen=True)
+class Model:
+    """One classifier. `path` is imported only when it is built, as some libraries take seconds."""
+
+    path: str
+    encoding: Literal["none", "scaled", "ranks"]
+    defaults: Settings = field(default_factory=dict)
+    space: Space = field(default_factory=dict)
+    library: str | None = None  # one that only an extra installs
+    keeps_patient_rows: bool = False
+    comparison_only = False
+
+    @property
+    def core(self) -> bool:
+        return self.library is None
+
+    @property
+    def extra(self) -> str | None:
+        return EXTRA_OF_LIBRARY[self.library] if self.library else None
+
+    @property
+    def installed(self) -> bool:
+        return self.library is None or find_spec(self.library) is not None
+
+    @property
+    def encodings(self) -> set[str]:
+        return {self.encoding}
+
+    def build(self, settings: Settings, levels: Levels, scaler: str, seed: int) -> Estimator:
+        estimator = clone(pkgutil.resolve_name(self.path)(**self.defaults))
+        if "random_state" in estimator.get_params():
+            estimator.set_params(random_state=seed)
+        estimator.set_params(**settings)
+        if self.encoding == "scaled":
+            return OnScaled(estimator, levels, scaler)
+        if self.encoding == "ranks":
+            return OnRanks(estimator, levels, seed)
+        return estimator.set_params(levels=levels)
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """A vote. Its settings are its members', each written as `member__setting`."""
+
+    rule: str
+    members: Mapping[str, Model]
+    core = False
+
+    @property
+    def extra(self) -> str | None:
+        extras = {member.extra for member in self.members.values() if member.extra}
+        return ",".join(sorted(extras)) or None
+
+    @property
+    def installed(self) -> bool:
+        return all(member.installed for member in self.members.values())
+
+    @property
+    def keeps_patient_rows(self) -> bool:
+        return any(member.keeps_patient_rows for member in self.members.values())
+
+    @property
+    def comparison_only(self) -> bool:
+        return self.rule == "hard-vote"
+
+    @property
+    def encodings(self) -> set[str]:
+        return {member.encoding for member in self.members.values()}
+
+    @property
+    def space(self) -> Space:
+        return {
+            f"{name}__{setting}": values
+            for name, member in self.members.items()
+            for setting, values in member.space.items()
+        }
+
+    def build(self, settings: Settings, levels: Levels, scaler: str, seed: int) -> Estimator:
+        shares: dict[str, dict[str, Any]] = {name: {} for name in self.members}
+        for key, value in settings.items():
+            name, _, setting = key.partition("__")
+            if name not in shares:
+                raise ValueError(f"{key!r} must start with {' or '.join(f'{n}__' for n in shares)}")
+            shares[name][setting] = value
+        members = [
+            member.build(shares[name], levels, scaler, seed)
+            for name, member in self.members.items()
+        ]
+        return Vote(members, self.rule)

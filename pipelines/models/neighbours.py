@@ -1,0 +1,41 @@
+"""k-nearest neighbours."""
+
+from typing import Self
+
+import numpy as np
+from sklearn.utils import gen_batches
+
+from pipelines.columns import Table, bounded_log_odds
+from pipelines.models.base import LogOddsClassifier
+from schemas.arrays import Floats, Ints
+
+DISTANCES_AT_ONCE = 500_000
+
+
+class NearestNeighbours(LogOddsClassifier):
+    """The outcome's rate among the nearest patients, and all who tie with the last of them.
+
+    Clinical values tie often. scikit-learn settles a tie by the order of its search, which a stored
+    model cannot repeat.
+    """
+
+    def __init__(self, n_neighbors: int = 25) -> None:
+        self.n_neighbors = n_neighbors
+
+    def fit(self, X: Table, y: Ints) -> Self:
+        rows = np.asarray(X)
+        # |x - r|² less |x|², which is the same for every r, is x @ directions_ + norms_.
+        self.directions_, self.norms_ = -2 * rows.T, np.sum(rows**2, axis=1)
+        self.outcomes_ = np.asarray(y, dtype=np.float64)
+        self.count_ = min(self.n_neighbors, len(rows))
+        self.tolerance_ = 1e-11 * (1 + self.norms_.mean())
+        return self
+
+    def decision_function(self, X: Table) -> Floats:
+        rates = np.empty(len(X))
+        for batch in gen_batches(len(X), max(1, DISTANCES_AT_ONCE // len(self.norms_))):
+            distances = X[batch] @ self.directions_ + self.norms_
+            last = np.partition(distances, self.count_ - 1)[:, [self.count_ - 1]]
+            near = distances <= last + self.tolerance_
+            rates[batch] = near @ self.outcomes_ / near.sum(axis=1)
+        return bounded_log_odds(rates)

@@ -1,0 +1,102 @@
+"""Small PyTorch networks that read a patient's encoded fields as a sequence."""
+
+import copy
+import math
+from typing import Self
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
+
+from pipelines.columns import Table, groups_of
+from pipelines.models.base import LogOddsClassifier
+from schemas.arrays import Floats, Ints
+from scoring.resampling import assign_folds
+
+BATCH_ROWS = 128
+VALIDATION_FOLDS = 5
+
+
+class Reader(nn.Module):
+    """A convolution or an LSTM, then one linear layer over every position.
+
+    Fields have no natural order, so pooling or keeping only the last state would lose which is which.
+    """
+
+    def __init__(self, layer: str, length: int, width: int) -> None:
+        super().__init__()
+        both_ways = layer == "bilstm"
+        self.layer = (
+            nn.Conv1d(1, width, kernel_size=3, padding=1)
+            if layer == "cnn"
+            else nn.LSTM(1, width, batch_first=True, bidirectional=both_ways)
+        )
+        self.dropout = nn.Dropout(0.2)
+        self.head = nn.Linear(length * width * (1 + both_ways), 1)
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        if isinstance(self.layer, nn.Conv1d):
+            states = self.layer(rows[:, None, :]).relu()
+        else:
+            states = self.layer(rows[:, :, None])[0]
+        return self.head(self.dropout(states.flatten(1)))[:, 0]
+
+
+class Network(LogOddsClassifier):
+    """Trains until a held-out fifth of the groups stops improving, and keeps the best epoch."""
+
+    def __init__(
+        self,
+        layer: str = "cnn",
+        width: int = 8,
+        learning_rate: float = 0.01,
+        max_epochs: int = 100,
+        patience: int = 6,
+        random_state: int = 0,
+    ) -> None:
+        self.layer = layer
+        self.width = width
+        self.learning_rate = learning_rate
+        self.max_epochs = max_epochs
+        self.patience = patience
+        self.random_state = random_state
+
+    def fit(self, X: Table, y: Ints) -> Self:
+        torch.set_num_threads(1)
+        held_out = assign_folds(y, groups_of(X), VALIDATION_FOLDS, self.random_state) == 0
+        rows, outcomes = _tensor(X), _tensor(y)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self.random_state)
+            self.reader_ = Reader(self.layer, rows.shape[1], self.width)
+            optimiser = torch.optim.AdamW(self.reader_.parameters(), self.learning_rate, fused=True)
+            training = torch.tensor(np.flatnonzero(~held_out))
+            self.losses_: list[float] = []
+            best, best_epoch, weights = math.inf, 0, copy.deepcopy(self.reader_.state_dict())
+            for epoch in range(self.max_epochs):
+                self.reader_.train()
+                for batch in training[torch.randperm(len(training))].split(BATCH_ROWS):
+                    optimiser.zero_grad()
+                    log_loss(self.reader_(rows[batch]), outcomes[batch]).backward()
+                    optimiser.step()
+                loss = float(log_loss(self._margins(rows[held_out]), outcomes[held_out]))
+                self.losses_.append(loss)
+                if loss < best:
+                    best, best_epoch = loss, epoch
+                    weights = copy.deepcopy(self.reader_.state_dict())
+                elif epoch - best_epoch >= self.patience:
+                    break
+        self.reader_.load_state_dict(weights)
+        return self
+
+    def decision_function(self, X: Table) -> Floats:
+        return np.asarray(self._margins(_tensor(X)).numpy(), dtype=np.float64)
+
+    def _margins(self, rows: torch.Tensor) -> torch.Tensor:
+        self.reader_.eval()
+        with torch.no_grad():
+            return torch.cat([self.reader_(batch) for batch in rows.split(4096)])
+
+
+def _tensor(values: Table) -> torch.Tensor:
+    return torch.tensor(np.ascontiguousarray(values, dtype=np.float32))

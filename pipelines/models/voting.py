@@ -1,0 +1,35 @@
+"""Votes of any models."""
+
+from typing import Self
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import clone
+
+from pipelines.columns import Estimator, Table, bounded_log_odds
+from pipelines.models.base import LogOddsClassifier, bounded
+from schemas.arrays import Floats, Ints
+
+RULES = ("soft-vote", "hard-vote", "logit-mean")
+
+
+class Vote(LogOddsClassifier):
+    """The members' mean probability, share of "yes" answers, or mean log-odds, by `rule`.
+
+    A tied hard vote predicts "no".
+    """
+
+    def __init__(self, members: list[Estimator], rule: str = "soft-vote") -> None:
+        self.members = members
+        self.rule = rule
+
+    def fit(self, X: Table, y: Ints) -> Self:
+        self.members_ = [clone(member).fit(X, y) for member in self.members]
+        return self
+
+    def decision_function(self, X: Table) -> Floats:
+        log_odds = np.array([bounded(member.decision_function(X)) for member in self.members_])
+        if self.rule == "logit-mean":
+            return np.asarray(log_odds.mean(axis=0))
+        votes = log_odds > 0 if self.rule == "hard-vote" else expit(log_odds)
+        return bounded_log_odds(votes.mean(axis=0))

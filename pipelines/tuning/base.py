@@ -1,0 +1,81 @@
+"""The folds, the score, the budget and the record that every tuner shares."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+
+from pipelines.columns import Estimator, Table, groups_of
+from pipelines.models.base import LogOddsClassifier
+from pipelines.models.entry import Settings, Space
+from schemas.arrays import Floats, Ints
+from scoring.resampling import assign_folds
+
+INNER_FOLDS = 3
+
+
+class Tuner(LogOddsClassifier):
+    """A member supplies `_search`, which scores at most `count` settings.
+
+    `build` turns settings into an unfitted pipeline, imputer and sampler included, so both are
+    refitted in each inner fold. The first trial is always the model's own settings.
+    """
+
+    scored_folds = INNER_FOLDS
+
+    def __init__(
+        self,
+        build: Callable[[Settings], Estimator],
+        space: Space,
+        trials: int = 20,
+        random_state: int = 0,
+    ) -> None:
+        self.build = build
+        self.space = space
+        self.trials = trials
+        self.random_state = random_state
+
+    def fit(self, X: Table, y: Ints) -> Self:
+        X, y = pd.DataFrame(X), np.asarray(y)
+        folds = assign_folds(y, groups_of(X), INNER_FOLDS, self.random_state)
+        losses: dict[tuple[tuple[str, Any], ...], float] = {}
+
+        def score(settings: Settings) -> float:
+            key = tuple(sorted(settings.items()))
+            if key not in losses:
+                losses[key] = self._held_out_loss(settings, X, y, folds)
+            return losses[key]
+
+        score({})
+        if self.space and self.trials > 1:
+            self._search(score, self.trials - 1)
+        best = min(losses, key=losses.__getitem__)
+        self.trials_ = [
+            {"trial": number, **dict(key), "log_loss": loss, "chosen": key == best}
+            for number, (key, loss) in enumerate(losses.items())
+        ]
+        self.best_ = self.build(dict(best)).fit(X, y)
+        return self
+
+    def decision_function(self, X: Table) -> Floats:
+        return np.asarray(self.best_.decision_function(X))
+
+    def _held_out_loss(self, settings: Settings, X: Table, y: Ints, folds: Ints) -> float:
+        margins = np.zeros((len(y), 1))
+        for fold in range(self.scored_folds):
+            test = folds == fold
+            fitted = self.build(settings).fit(X[~test], y[~test])
+            margins[test, 0] = fitted.decision_function(X[test])
+        # The served model is calibrated, so a trial is too. Otherwise the best focal loss or
+        # oversampled model would merely be the one that distorts the prevalence least.
+        margins, y = margins[folds < self.scored_folds], y[folds < self.scored_folds]
+        calibration = LogisticRegression(C=1e4, solver="newton-cholesky").fit(margins, y)
+        if calibration.coef_.item() < 0:  # ranking patients backwards earns nothing
+            return float(log_loss(y, np.full(len(y), y.mean())))
+        return float(log_loss(y, calibration.predict_proba(margins)))
+
+    def _search(self, score: Callable[[Settings], float], count: int) -> None:
+        raise NotImplementedError
