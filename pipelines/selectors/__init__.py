@@ -3,6 +3,7 @@
 from pipelines.selectors.ant_colony import AntColony
 from pipelines.selectors.bald_eagle import BaldEagleSearch
 from pipelines.selectors.base import FieldSelector
+from pipelines.selectors.bootstrap_lasso import BootstrapLasso
 from pipelines.selectors.chi2 import ChiSquared
 from pipelines.selectors.combined_rank import CombinedRank
 from pipelines.selectors.f_test import FTest
@@ -24,6 +25,7 @@ SELECTORS: dict[str, type[FieldSelector]] = {
     "f-test": FTest,
     "combined-rank": CombinedRank,
     "lasso": Lasso,
+    "bootstrap-lasso": BootstrapLasso,
     "rfe": RecursiveElimination,
     "bald-eagle": BaldEagleSearch,
     "genetic": GeneticSearch,
