@@ -19,7 +19,8 @@ from pipelines.preparation.imputation import ChainedImputer
 from pipelines.preparation.sampling import SAMPLERS, Oversampler
 from pipelines.preparation.scaling import SCALERS
 from pipelines.selectors import SELECTORS
-from pipelines.tuning import TUNERS, Tuner
+from pipelines.tuning import TUNERS
+from pipelines.tuning.base import Tuner
 from schemas.arrays import Floats
 from schemas.errors import UserError
 

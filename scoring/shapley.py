@@ -1,25 +1,26 @@
 """Shapley values of any model's log-odds, against a few weighted reference rows.
 
 A walk starts at a reference row and takes the patient's values one field at a time. Its steps add
-up to the whole difference, so any weighted mean of walks does too. Walks come in pairs, an order
-and its reverse, which together are exact for interactions of two fields. Each reference row gets
-its own orders, so what error remains averages out over the rows.
+up to the whole difference, so any weighted mean of walks does too, and a field that the model
+ignores gets exactly 0. A round is one order of the fields and its reverse for each reference row,
+which is exact for interactions of two fields. Rounds go on until they agree, so a smooth model is
+explained quickly and a rough one still accurately.
 """
 
-import math
 from collections.abc import Callable
-from itertools import permutations
 
 import numpy as np
+from scipy.special import comb
 
-from schemas.arrays import Floats, Ints
+from schemas.arrays import Floats, Ints, Mask
 
-EVALUATIONS = 600  # for each patient, unless one pair of walks a reference row needs more
+TARGET_ERROR = 0.06  # expected, as a share of the summed sizes of a patient's contributions
+MAX_EVALUATIONS = 2**14  # for each way of explaining one patient, but never less than a round
 CELLS_AT_ONCE = 200_000
 
 
 class ShapleyEstimator:
-    """The walks are fixed when it is built, so a patient always gets the same explanation.
+    """The orders are fixed when it is built, so a patient always gets the same explanation.
 
     >>> product = ShapleyEstimator(lambda x: x[:, 0] * x[:, 1], np.ones((1, 2)), np.ones(1))
     >>> product.baseline, product.contributions(np.array([[3.0, 5.0]]))
@@ -27,55 +28,64 @@ class ShapleyEstimator:
     """
 
     def __init__(self, log_odds: Callable[[Floats], Floats], rows: Floats, weights: Floats) -> None:
-        self._log_odds = log_odds
-        shares = weights / weights.sum()
+        self._log_odds, self._rows, self._shares = log_odds, rows, weights / weights.sum()
         self._starts = log_odds(rows)
-        self.baseline = float(shares @ self._starts)
+        self.baseline = float(self._shares @ self._starts)
 
         n_rows, n_fields = rows.shape
-        origins, turns = _walks(shares, n_fields)
-        self._weights = (shares / np.bincount(origins))[origins, None]
-        # taken[walk, step, field] says whether the patient's value has replaced the reference's.
-        taken = turns[:, None, :] < np.arange(1, n_fields + 1)[:, None]
-        taken = taken.reshape(-1, n_fields)
-        # Walks that cross share an evaluation, and all end on the patient, whatever their origin.
-        sources = np.where(taken.all(axis=1), 0, np.repeat(origins, n_fields))
-        keys = np.column_stack([sources, np.packbits(taken, axis=1)])
-        _, distinct, stops = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-        self._taken, self._rest = taken[distinct], rows[sources[distinct]]
-        # Positions in a list of the reference rows' log-odds followed by the evaluations'.
-        paths = np.column_stack([origins, n_rows + stops.reshape(-1, n_fields)])
-        self._before = np.take_along_axis(paths, turns, axis=1)
-        self._after = np.take_along_axis(paths, turns + 1, axis=1)
+        enumeration, one_round = n_rows << n_fields, 2 * n_rows * n_fields
+        self._subsets = _subsets(n_fields) if enumeration <= MAX_EVALUATIONS else None
+        if self._subsets is None:
+            rounds = max(1, MAX_EVALUATIONS // one_round)
+        else:  # walking is worth a try only while it is much the cheaper way
+            rounds = enumeration // 2 // one_round if n_fields > 5 else 0
+        # The legacy generator's stream is frozen, so explanations survive an upgrade of NumPy.
+        turns = np.random.RandomState(0).random_sample((rounds, n_rows, n_fields)).argsort()
+        # The step at which each field is taken, by round, direction, reference row and field.
+        self._turns = np.stack([turns, n_fields - 1 - turns], axis=1)
 
     def contributions(self, inputs: Floats) -> Floats:
         """One value for each patient and field. A row adds up to its log-odds less `baseline`."""
-        result = np.empty(inputs.shape)
-        patients = max(1, CELLS_AT_ONCE // self._taken.size)
-        for first in range(0, len(inputs), patients):
-            values = self._evaluate(inputs[first : first + patients])
-            steps = values.take(self._after, axis=1) - values.take(self._before, axis=1)
-            result[first : first + patients] = np.sum(steps * self._weights, axis=1)
-        return result
+        return np.reshape([self._explain(patient) for patient in inputs], inputs.shape)
 
-    def _evaluate(self, patients: Floats) -> Floats:
-        count, n_fields = patients.shape
-        values = [np.broadcast_to(self._starts, (count, len(self._starts)))]
-        span = max(1, CELLS_AT_ONCE // n_fields)
-        for first in range(0, len(self._taken), span):
-            part = slice(first, first + span)
-            mixed = np.where(self._taken[part], patients[:, None, :], self._rest[part])
-            values.append(self._log_odds(mixed.reshape(-1, n_fields)).reshape(count, -1))
-        return np.concatenate(values, axis=1)
+    def _explain(self, patient: Floats) -> Floats:
+        end = self._log_odds(patient[None])[0]
+        total, squares = np.zeros((2, *self._rows.shape))
+        estimate: Floats = np.zeros(len(patient))
+        for done, turns in enumerate(self._turns, start=1):
+            steps = self._walk(patient, end, turns)
+            total, squares = total + steps, squares + steps**2
+            estimate = self._shares @ total / done
+            if done > 1:
+                variance = self._shares**2 @ np.abs(squares - total**2 / done) / (done - 1) / done
+                if np.sqrt(2 / np.pi * variance).sum() <= TARGET_ERROR * np.abs(estimate).sum():
+                    return estimate
+        return estimate if self._subsets is None else self._enumerate(patient, *self._subsets)
+
+    def _walk(self, patient: Floats, end: float, turns: Ints) -> Floats:
+        """Each field's mean step, for each reference row."""
+        n_fields = len(patient)
+        path = np.empty((n_fields + 1, *turns.shape[:2]))
+        path[0], path[-1] = self._starts, end
+        span = max(1, CELLS_AT_ONCE // turns.size)
+        for first in range(1, n_fields, span):
+            stops = np.arange(first, min(first + span, n_fields))
+            path[stops] = self._evaluate(turns < stops[:, None, None, None], patient)
+        steps = np.take_along_axis(np.diff(path, axis=0).transpose(1, 2, 0), turns, axis=2)
+        return np.asarray((steps[0] + steps[1]) / 2)
+
+    def _enumerate(self, patient: Floats, taken: Mask, weights: Floats) -> Floats:
+        worth = self._evaluate(taken[:, None], patient) @ self._shares
+        without = np.arange(len(taken))[:, None] & ~(1 << np.arange(len(patient)))
+        return np.asarray(weights @ (worth[:, None] - worth[without]))
+
+    def _evaluate(self, taken: Mask, patient: Floats) -> Floats:
+        """The log-odds of the reference rows with the `taken` fields set to the patient's."""
+        mixed = np.where(taken, patient, self._rows)
+        return self._log_odds(mixed.reshape(-1, len(patient))).reshape(mixed.shape[:-1])
 
 
-def _walks(shares: Floats, n_fields: int) -> tuple[Ints, Ints]:
-    """Each walk's reference row, and the turn at which it takes each field."""
-    if len(shares) * 2**n_fields <= EVALUATIONS and n_fields <= 6:  # every order, so exact
-        origins = np.repeat(np.arange(len(shares)), math.factorial(n_fields))
-        return origins, np.tile(list(permutations(range(n_fields))), (len(shares), 1))
-    pairs = np.maximum(1, np.round(shares * EVALUATIONS / (2 * n_fields))).astype(np.intp)
-    origins = np.repeat(np.arange(len(shares)), pairs)
-    # The legacy generator's stream is frozen, so explanations survive an upgrade of NumPy.
-    turns = np.random.RandomState(0).random_sample((len(origins), n_fields)).argsort(axis=1)
-    return np.tile(origins, 2), np.vstack([turns, n_fields - 1 - turns])
+def _subsets(n_fields: int) -> tuple[Mask, Floats]:
+    """Every subset of the fields, in binary order, and Shapley's weight for its last arrival."""
+    taken = (np.arange(2**n_fields)[:, None] >> np.arange(n_fields) & 1).astype(np.bool_)
+    return taken, 1 / (n_fields * comb(n_fields - 1, np.maximum(taken.sum(axis=1) - 1, 0)))

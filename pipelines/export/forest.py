@@ -31,7 +31,7 @@ class Forest:
         self._roots: list[int] = []
         self._splits: list[float] = []
         self._leaves: list[float] = []
-        self._links: dict[str, list[int]] = defaultdict(list)
+        self._links: dict[str, Any] = defaultdict(list)
 
     def add(self, root: Any, read: NodeReader, weight: float = 1.0, target: int = 0) -> None:
         def grow(node: Split | float) -> tuple[int, bool]:

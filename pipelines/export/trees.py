@@ -23,7 +23,8 @@ def _add_scikit_tree(
     owners = tree.feature if columns is None else np.take(columns, tree.feature, mode="clip")
     parts = (owners, tree.threshold, tree.children_left, tree.children_right)
     splits = list(map(Split, *(part.tolist() for part in parts)))
-    forest.add(0, lambda node: leaves[node] if splits[node].low < 0 else splits[node], weight)
+    values = leaves.tolist()
+    forest.add(0, lambda node: values[node] if splits[node].low < 0 else splits[node], weight)
 
 
 def _averaged(forest: Forest, model: Estimator) -> None:

@@ -76,7 +76,9 @@ class OnRanks(LogOddsClassifier):
         partial = values[gaps, None]
         completed = np.where(np.isnan(partial), self.draws_, partial).reshape(-1, values.shape[1])
         ranks = self.binner_(np.vstack([values[~gaps], completed]))
-        whole, drawn = np.split(bounded(_margin(self.estimator_, ranks)), [np.sum(~gaps)])
+        whole, drawn = np.split(
+            bounded(_margin(self.estimator_, ranks)), [len(values) - len(partial)]
+        )
         log_odds = np.empty(len(values))
         log_odds[~gaps], log_odds[gaps] = whole, drawn.reshape(-1, CATEGORY_DRAWS).mean(axis=1)
         return log_odds

@@ -72,4 +72,4 @@ class FocalLightGbm(LogOddsClassifier):
         return self
 
     def decision_function(self, X: Table) -> Floats:
-        return np.asarray(self.booster_.predict(X, raw_score=True, num_threads=1)) + self.start_
+        return np.asarray(self.booster_.predict(X, raw_score=True, num_threads=1) + self.start_)

@@ -21,7 +21,7 @@ VALIDATION_FOLDS = 5
 class Reader(nn.Module):
     """A convolution or an LSTM, then one linear layer over every position.
 
-    Fields have no natural order, so pooling or keeping only the last state would lose which is which.
+    Fields have no natural order, so pooling, or the last state alone, would lose which is which.
     """
 
     def __init__(self, layer: str, length: int, width: int) -> None:

@@ -49,7 +49,8 @@ class Scaler:
 
     def __call__(self, values: Floats) -> Floats:
         design = self.columns_(values)
-        return (np.where(np.isnan(design), self.means_, design) - self.offsets_) / self.scales_
+        filled = np.where(np.isnan(design), self.means_, design)
+        return np.asarray((filled - self.offsets_) / self.scales_)
 
     def numbers(self, design: Floats) -> Floats:
         """Back to one column for each field, of which only the numbers are meaningful."""
