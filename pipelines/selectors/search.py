@@ -17,6 +17,8 @@ from schemas.errors import UserError
 from scoring.resampling import assign_folds
 
 N_FOLDS = 5
+BUDGET = 600
+POPULATION = 20
 
 
 class SubsetSearch(FieldSelector):
@@ -34,8 +36,8 @@ class SubsetSearch(FieldSelector):
         max_features: int | None = None,
         levels: Levels = None,
         random_state: int = 0,
-        budget: int = 600,
-        population: int = 20,
+        budget: int = BUDGET,
+        population: int = POPULATION,
         fitness: Estimator = None,
     ) -> None:
         super().__init__(max_features, levels, random_state)

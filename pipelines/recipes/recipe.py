@@ -1,0 +1,94 @@
+"""What a recipe file holds: a paper's method, the order of its steps, and its claims."""
+
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import Field, PositiveInt, model_validator
+
+from pipelines.candidate import Candidate
+from pipelines.recipes.library_settings import library_settings
+from schemas.base import Document
+
+Step: TypeAlias = Literal["impute", "scale", "cap", "sample", "select", "split"]
+Metric: TypeAlias = Literal["accuracy", "auroc", "precision", "recall", "f1"]
+
+
+class Budget(Document):
+    seeds: PositiveInt
+    trials: PositiveInt = 1
+    # The distinct subsets that each search scores, where that is not its own default.
+    subsets: dict[str, PositiveInt] = {}
+    # The model that judges those searches' subsets, in place of ridge logistic regression.
+    fitness: str | None = None
+
+
+class Protocol(Document):
+    """An order of steps. Those before "split" learn from every patient."""
+
+    name: str
+    steps: tuple[Step, ...]
+    # The paper does not state this order.
+    assumed: bool = False
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if len(set(self.steps)) < len(self.steps) or not {"select", "split"} <= set(self.steps):
+            raise ValueError("a protocol has 'select' and 'split', and no step twice")
+        return self
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} (our assumption)" if self.assumed else self.name
+
+
+class Experiment(Document):
+    """One row of a paper's results. It gives only what differs from the proposed method."""
+
+    label: str
+    claimed: dict[Metric, float] = {}
+    dataset: str | None = None
+    method: dict[str, str] = {}
+    max_features: PositiveInt | None = None
+    # The name of a published list of fields, which takes the selector's place.
+    features: str | None = None
+
+
+class Recipe(Document):
+    name: str
+    title: str
+    dataset: str
+    max_features: PositiveInt | None = None
+    test_share: Annotated[float, Field(gt=0, lt=1)]
+    # The proposed model, as the names of a candidate's parts.
+    method: dict[str, str]
+    selector_settings: dict[str, dict[str, Any]] = {}
+    feature_lists: dict[str, tuple[str, ...]] = {}
+    reduced: Budget
+    full: Budget
+    protocols: tuple[Protocol, ...] = Field(min_length=1)
+    experiments: tuple[Experiment, ...] = Field(min_length=1)
+
+    @property
+    def candidate(self) -> Candidate:
+        """The proposed model. It is built on demand, since it may need an extra."""
+        return self.candidate_for(Experiment(label=self.title), self.reduced)
+
+    def candidate_for(self, experiment: Experiment, budget: Budget) -> Candidate:
+        parts = self.method | experiment.method
+        selector = "none" if experiment.features else parts["selector"]
+        settings = dict(self.selector_settings.get(selector, {}))
+        if selector in budget.subsets:
+            settings["budget"] = budget.subsets[selector]
+        chosen = {
+            "selector": selector,
+            "selector_params": settings,
+            "fitness": budget.fitness if selector in budget.subsets else None,
+            # A tuner leaves alone any setting that is given.
+            "model_params": library_settings(parts["model"])
+            if parts.get("tuner", "none") == "none"
+            else {},
+            "trials": budget.trials,
+        }
+        return Candidate.model_validate(parts | chosen)
+
+    def dataset_for(self, experiment: Experiment) -> str:
+        return experiment.dataset or self.dataset
