@@ -45,7 +45,7 @@ def write_total(graph: GraphWriter, terms: str, intercept: float) -> str:
 def _bisect(field: int, effect: Effect, steps: tuple[int, int]) -> Split | float:
     """A binary search among the steps from one position to another, as a tree."""
     first, last = steps
-    if first == last:
+    if np.ptp(effect.steps[first : last + 1]) < 1e-12:
         return float(effect.steps[first] - effect.slope * effect.centre)
     middle = (first + last) // 2
     return Split(field, effect.edges[middle], (first, middle), (middle + 1, last))

@@ -26,7 +26,11 @@ def _network(layer: str) -> Model:
 
 
 _SINGLE = {
-    "additive": Model("pipelines.models.additive:AdditiveClassifier", "none"),
+    "additive": Model(
+        "pipelines.models.additive:AdditiveClassifier",
+        "none",
+        space={"C": (0.01, 0.1, 0.3, 1.0), "n_estimators": (50, 200, 400)},
+    ),
     "logistic": Model(
         "sklearn.linear_model:LogisticRegression",
         "scaled",

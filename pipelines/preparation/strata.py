@@ -11,9 +11,9 @@ def strata(values: Floats, levels: Ints, count: int) -> Floats:
 
     Shuffling each column of the result gives a Latin hypercube sample.
 
-    >>> strata(np.array([[1.0, 0], [2, 0], [3, 1], [6, 1]]), np.array([0, 2]), 2)
-    array([[1.5, 0. ],
-           [4.5, 1. ]])
+    >>> strata(np.column_stack([np.arange(10.0), np.arange(10) % 2]), np.array([0, 2]), 2)
+    array([[2., 0.],
+           [7., 1.]])
     """
     columns = []
     for column, n_values in zip(values.T, levels, strict=True):
