@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from schemas.base import Document
-from schemas.fields import ClinicalField, Code, index_spellings, spelling
+from schemas.fields import FLAG_SPELLINGS, ClinicalField, Code, index_spellings, spelling
 
 NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"
 SUBJECT = "subject"
@@ -20,6 +20,18 @@ class Outcome(Document):
     negative: tuple[Code, ...] = Field(min_length=1)
     # Absent when the outcome is a present state, not a future event.
     horizon_years: PositiveFloat | None = None
+
+    @cached_property
+    def positions(self) -> dict[str, float]:
+        """1 or 0 for each accepted spelling. One way to write yes or no brings all the others."""
+        sides = ((0.0, self.negative), (1.0, self.positive))
+        positions = {spelling(code): side for side, codes in sides for code in codes}
+        for label, codes in FLAG_SPELLINGS.items():
+            alike = [spelling(code) for code in (label, *codes)]
+            meanings = {positions[code] for code in alike if code in positions}
+            if len(meanings) == 1:
+                positions |= dict.fromkeys(alike, meanings.pop())
+        return positions
 
 
 class Population(Document):
@@ -46,8 +58,9 @@ class Source(Document):
     terms: str = ""
     limits: tuple[str, ...] = ()
     files: tuple[PublishedFile, ...] = ()
-    # An own dataset's table.
+    # An own dataset's table. A relative path starts at the definition's folder.
     path: str | None = None
+    encoding: str = "utf-8"
     # The columns of files that have no header.
     header: tuple[str, ...] = ()
 

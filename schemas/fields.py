@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Literal, Self, TypeAlias
@@ -18,6 +19,10 @@ FLAG_SPELLINGS: dict[str, tuple[Code, ...]] = {
     "no": (False, 0, "n", "f"),
     "yes": (True, 1, "y", "t"),
 }
+# What files write for "not measured", unless a field has it as a label.
+UNMEASURED_SPELLINGS = frozenset(
+    ("", "?", "-", "--", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n", "missing")
+)
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 
@@ -27,7 +32,7 @@ def spelling(code: object) -> str:
     >>> spelling("  Typical   Angina"), spelling(3.0), spelling(True)
     ('typical angina', '3', 'true')
     """
-    text = " ".join(str(code).casefold().split())
+    text = " ".join(unicodedata.normalize("NFC", str(code)).casefold().split())
     whole = _WHOLE_NUMBER.fullmatch(text)
     return whole[1] if whole else text
 

@@ -1,0 +1,124 @@
+"""A table as text, whatever its format, so that one set of rules reads them all."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipelines.tables import limits
+from schemas.arrays import Ints, Mask
+from schemas.errors import UserError
+
+Texts: TypeAlias = Any  # an Arrow array of strings, without nulls
+
+BATCH_CELLS = 1_000_000
+# Each column of each batch has a fixed cost, so a wide table's batches must not be too short.
+MIN_BATCH_ROWS = 4_000
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Some rows of a table, exactly as they were typed."""
+
+    columns: Sequence[Texts]
+    # Each row's number, as a spreadsheet would show it.
+    rows: Ints
+    # Rows whose cells do not line up with the header.
+    ragged: Mask
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        by_column = zip(*(part.columns for part in parts), strict=True)
+        return cls(
+            [pa.concat_arrays(pieces) for pieces in by_column],
+            np.concatenate([part.rows for part in parts]),
+            np.concatenate([part.ragged for part in parts]),
+        )
+
+    def only(self, kept: Mask) -> Self:
+        if kept.all():
+            return self
+        mask = pa.array(kept)
+        return type(self)(
+            [c.filter(mask) for c in self.columns], self.rows[kept], self.ragged[kept]
+        )
+
+
+@dataclass(frozen=True)
+class Table:
+    """An open table, which can be gone through once."""
+
+    header: Sequence[str]
+    parts: Iterable[Cells]
+    # Whether the format itself makes the point in 1.234 a decimal mark.
+    points_are_decimal: bool = True
+
+    def batches(self) -> Iterator[Cells]:
+        """The rows that hold anything, in batches of a bounded size."""
+        limits.require_within(limits.MAX_COLUMNS, len(self.header), "columns")
+        size = max(BATCH_CELLS // max(len(self.header), 1), MIN_BATCH_ROWS)
+        count = 0
+        for batch in _gathered(self.parts, size):
+            filled = batch.only(~_without_data(batch, self.header))
+            count += len(filled)
+            limits.require_within(limits.MAX_ROWS, count, "rows")
+            if len(filled):
+                yield filled
+        if not count:
+            raise UserError("The table has no rows under its header: export it again.")
+
+    def whole(self) -> Cells:
+        batches, count = [], 0
+        for batch in self.batches():
+            count += len(batch) * len(self.header)
+            limits.require_within(limits.MAX_CELLS, count, "cells")
+            batches.append(batch)
+        return Cells.joined(batches)
+
+
+class Distinct(NamedTuple):
+    """A column's different texts, trimmed, and which of them each row has."""
+
+    texts: Texts
+    of_row: Ints
+
+    @classmethod
+    def of(cls, column: Texts) -> Self:
+        encoded = column.dictionary_encode()
+        return cls(pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy())
+
+
+def as_mask(flags: Any) -> Mask:
+    mask: Mask = flags.to_numpy(zero_copy_only=False, writable=True)
+    return mask
+
+
+def _gathered(parts: Iterable[Cells], size: int) -> Iterator[Cells]:
+    waiting: list[Cells] = []
+    for part in parts:
+        waiting.append(part)
+        if sum(map(len, waiting)) >= size:
+            yield Cells.joined(waiting)
+            waiting = []
+    if waiting:
+        yield Cells.joined(waiting)
+
+
+def _without_data(cells: Cells, header: Sequence[str]) -> Mask:
+    """Empty rows, and the header again, as files that were joined have it."""
+    found = np.zeros(len(cells), dtype=bool)
+    for wanted in ([""] * len(header), header):
+        rows = np.arange(len(cells))
+        for column, text in zip(cells.columns, wanted, strict=True):
+            trimmed = pc.utf8_trim_whitespace(column.take(rows))
+            rows = rows[as_mask(pc.equal(trimmed, text.strip()))]
+            if not rows.size:
+                break
+        found[rows] = True
+    return found

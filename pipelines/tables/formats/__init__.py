@@ -1,0 +1,60 @@
+"""One module for each file format, all of which give a `Table`."""
+
+import csv
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+from python_calamine import CalamineError
+
+from pipelines.tables import limits
+from pipelines.tables.cells import Table
+from pipelines.tables.formats import delimited, json_lines, parquet, workbook
+from pipelines.tables.formats.grid import Expected
+from schemas.errors import UserError
+
+__all__ = ["Expected", "open_table"]
+
+# Any other ending is delimited text.
+_OPENERS: dict[str, Callable[[Path, Expected], AbstractContextManager[Table]]] = {
+    ".xlsx": workbook.open_table,
+    ".xlsm": workbook.open_table,
+    ".xls": workbook.open_table,
+    ".parquet": parquet.open_table,
+    ".jsonl": json_lines.open_table,
+    ".ndjson": json_lines.open_table,
+    ".zip": delimited.open_zipped,
+}
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, csv.Error, CalamineError, pa.ArrowInvalid)
+
+
+@contextmanager
+def open_table(path: Path, expected: Expected) -> Iterator[Table]:
+    """The libraries' own messages can quote a patient's row, so none is passed on."""
+    if not path.is_file():
+        raise UserError(f"There is no file {path}: check the path.")
+    limits.require_within(limits.MAX_BYTES, path.stat().st_size, "bytes")
+    try:
+        "".encode(expected.encoding)
+    except LookupError:
+        raise UserError(
+            f"There is no encoding {expected.encoding!r}: use one such as cp1252 or utf-16."
+        ) from None
+    try:
+        with _OPENERS.get(path.suffix.lower(), delimited.open_table)(path, expected) as table:
+            yield table
+    except UnicodeError:
+        raise UserError(
+            f"{path.name} is not {expected.encoding.upper()} text: name its encoding, "
+            "such as `--encoding cp1252` or `--encoding utf-16`."
+        ) from None
+    except _DAMAGE:
+        raise UserError(
+            f"{path.name} is damaged, locked with a password, or not what its ending says: "
+            "export it again as CSV, TSV, xlsx, Parquet or JSON Lines."
+        ) from None
+    except PermissionError as error:
+        raise UserError(f"{error.filename} may not be opened: check its permissions.") from None

@@ -1,0 +1,45 @@
+"""One JSON object on each line. A key that a line lacks was not measured."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pipelines.tables import limits
+from pipelines.tables.cells import Table
+from pipelines.tables.formats.delimited import BYTE_ORDER_MARK
+from pipelines.tables.formats.grid import Expected, Header, parts_of
+from schemas.errors import UserError
+
+# Numbers stay as they were typed.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+
+
+@contextmanager
+def open_table(path: Path, expected: Expected) -> Iterator[Table]:
+    # Any line may bring a new key, so the header takes a pass of its own.
+    keys: dict[str, object] = {}
+    for record in _records(path, expected.encoding):
+        keys.update(record)
+        limits.require_within(limits.MAX_COLUMNS, len(keys), "columns")
+    rows = (
+        [x if isinstance(x, str) else _text(x) for x in map(record.get, keys)]
+        for record in _records(path, expected.encoding)
+    )
+    yield Table(list(keys), parts_of(rows, Header((0, 0), list(keys), 0)))
+
+
+def _text(value: object) -> str:
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def _records(path: Path, encoding: str) -> Iterator[dict[str, object]]:
+    with path.open(encoding=encoding) as lines:
+        for number, line in enumerate(lines, start=1):
+            try:
+                record = _DECODER.decode(line.removeprefix(BYTE_ORDER_MARK).strip() or "{}")
+            except (ValueError, RecursionError):
+                record = None
+            if not isinstance(record, dict):
+                raise UserError(f"Row {number} is not one JSON object: write one on each line.")
+            yield record

@@ -1,0 +1,44 @@
+"""Excel workbooks. A formula is read as the value that Excel last saved for it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from pipelines.tables.cells import Table
+from pipelines.tables.formats.grid import HEADER_WITHIN_ROWS, Expected, Row, find_header, parts_of
+from schemas.errors import UserError
+
+
+@contextmanager
+def open_table(path: Path, expected: Expected) -> Iterator[Table]:
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        sheets = [
+            book.get_sheet_by_name(sheet.name)
+            for sheet in book.sheets_metadata
+            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+        ]
+    found = [
+        (find_header(list(islice(_rows(sheet), HEADER_WITHIN_ROWS)), expected), sheet)
+        for sheet in sheets
+        if sheet.height > 1
+    ]
+    if not found:
+        yield Table([], [])
+        return
+    found.sort(key=lambda pair: pair[0].fit, reverse=True)
+    header, sheet = found[0]
+    if header.fit[0] and len(found) > 1 and found[1][0].fit == header.fit:
+        raise UserError(
+            f"The sheets {sheet.name!r} and {found[1][1].name!r} both hold such a table: "
+            "save the one you mean as a file of its own."
+        )
+    yield Table(header.names, parts_of(_rows(sheet), header))
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[Row]:
+    for row in sheet.iter_rows():
+        # Excel shows 15 digits, and the rest is the noise of binary arithmetic.
+        yield [f"{cell:.15g}" if isinstance(cell, float) else str(cell) for cell in row]

@@ -1,0 +1,97 @@
+"""Numbers as people write them: 1234.5, 1234,5, 1,234.5, 1.234,5 and 1 234,5.
+
+Only a form such as 1,234 or 1.234 can be read in two ways. The other numbers in its column decide,
+then those in the rest of the file. If they cannot, the file is refused.
+"""
+
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipelines.tables.cells import Cells, Distinct, Table, Texts, as_mask
+from schemas.arrays import Floats, Mask
+from schemas.errors import UserError
+
+Mark: TypeAlias = Literal[".", ","]
+MARKS: tuple[Mark, Mark] = (".", ",")
+
+_SPACERS = " '\u2019\u00a0\u202f\u2009"
+_SEPARATORS = {".": f"[,{_SPACERS}]", ",": f"[.{_SPACERS}]"}
+_PATTERNS = {
+    mark: rf"^[+-]?((\d+|[1-9]\d{{0,2}}({separator}\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
+    r"([eE][+-]?\d{1,3})?$"
+    for mark, separator in _SEPARATORS.items()
+}
+_PLAIN = r"^-?\d+(\.(\d{1,2}|\d{4,}))?$"
+
+
+class NumberReader:
+    """Reads the numbers of one table, from whose first rows it learns the decimal mark."""
+
+    def __init__(self, table: Table, first: Cells) -> None:
+        self._table, self._first = table, first
+        self._marks: dict[int, Mark] = {}
+
+    def read(self, distinct: Distinct, place: int, cells: Cells) -> Floats:
+        """The number behind each of a column's distinct texts, and NaN where there is none."""
+        texts = distinct.texts
+        is_plain = pc.match_substring_regex(texts, _PLAIN)
+        numbers = _floats(pc.if_else(is_plain, texts, None))
+        others = np.flatnonzero(~as_mask(is_plain))
+        if not others.size:
+            return numbers
+        point, comma = (_read_with(texts.take(others), mark) for mark in MARKS)
+        two_ways = np.abs(point - comma) > 0
+        numbers[others] = np.where(np.isnan(point), comma, point)
+        if two_ways.any():
+            unsure = others[two_ways]
+            mark = self._marks.get(place) or self._mark_for(texts, texts.take(unsure))
+            if mark is None:
+                row = cells.rows[np.isin(distinct.of_row, unsure)][0]
+                raise UserError(
+                    f"Row {row}, column {self._table.header[place]!r}: a mark before three digits "
+                    "could set off decimals or thousands, so save the file as xlsx, or without "
+                    "thousands separators and with other than three decimals."
+                )
+            self._marks[place] = mark
+            numbers[unsure] = (point if mark == "." else comma)[two_ways]
+        return numbers
+
+    def _mark_for(self, column: Texts, unsure: Texts) -> Mark | None:
+        only_points = not pc.any(pc.match_substring(unsure, ",")).as_py()
+        shown = _marks_shown(column) or self._marks_in_file
+        if len(shown) == 1:
+            return next(iter(shown))
+        return "." if only_points and self._table.points_are_decimal else None
+
+    @cached_property
+    def _marks_in_file(self) -> set[Mark]:
+        return set().union(*(_marks_shown(Distinct.of(c).texts) for c in self._first.columns))
+
+
+def _marks_shown(texts: Texts) -> set[Mark]:
+    """The decimal marks of those texts that can be read in one way only."""
+    point, comma = (_fits(texts, mark) for mark in MARKS)
+    alone = {MARKS[0]: point & ~comma, MARKS[1]: comma & ~point}
+    return {mark for mark, found in alone.items() if found.any()}
+
+
+def _fits(texts: Texts, mark: Mark) -> Mask:
+    return as_mask(pc.match_substring_regex(_signed(texts), _PATTERNS[mark]))
+
+
+def _signed(texts: Texts) -> Texts:
+    return pc.replace_substring(texts, "\u2212", "-")
+
+
+def _read_with(texts: Texts, mark: Mark) -> Floats:
+    fitting = pc.if_else(pa.array(_fits(texts, mark)), _signed(texts), None)
+    bare = pc.replace_substring_regex(fitting, _SEPARATORS[mark], "")
+    return _floats(pc.replace_substring(bare, mark, "."))
+
+
+def _floats(texts: Texts) -> Floats:
+    return np.array(texts.cast(pa.float64()).to_numpy(zero_copy_only=False))

@@ -1,0 +1,87 @@
+"""A table's rows as records for one model, each accepted or refused as the service would."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pipelines.tables.cells import Cells
+from pipelines.tables.decoding import Decoder, expected_of
+from pipelines.tables.formats import open_table
+from pipelines.tables.groups import group_rows
+from schemas.arrays import Floats, Ints, Mask
+from schemas.records import RecordSchema
+
+RAGGED = "It has more or fewer cells than the header. Look for a stray or lost separator."
+
+# Each row's reasons for refusal, or "" for a row that is accepted.
+Refusals = NDArray[np.object_]
+
+
+@dataclass(frozen=True)
+class Patients:
+    """Every row of a file, in order."""
+
+    # Every field of the definition, as in `pipelines.columns`; all NaN if the file lacks it.
+    X: pd.DataFrame
+    # 0 or 1, and NaN where it is not known, which refuses the row. None unless asked for.
+    outcome: Floats | None
+    refusals: Refusals
+    # The rows' numbers in the file.
+    rows: Ints
+
+    @property
+    def accepted(self) -> Mask:
+        return np.asarray(self.refusals == "")
+
+    @property
+    def groups(self) -> Ints:
+        return np.asarray(self.X.index, dtype=np.intp)
+
+
+def read_patients(
+    schema: RecordSchema, path: Path, encoding: str = "utf-8", *, with_outcome: bool = False
+) -> Patients:
+    with open_table(path, expected_of(schema.definition, encoding)) as table:
+        cells = table.whole()
+    decoder = Decoder(schema, table, cells)
+    fields, refusals = check_rows(decoder, cells)
+    outcome = None
+    if with_outcome:
+        outcome, problems = decoder.outcome(cells)
+        for problem, rows in problems.items():
+            _refuse(refusals, rows, str(problem))
+    decoder.refuse_if_misread(len(cells))
+    X = pd.DataFrame(fields).reindex(columns=list(schema.definition.fields))
+    X.index = group_rows(X, decoder.patients(cells))
+    return Patients(X, outcome, refusals, cells.rows)
+
+
+def check_rows(decoder: Decoder, cells: Cells) -> tuple[dict[str, Floats], Refusals]:
+    """The fields that the table has, and why each row is refused."""
+    fields = {}
+    refusals = np.full(len(cells), "", dtype=object)
+    for name in decoder.places:
+        fields[name], problems = decoder.field(name, cells)
+        for problem, rows in problems.items():
+            _refuse(refusals, rows, str(problem))
+    refusals[cells.ragged] = RAGGED
+
+    features = np.array(decoder.schema.features)
+    unmeasured = np.column_stack([np.isnan(fields[name]) for name in features])
+    counts = unmeasured.sum(axis=1)
+    for count in np.unique(counts[counts > 0]).tolist():
+        # The rule goes by the count, so most rows need no message of their own.
+        if decoder.schema.check_unmeasured(features[:count].tolist()):
+            rows = np.flatnonzero((counts == count) & (refusals == ""))
+            patterns, which = np.unique(unmeasured[rows], axis=0, return_inverse=True)
+            reasons = [str(decoder.schema.check_unmeasured(features[p].tolist())) for p in patterns]
+            refusals[rows] = np.array(reasons, dtype=object)[which]
+    return fields, refusals
+
+
+def _refuse(refusals: Refusals, rows: Mask, reason: str) -> None:
+    earlier = refusals[rows]
+    refusals[rows] = np.where(earlier == "", reason, earlier + f" {reason}")
