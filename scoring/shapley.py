@@ -51,16 +51,18 @@ class ShapleyEstimator:
     def _explain(self, patient: Floats) -> Floats:
         end = self._log_odds(patient[None])[0]
         total, squares = np.zeros((2, *self._rows.shape))
-        estimate: Floats = np.zeros(len(patient))
+        estimate = np.zeros(len(patient))
         for done, turns in enumerate(self._turns, start=1):
             steps = self._walk(patient, end, turns)
             total, squares = total + steps, squares + steps**2
-            estimate = self._shares @ total / done
+            estimate[:] = self._shares @ total / done
             if done > 1:
                 variance = self._shares**2 @ np.abs(squares - total**2 / done) / (done - 1) / done
                 if np.sqrt(2 / np.pi * variance).sum() <= TARGET_ERROR * np.abs(estimate).sum():
                     return estimate
-        return estimate if self._subsets is None else self._enumerate(patient, *self._subsets)
+        if self._subsets is None:
+            return estimate
+        return self._enumerate(patient, *self._subsets)
 
     def _walk(self, patient: Floats, end: float, turns: Ints) -> Floats:
         """Each field's mean step, for each reference row."""

@@ -33,13 +33,14 @@ def write_imputer(graph: GraphWriter, imputer: MedianImputer | ChainedImputer, v
     scaler = imputer.scaler_
     owners, first = scaler.columns_.owners, scaler.columns_.first
     lacking = graph("And", graph("IsNaN", values), imputer.levels_ == 0)
-    gaps = graph("Cast", graph("Gather", lacking, owners, axis=1), to=DOUBLE)
+    gaps = graph("Cast", lacking, to=DOUBLE)
     design = write_scaler(graph, scaler, values)  # the chain, too, starts from the means
     for column, predictors, regression in imputer.chain_.imputation_sequence_:
         # Adding (prediction - present value) moves the column to its prediction.
         weights, only = np.zeros((len(owners), 1)), np.arange(len(owners)) == column
         weights[predictors, 0], weights[column] = regression.coef_, -1
         change = graph("Add", graph("MatMul", design, weights), regression.intercept_)
-        design = graph("Add", design, graph("Mul", graph("Mul", gaps, only * 1.0), change))
+        change = graph("Mul", change, graph("Gather", gaps, [owners[column]], axis=1))
+        design = graph("Add", design, graph("MatMul", change, only[None].astype(np.float64)))
     unscaled = graph("Add", graph("Mul", design, scaler.scales_), scaler.offsets_)
     return graph("Where", lacking, graph("Gather", unscaled, first, axis=1), values)

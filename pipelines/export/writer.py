@@ -56,8 +56,8 @@ class GraphWriter:
         for node in self._nodes:
             node.input[:] = [public.get(name, name) for name in node.input]
             node.output[:] = [public.get(name, name) for name in node.output]
-        table = [None, n_fields]
-        shapes = {name: table if name == "contributions" else [None] for name in outputs}
+        table = ["patients", n_fields]
+        shapes = {name: table if name == "contributions" else table[:1] for name in outputs}
         model = helper.make_model(
             self._proto({"inputs": table}, shapes),
             producer_name="corisk",
