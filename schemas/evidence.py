@@ -1,6 +1,25 @@
-"""The figures that say how good a model version is."""
+"""The figures that say how good a model version is. They are aggregates, never a patient's."""
+
+from typing import Any, Literal
 
 from schemas.base import Document
+
+# No bin of a curve or histogram describes fewer patients than this.
+SMALLEST_CELL = 5
+
+METRIC_LABELS = {
+    "auroc": "AUROC",
+    "average_precision": "Average precision",
+    "brier": "Brier score",
+    "log_loss": "Log loss",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+    "accuracy": "Accuracy",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "precision": "Precision",
+    "f1": "F1",
+}
 
 
 class Estimate(Document):
@@ -10,6 +29,138 @@ class Estimate(Document):
     low: float
     high: float
 
+    def __str__(self) -> str:
+        return f"{self.value:z.3f} ({self.low:z.3f} to {self.high:z.3f})"
 
-class Evidence(Document):
+
+class Performance(Document):
+    """How a model did on some patients. A figure that they leave undefined is absent."""
+
+    rows: int
+    events: int
+    mean_risk: float
     metrics: dict[str, Estimate]
+
+    def summary(self) -> dict[str, Any]:
+        """For `--json`: each metric as a plain number, and its interval under `intervals`."""
+        return {
+            "rows": self.rows,
+            "events": self.events,
+            "mean_risk": self.mean_risk,
+            "metrics": {name: figure.value for name, figure in self.metrics.items()},
+            "intervals": {name: [figure.low, figure.high] for name, figure in self.metrics.items()},
+        }
+
+
+class Subgroup(Document):
+    by: Literal["sex", "age"]
+    label: str
+    # Absent when either outcome is too rare in the subgroup to be reported.
+    performance: Performance | None
+
+
+class Confusion(Document):
+    true_positives: int
+    false_positives: int
+    false_negatives: int
+    true_negatives: int
+
+
+class RiskGroup(Document):
+    """Patients of similar predicted risk, and the share of them who had the outcome."""
+
+    rows: int
+    predicted: float
+    observed: Estimate
+
+
+class Curve(Document):
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+
+
+class Histogram(Document):
+    edges: tuple[float, ...]
+    shares: tuple[float, ...]
+
+
+class Comparison(Document):
+    """The model and a published score on the same patients. Differences are model minus score."""
+
+    name: str
+    title: str
+    patients: str
+    rows: int
+    events: int
+    model_auroc: Estimate
+    score_auroc: Estimate
+    auroc_difference: Estimate
+    brier_difference: Estimate
+    score_mean_risk: float
+    score_roc: Curve
+    caveats: tuple[str, ...]
+
+    @property
+    def verdict(self) -> str:
+        if self.auroc_difference.low > 0:
+            return "better"
+        return "worse" if self.auroc_difference.high < 0 else "no better"
+
+
+class SampleSize(Document):
+    """Riley's minimum for developing a regression model with this many candidate parameters."""
+
+    parameters: int
+    r_squared: float
+    needed: int
+
+
+class InputCount(Document):
+    """Out-of-fold figures of the winning pipeline when it keeps this many inputs."""
+
+    inputs: int
+    auroc: float
+    log_loss: float
+
+
+class Standing(Document):
+    """A candidate in the search. One that failed has an `error` and no figures."""
+
+    candidate: str
+    log_loss: float | None = None
+    auroc: float | None = None
+    inputs: int | None = None
+    winner: bool = False
+    error: str | None = None
+
+
+class Evidence(Performance):
+    confusion: Confusion
+    subgroups: tuple[Subgroup, ...]
+    # Sensitivity by 1 - specificity.
+    roc: Curve | None
+    calibration: tuple[RiskGroup, ...]
+    # Net benefit by threshold.
+    decision: Curve
+    risk_with_outcome: Histogram | None
+    risk_without_outcome: Histogram | None
+    comparisons: tuple[Comparison, ...]
+    sample_size: SampleSize | None
+
+    # The share of refits that selected each field.
+    selection_frequency: dict[str, float] = {}
+    by_input_count: tuple[InputCount, ...] = ()
+    leaderboard: tuple[Standing, ...] = ()
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {
+            "subgroups": [
+                {"by": group.by, "label": group.label} | group.performance.summary()
+                for group in self.subgroups
+                if group.performance
+            ],
+            "published_scores": [
+                comparison.model_dump(exclude={"score_roc"}) | {"verdict": comparison.verdict}
+                for comparison in self.comparisons
+            ],
+        }

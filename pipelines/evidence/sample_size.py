@@ -1,0 +1,40 @@
+"""Riley et al., Statistics in Medicine 2019;38:1276: the patients that a model needs."""
+
+import math
+from collections.abc import Sequence
+
+from schemas.definition import Definition
+from schemas.evidence import Performance, SampleSize
+
+SHRINKAGE = 0.9
+# Assumed, as a share of the largest possible R², when the model explains next to nothing.
+_LEAST_EXPLAINED = 0.01
+
+
+def check_sample_size(
+    definition: Definition, candidates: Sequence[str], overall: Performance
+) -> SampleSize:
+    """Every candidate field counts, selected or not. R² is that of the held-out predictions."""
+    parameters = sum(definition.levels.get(name, 2) - 1 for name in candidates)
+    rate = overall.events / overall.rows
+    explained = 1 - math.exp(2 * (overall.metrics["log_loss"].value - _null_log_loss(rate)))
+    r_squared = max(explained, _LEAST_EXPLAINED * _largest_r_squared(rate))
+    needed = patients_needed(parameters, r_squared, rate)
+    return SampleSize(parameters=parameters, r_squared=r_squared, needed=needed)
+
+
+def patients_needed(parameters: int, r_squared: float, rate: float) -> int:
+    """Enough for little shrinkage, little optimism in Cox-Snell R², and a precise overall risk."""
+    low_optimism = r_squared / (r_squared + 0.05 * _largest_r_squared(rate))
+    sizes = [
+        parameters / ((s - 1) * math.log(1 - r_squared / s)) for s in (SHRINKAGE, low_optimism)
+    ]
+    return math.ceil(max(*sizes, (1.96 / 0.05) ** 2 * rate * (1 - rate)))
+
+
+def _null_log_loss(rate: float) -> float:
+    return -rate * math.log(rate) - (1 - rate) * math.log(1 - rate)
+
+
+def _largest_r_squared(rate: float) -> float:
+    return 1 - math.exp(-2 * _null_log_loss(rate))
