@@ -1,6 +1,9 @@
 """The figures that say how good a model version is. They are aggregates, never a patient's."""
 
+from datetime import datetime
 from typing import Any, Literal
+
+from pydantic import Field
 
 from schemas.base import Document
 
@@ -98,7 +101,9 @@ class Comparison(Document):
     brier_difference: Estimate
     score_mean_risk: float
     score_roc: Curve
-    caveats: tuple[str, ...]
+    # What to bear in mind about the score, and about using it on these patients.
+    caveat: str
+    warning: str | None
 
     @property
     def verdict(self) -> str:
@@ -116,7 +121,7 @@ class SampleSize(Document):
 
 
 class InputCount(Document):
-    """Out-of-fold figures of the winning pipeline when it keeps this many inputs."""
+    """Out-of-fold figures of the default pipeline when it keeps this many inputs."""
 
     inputs: int
     auroc: float
@@ -134,7 +139,38 @@ class Standing(Document):
     error: str | None = None
 
 
+class Refused(Document):
+    """Rows that a version would not score. `event_rate` is among those with a known outcome."""
+
+    rows: int
+    event_rate: float | None
+    # The commonest reasons, and how many rows each was given for.
+    reasons: dict[str, int]
+
+
+class Recalibration(Document):
+    """The line that was added to a version's log-odds, and the folds behind its figures."""
+
+    slope: float
+    intercept: float
+    folds: int
+
+
+class Site(Document):
+    """The new patients on whom a registered version was validated."""
+
+    version: int
+    validated_at: datetime
+    data_sha256: str
+    refused: Refused
+    # For each input, the share of the accepted rows that lacked it.
+    imputed: dict[str, float]
+    recalibration: Recalibration | None = None
+
+
 class Evidence(Performance):
+    # Absent when the figures come from the training table.
+    site: Site | None = None
     confusion: Confusion
     subgroups: tuple[Subgroup, ...]
     # Sensitivity by 1 - specificity.
@@ -148,7 +184,7 @@ class Evidence(Performance):
     sample_size: SampleSize | None
 
     # The share of refits that selected each field.
-    selection_frequency: dict[str, float] = {}
+    selection_frequency: dict[str, float] = Field(default_factory=dict)
     by_input_count: tuple[InputCount, ...] = ()
     leaderboard: tuple[Standing, ...] = ()
 

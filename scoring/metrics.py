@@ -41,7 +41,7 @@ class _Tally(NamedTuple):
 
 
 class Resampled(NamedTuple):
-    """A figure, and its value in each bootstrap sample: NaN where the sample leaves it undefined."""
+    """A figure, and its value in each bootstrap sample: NaN where it is undefined."""
 
     value: float
     draws: Floats

@@ -16,7 +16,7 @@ from schemas.evidence import Comparison
 from scoring.curves import roc_curve
 from scoring.metrics import Resampled, estimates, resample_metrics
 
-EVERYONE = "all with the score's inputs"
+EVERYONE = "all who have the score's inputs"
 WITH_PAIN = "those with chest pain"
 _PAINLESS_ARE_SICKER = (
     "Here the patients without chest pain had more disease than those with it. Every pre-test "
@@ -41,12 +41,11 @@ def compare_with_scores(
     for name, score in published_scores(definition).items():
         risk = score.risk(patients)
         scored = np.isfinite(risk)
-        cohorts, caveats = {EVERYONE: scored}, [score.caveat]
+        cohorts = {EVERYONE: scored}
         if score.needs_symptoms:
             painless = patients.chest_pain == NO_PAIN
             if _are_sicker(y[scored & painless], y[scored & ~painless]):
                 cohorts[WITH_PAIN] = scored & ~painless
-                caveats.append(_PAINLESS_ARE_SICKER)
         for label, rows in cohorts.items():
             if not has_enough_of_each(y[rows]):
                 continue
@@ -63,7 +62,8 @@ def compare_with_scores(
                 brier_difference=ours["brier"].minus(theirs["brier"]).estimate(),
                 score_mean_risk=risk[rows].mean(),
                 score_roc=roc_curve(y[rows], risk[rows]),
-                caveats=tuple(caveats),
+                caveat=score.caveat,
+                warning=_PAINLESS_ARE_SICKER if WITH_PAIN in cohorts else None,
             )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -56,30 +56,32 @@ class Table:
 
     header: Sequence[str]
     parts: Iterable[Cells]
-    # Whether the format itself makes the point in 1.234 a decimal mark.
-    points_are_decimal: bool = True
+    # No fewer than the rows, and known beforehand, so that too large a table is refused unread.
+    length: int
+    # Whether the format makes the point in 1.234 a decimal mark.
+    decimal_point: Literal["always", "usually", "unknown"] = "always"
+
+    def __post_init__(self) -> None:
+        limits.require_within(limits.MAX_COLUMNS, len(self.header), "columns")
+        limits.require_within(limits.MAX_ROWS, self.length, "rows")
+        if not self.header:
+            raise UserError("The file holds no table: export it again.")
 
     def batches(self) -> Iterator[Cells]:
         """The rows that hold anything, in batches of a bounded size."""
-        limits.require_within(limits.MAX_COLUMNS, len(self.header), "columns")
-        size = max(BATCH_CELLS // max(len(self.header), 1), MIN_BATCH_ROWS)
-        count = 0
+        size = max(BATCH_CELLS // len(self.header), MIN_BATCH_ROWS)
+        is_empty = True
         for batch in _gathered(self.parts, size):
             filled = batch.only(~_without_data(batch, self.header))
-            count += len(filled)
-            limits.require_within(limits.MAX_ROWS, count, "rows")
             if len(filled):
+                is_empty = False
                 yield filled
-        if not count:
+        if is_empty:
             raise UserError("The table has no rows under its header: export it again.")
 
     def whole(self) -> Cells:
-        batches, count = [], 0
-        for batch in self.batches():
-            count += len(batch) * len(self.header)
-            limits.require_within(limits.MAX_CELLS, count, "cells")
-            batches.append(batch)
-        return Cells.joined(batches)
+        limits.require_within(limits.MAX_CELLS, self.length * len(self.header), "cells")
+        return Cells.joined(list(self.batches()))
 
 
 class Distinct(NamedTuple):

@@ -1,6 +1,7 @@
 """The patients that a model is trained on."""
 
 import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,7 +41,7 @@ def load_cohort(
     """From `path`, or else from the definition's own table or the published one."""
     source, rows = definition.source, None
     if path is None and source.path:
-        path = settings.datasets_dir / Path(source.path).expanduser()
+        path = Path(os.path.normpath(settings.datasets_dir / Path(source.path).expanduser()))
         encoding = source.encoding if encoding == "utf-8" else encoding
         if not path.is_file():
             raise TableUnavailableError(

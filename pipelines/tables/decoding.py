@@ -3,14 +3,14 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pipelines.tables.cells import Cells, Distinct, Table
-from pipelines.tables.formats import Expected
+from pipelines.tables.formats import Expected, name_key
+from pipelines.tables.header import HeaderIndex
 from pipelines.tables.numbers import NumberReader
 from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import Definition
@@ -32,11 +32,16 @@ class Decoded(NamedTuple):
     problems: dict[Problem, Mask]
 
 
-def expected_of(definition: Definition, encoding: str) -> Expected:
+def names_in(definition: Definition) -> list[str]:
     names = [*definition.outcome.columns]
     for name, field in definition.accepted.items():
         names += [name, *field.columns]
-    return Expected(frozenset(map(spelling, names)), encoding, definition.source.header)
+    return names
+
+
+def expected_of(definition: Definition, encoding: str) -> Expected:
+    keys = frozenset(map(name_key, names_in(definition)))
+    return Expected(keys, encoding, definition.source.header)
 
 
 def listed(names: Sequence[str]) -> str:
@@ -49,11 +54,12 @@ class Decoder:
 
     def __init__(self, schema: RecordSchema, table: Table, first: Cells) -> None:
         self.schema, self.definition, self.header = schema, schema.definition, table.header
+        self._index = HeaderIndex(table.header, names_in(self.definition))
         self._numbers = NumberReader(table, first)
         self._failures: defaultdict[int, Counter[str]] = defaultdict(Counter)
         self._strange_codes: defaultdict[int, set[int]] = defaultdict(set)
         found = {
-            name: self._find([name, *field.columns])
+            name: self._index.find([name, *field.columns])
             for name, field in self.definition.accepted.items()
         }
         self.places = {name: place for name, place in found.items() if place is not None}
@@ -76,7 +82,7 @@ class Decoder:
 
     def outcome(self, cells: Cells) -> Decoded:
         outcome = self.definition.outcome
-        place = self._require(outcome.columns, "outcome")
+        place = self._index.require(outcome.columns)
         distinct = Distinct.of(cells.columns[place])
         codes = self._as_codes(distinct, place, cells, self.definition.missing, outcome.positions)
         values = [None if code is None else outcome.positions.get(spelling(code)) for code in codes]
@@ -92,7 +98,7 @@ class Decoder:
     def patients(self, cells: Cells) -> Ints | None:
         """A number for each row's patient, if the table says who they are."""
         group = self.definition.group
-        place = self._find([group]) if group else None
+        place = self._index.find([group]) if group else None
         return None if place is None else number_patients(Distinct.of(cells.columns[place]))
 
     def refuse_if_misread(self, rows: int) -> None:
@@ -170,29 +176,6 @@ class Decoder:
             if problem.rule in MISREAD_RULES:
                 self._failures[place][problem.message] += int(broken.sum())
         return Decoded(np.array(checked, dtype=np.float64)[distinct.of_row], rows)
-
-    @cached_property
-    def _places_by_spelling(self) -> dict[str, list[int]]:
-        places = defaultdict(list)
-        for place, name in enumerate(self.header):
-            places[spelling(name)].append(place)
-        return dict(places)
-
-    def _find(self, names: Sequence[str]) -> int | None:
-        spellings = set(map(spelling, names))
-        found = sorted(p for name in spellings for p in self._places_by_spelling.get(name, ()))
-        if len(found) > 1:
-            first, second = (f"{p + 1} ({self.header[p].strip()!r})" for p in found[:2])
-            raise UserError(
-                f"Columns {first} and {second} both stand for {names[0]!r}: remove or rename one."
-            )
-        return found[0] if found else None
-
-    def _require(self, names: Sequence[str], what: str) -> int:
-        place = self._find(names)
-        if place is None:
-            raise UserError(f"The table has no {what} column {names[0]!r}: add or rename it.")
-        return place
 
     def _names(self, name: str) -> str:
         others = [

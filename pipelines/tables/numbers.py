@@ -28,6 +28,10 @@ _PATTERNS = {
 _PLAIN = r"^-?\d+(\.(\d{1,2}|\d{4,}))?$"
 
 
+class AmbiguousNumberError(UserError):
+    pass
+
+
 class NumberReader:
     """Reads the numbers of one table, from whose first rows it learns the decimal mark."""
 
@@ -51,7 +55,7 @@ class NumberReader:
             mark = self._marks.get(place) or self._mark_for(texts, texts.take(unsure))
             if mark is None:
                 row = cells.rows[np.isin(distinct.of_row, unsure)][0]
-                raise UserError(
+                raise AmbiguousNumberError(
                     f"Row {row}, column {self._table.header[place]!r}: a mark before three digits "
                     "could set off decimals or thousands, so save the file as xlsx, or without "
                     "thousands separators and with other than three decimals."
@@ -62,10 +66,12 @@ class NumberReader:
 
     def _mark_for(self, column: Texts, unsure: Texts) -> Mark | None:
         only_points = not pc.any(pc.match_substring(unsure, ",")).as_py()
+        if only_points and self._table.decimal_point == "always":
+            return "."
         shown = _marks_shown(column) or self._marks_in_file
         if len(shown) == 1:
             return next(iter(shown))
-        return "." if only_points and self._table.points_are_decimal else None
+        return "." if only_points and self._table.decimal_point == "usually" else None
 
     @cached_property
     def _marks_in_file(self) -> set[Mark]:

@@ -13,10 +13,10 @@ from python_calamine import CalamineError
 from pipelines.tables import limits
 from pipelines.tables.cells import Table
 from pipelines.tables.formats import delimited, json_lines, parquet, workbook
-from pipelines.tables.formats.grid import Expected
+from pipelines.tables.formats.grid import Expected, name_key
 from schemas.errors import UserError
 
-__all__ = ["Expected", "open_table"]
+__all__ = ["Expected", "name_key", "open_table"]
 
 # Any other ending is delimited text.
 _OPENERS: dict[str, Callable[[Path, Expected], AbstractContextManager[Table]]] = {

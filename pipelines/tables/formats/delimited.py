@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Final
 
 from pipelines.tables import limits
 from pipelines.tables.cells import Table
@@ -50,13 +50,25 @@ def open_zipped(path: Path, expected: Expected) -> Iterator[Table]:
 
 
 def _table(file: IO[bytes], expected: Expected) -> Table:
+    length = _count_lines(file)
     text = io.TextIOWrapper(file, expected.encoding, newline="")
     top = [text.readline().removeprefix(BYTE_ORDER_MARK), *islice(text, HEADER_WITHIN_ROWS)]
     headers = {mark: find_header(_top_rows(top, mark), expected) for mark in DELIMITERS}
     delimiter = max(headers, key=lambda mark: headers[mark].fit)
     header = headers[delimiter]
     parts = parts_of(_rows(chain(top, text), delimiter), header)
-    return Table(header.names, parts, points_are_decimal=delimiter != ";")
+    # Semicolons are what spreadsheets write where the comma is the decimal mark.
+    decimal_point: Final = "unknown" if delimiter == ";" else "usually"
+    return Table(header.names, parts, length - header.rows_above, decimal_point)
+
+
+def _count_lines(file: IO[bytes]) -> int:
+    lines, ended = 0, True
+    while lines <= 2 * limits.MAX_ROWS and (block := file.read(2**20)):
+        lines += max(block.count(b"\n"), block.count(b"\r"))
+        ended = block.endswith((b"\n", b"\r"))
+    file.seek(0)
+    return lines + (not ended)
 
 
 def _top_rows(lines: list[str], delimiter: str) -> list[Row]:

@@ -24,7 +24,7 @@ Row = Sequence[str]
 class Expected:
     """What is known of a table before it is opened."""
 
-    # Spellings of column names, by which the header is told from a title above it.
+    # The `name_key` of column names, by which the header is told from a title above it.
     names: frozenset[str]
     encoding: str = "utf-8"
     # The columns of a file that has no header.
@@ -39,17 +39,26 @@ class Header(NamedTuple):
     rows_above: int
 
 
+def name_key(name: str) -> str:
+    """What is left of a column's name when it is retyped as words.
+
+    >>> name_key("Current smoker") == name_key("currentSmoker") == name_key("current_smoker")
+    True
+    """
+    return spelling(name).replace(" ", "").replace("_", "")
+
+
 def find_header(top: Sequence[Row], expected: Expected) -> Header:
     """The first row with the most expected names. A lone cell above wider rows is a title."""
+    limits.require_within(limits.MAX_COLUMNS, max(map(len, top), default=0), "columns")
     filled = [sum(bool(cell.strip()) for cell in row) for row in top]
     fewest = min(2, max(filled, default=0))
     places = [i for i, count in enumerate(filled) if count >= fewest]
     if not places:
         return Header((0, 0), [], 0)
-    known = {i: len(expected.names.intersection(map(spelling, top[i]))) for i in places}
+    known = {i: len(expected.names.intersection(map(name_key, top[i]))) for i in places}
     place = max(known, key=known.__getitem__)
     row = top[place]
-    limits.require_within(limits.MAX_COLUMNS, len(row), "columns")
     is_patient = not known[place] and sum(cell.strip()[:1].isdigit() for cell in row) > len(row) / 4
     if is_patient and len(row) == len(expected.header):
         return Header((1, len(row)), expected.header, place)
@@ -60,7 +69,7 @@ def parts_of(rows: Iterator[Row], header: Header) -> Iterator[Cells]:
     """Turns all of a file's rows into columns."""
     width, number = len(header.names), header.rows_above + 1
     rows = islice(rows, header.rows_above, None)
-    while width and (part := list(islice(rows, max(PART_CELLS // width, MIN_PART_ROWS)))):
+    while part := list(islice(rows, max(PART_CELLS // width, MIN_PART_ROWS))):
         lengths = np.fromiter(map(len, part), np.intp, len(part))
         ragged = np.zeros(len(part), dtype=bool)
         for i in np.flatnonzero(lengths != width).tolist():

@@ -19,14 +19,17 @@ _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 def open_table(path: Path, expected: Expected) -> Iterator[Table]:
     # Any line may bring a new key, so the header takes a pass of its own.
     keys: dict[str, object] = {}
+    length = 0
     for record in _records(path, expected.encoding):
+        length += 1
         keys.update(record)
         limits.require_within(limits.MAX_COLUMNS, len(keys), "columns")
+        limits.require_within(limits.MAX_ROWS, length, "rows")
     rows = (
         [x if isinstance(x, str) else _text(x) for x in map(record.get, keys)]
         for record in _records(path, expected.encoding)
     )
-    yield Table(list(keys), parts_of(rows, Header((0, 0), list(keys), 0)))
+    yield Table(list(keys), parts_of(rows, Header((0, 0), list(keys), 0)), length)
 
 
 def _text(value: object) -> str:

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipelines.tables import limits
 from pipelines.tables.cells import MIN_BATCH_ROWS, Cells, Table, Texts
 from pipelines.tables.formats.grid import Expected
 
@@ -17,8 +16,7 @@ from pipelines.tables.formats.grid import Expected
 @contextmanager
 def open_table(path: Path, expected: Expected) -> Iterator[Table]:
     with path.open("rb") as handle, pq.ParquetFile(handle, pre_buffer=False) as file:
-        limits.require_within(limits.MAX_ROWS, file.metadata.num_rows, "rows")
-        yield Table(file.schema_arrow.names, _parts(file))
+        yield Table(file.schema_arrow.names, _parts(file), file.metadata.num_rows)
 
 
 def as_texts(column: Any) -> Texts:

@@ -26,8 +26,7 @@ def open_table(path: Path, expected: Expected) -> Iterator[Table]:
         if sheet.height > 1
     ]
     if not found:
-        yield Table([], [])
-        return
+        raise UserError("The workbook has no sheet with rows under a header: export it again.")
     found.sort(key=lambda pair: pair[0].fit, reverse=True)
     header, sheet = found[0]
     if header.fit[0] and len(found) > 1 and found[1][0].fit == header.fit:
@@ -35,7 +34,7 @@ def open_table(path: Path, expected: Expected) -> Iterator[Table]:
             f"The sheets {sheet.name!r} and {found[1][1].name!r} both hold such a table: "
             "save the one you mean as a file of its own."
         )
-    yield Table(header.names, parts_of(_rows(sheet), header))
+    yield Table(header.names, parts_of(_rows(sheet), header), sheet.height)
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:

@@ -1,0 +1,61 @@
+"""Columns that name a row or a patient, and so must not be learned from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow.compute as pc
+
+from pipelines.drafting.column import Contents
+from pipelines.drafting.names import suggests_identifier, suggests_patient
+
+# With fewer different values, a column such as `sex_id` holds codes.
+MIN_VARIETY = 20
+# With more rows than this to each value, an identifier is a clinic's or a doctor's.
+MAX_ROWS_PER_PATIENT = 20
+_LONG_NUMBER = 1e6
+
+
+def is_identifier(contents: Contents) -> bool:
+    if contents.variety <= MIN_VARIETY:
+        return False
+    numbers = contents.row_numbers
+    if len(numbers) < contents.words.total():
+        return suggests_identifier(contents.name) or _are_serials(contents)
+    if (numbers != np.rint(numbers)).any():
+        return suggests_patient(contents.name)
+    if suggests_identifier(contents.name):
+        return True
+
+    # Whatever its name, no measurement looks like these.
+    different = np.unique(numbers)
+    steps = np.diff(numbers)
+    in_order = bool((steps >= 0).all() or (steps <= 0).all())
+    is_dense = np.ptp(different) < 1.1 * len(different)
+    is_unique = len(different) >= 0.99 * len(numbers)
+    is_long = np.median(different) >= _LONG_NUMBER and len(np.unique(different % 10)) > 5
+    is_padded = pc.any(pc.match_substring_regex(contents.distinct.texts, r"^0\d{3,}$")).as_py()
+    counts_up = in_order and is_dense and (different[0] in (0, 1) or different[0] >= 1000)
+    return bool(is_long or is_padded or counts_up or (is_unique and (in_order or is_dense)))
+
+
+def choose_group(identifiers: Sequence[Contents]) -> str | None:
+    """The identifier that most likely stands for a patient."""
+    possible = [
+        contents
+        for contents in identifiers
+        if suggests_patient(contents.name)
+        or contents.measured <= MAX_ROWS_PER_PATIENT * contents.variety
+    ]
+
+    def likelihood(contents: Contents) -> tuple[bool, bool, int]:
+        repeats = contents.variety < contents.measured
+        return suggests_patient(contents.name), repeats, contents.variety
+
+    return max(possible, key=likelihood).name if possible else None
+
+
+def _are_serials(contents: Contents) -> bool:
+    """Many different single words with digits in them, such as P-00417."""
+    serials = sum(" " not in word and any(map(str.isdigit, word)) for word in contents.words)
+    is_varied = contents.measured <= 5 * contents.variety
+    return is_varied and serials > 0.9 * len(contents.words)

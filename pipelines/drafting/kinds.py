@@ -1,0 +1,107 @@
+"""Decides whether a column is a number, a flag or a category, or is no input at all."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from pipelines.drafting.column import Contents, DraftColumn
+from pipelines.drafting.names import suggests_sex
+from pipelines.drafting.wild import missing_codes, plausible_range
+from pipelines.tables.cohort import counted
+from pipelines.tables.decoding import MISREAD_SHARE, listed
+from schemas.arrays import Floats
+from schemas.fields import FLAG_SPELLINGS, ClinicalField, Code, index_spellings, spelling
+
+MAX_CATEGORIES = 50
+MAX_LABEL_LENGTH = 80
+# A column of up to so many whole numbers may hold codes.
+MAX_CODES = 7
+MAX_DECIMALS = 6
+FLAG_LABELS = index_spellings(FLAG_SPELLINGS)
+_DATE = re.compile(r"\d{1,4}([-/. ])(\d{1,2}|[^\W\d]{3,9})\1\d{1,4}\b|\d{1,2}:\d\d|\d{4}-\d\d$")
+
+
+def holds_dates(contents: Contents) -> bool:
+    dates = sum(count for word, count in contents.words.items() if _DATE.match(word))
+    return dates > contents.measured / 2
+
+
+def draft_column(contents: Contents) -> DraftColumn:
+    name, words = contents.name, contents.words
+    if not contents.measured:
+        return DraftColumn(name, left_out="It is empty.")
+    if contents.variety == 1:
+        return DraftColumn(name, left_out="It is constant.")
+    if holds_dates(contents):
+        return DraftColumn(name, left_out="It holds dates or times.")
+    # A common word among a few numbers is one more grade, as in 0, 1, 2, "3+".
+    is_graded = contents.variety <= MAX_CODES and max(words.values(), default=0) > 1
+    if is_graded or words.total() > MISREAD_SHARE * contents.measured:
+        if contents.variety > MAX_CATEGORIES:
+            mixed = len(contents.row_numbers) > words.total()
+            why = "It mixes numbers and text." if mixed else "It is free text."
+            return DraftColumn(name, left_out=why)
+        return _choice(name, contents.labels(), contents.markers)
+
+    codes = missing_codes(contents.row_numbers)
+    is_coded = np.isin(contents.row_numbers, codes)
+    numbers = contents.row_numbers[~is_coded]
+    missing = (*contents.markers, *codes)
+    if contents.variety - len(words) - len(codes) <= 2:
+        column = _choice(name, Counter(_count_labels(numbers)), missing)
+    else:
+        column = _number(name, numbers, missing)
+    if codes:
+        column.remarks.append(
+            f"{listed([str(code) for code in codes])} lies far from all other values, so it is "
+            f"read as missing ({counted(is_coded.sum(), 'row')})."
+        )
+    if words:
+        column.remarks.append(f"Text became missing ({counted(words.total(), 'row')}).")
+    return column
+
+
+def _count_labels(numbers: Floats) -> dict[str, int]:
+    return {spelling(x): int((numbers == x).sum()) for x in np.unique(numbers).tolist()}
+
+
+def _number(name: str, numbers: Floats, missing: tuple[Code, ...]) -> DraftColumn:
+    remarks = []
+    different = np.unique(numbers)
+    exact = (d for d in range(MAX_DECIMALS) if np.allclose(different, different.round(d), 1e-12, 0))
+    decimals = next(exact, MAX_DECIMALS)
+    if fences := plausible_range(numbers):
+        wild = int(((numbers < fences[0]) | (numbers > fences[1])).sum())
+        remarks.append(
+            f"{counted(wild, 'wild value')}, outside {fences[0]:.10g} to {fences[1]:.10g}, "
+            "became missing."
+        )
+    if not decimals and len(different) <= MAX_CODES:
+        remarks.append("If its few values are codes in no order, make it a category.")
+    field = ClinicalField(
+        type="number", label=name, missing=missing, range=fences, decimals=decimals
+    )
+    return DraftColumn(name, field, remarks=remarks)
+
+
+def _choice(name: str, counts: Counter[str], missing: tuple[Code, ...]) -> DraftColumn:
+    # Which sex a 1 stands for is not in the table, so its codes stay codes.
+    may_be_flag = not suggests_sex(name)
+    # A label that only one row has could be that patient's own, and the definition is published.
+    labels = [label for label, count in counts.items() if count > 1]
+    meanings = {FLAG_LABELS.get(spelling(label)) for label in labels}
+    as_flag = {label: FLAG_LABELS.get(spelling(label)) for label in counts}
+    if may_be_flag and None not in meanings and {"no", "yes"} <= set(as_flag.values()):
+        field = ClinicalField(type="flag", label=name, missing=missing)
+        strays = sum(counts[label] for label, meaning in as_flag.items() if not meaning)
+    else:
+        strays = len(counts) - len(labels)
+        if strays > MISREAD_SHARE * counts.total() or max(map(len, counts)) > MAX_LABEL_LENGTH:
+            return DraftColumn(name, left_out="It is free text.")
+        if len(labels) < 2 or (may_be_flag and len(meanings) == 1 and None not in meanings):
+            return DraftColumn(name, left_out="It is constant, or all but constant.")
+        categories = dict.fromkeys(labels, ())
+        field = ClinicalField(type="category", label=name, missing=missing, categories=categories)
+    remarks = [f"Labels seen only once became missing ({counted(strays, 'row')})."]
+    return DraftColumn(name, field, remarks=remarks if strays else [])

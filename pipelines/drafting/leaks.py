@@ -1,0 +1,67 @@
+"""Columns that may hold the outcome itself, or something recorded after it."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from pipelines.drafting.names import suggests_follow_up
+from pipelines.drafting.strength import REPRODUCES, Strength, reproducing_rules, strength_of
+from pipelines.tables import Cohort
+from pipelines.tables.decoding import listed
+
+VERY_STRONG_AUROC = 0.85
+# How closely a flag must follow a follow-up time to be taken for that time's event.
+TRACKS_AUROC = 0.8
+MIN_FLAGGED = 20
+MAX_FOLLOW_UP_TIMES = 20
+MAX_SUSPECTS = 10
+
+
+class Leaks(NamedTuple):
+    """Reasons, by field."""
+
+    certain: dict[str, str]
+    doubtful: dict[str, list[str]]
+    strengths: dict[str, Strength]
+
+
+def find_leaks(cohort: Cohort) -> Leaks:
+    levels, y = cohort.definition.levels, cohort.y == 1
+    columns = {name: column.to_numpy() for name, column in cohort.X.items()}
+    strengths = {name: strength_of(x, y, ordered=name not in levels) for name, x in columns.items()}
+    share = f"in at least {REPRODUCES:.0%} of each class"
+    certain = {
+        name: f"It reproduces the outcome {share}."
+        for name, strength in strengths.items()
+        if strength.agreement >= REPRODUCES - 1e-9
+    }
+    flags = {name: x for name, x in columns.items() if levels.get(name) == 2 and name not in certain}
+    for rule in reproducing_rules(flags, y):
+        certain |= dict.fromkeys(rule, f"{listed(rule)} together reproduce the outcome {share}.")
+
+    doubtful = defaultdict(list)
+    for name, strength in strengths.items():
+        if strength.auroc >= VERY_STRONG_AUROC:
+            doubtful[name].append(f"Alone it gives an AUROC of {strength.auroc:.2f}.")
+        if suggests_follow_up(name):
+            doubtful[name].append("Its name suggests follow-up.")
+    times = [name for name in columns if name not in levels and suggests_follow_up(name)]
+    for name, values in flags.items():
+        flagged = values == 1
+        if times and MIN_FLAGGED <= np.sum(flagged) <= len(flagged) - MIN_FLAGGED:
+            auroc, time = max(
+                (strength_of(columns[time], flagged, ordered=True).auroc, time)
+                for time in times[:MAX_FOLLOW_UP_TIMES]
+            )
+            if auroc >= TRACKS_AUROC:
+                doubtful[name].append(f"It goes with {time}, so it may be a later event.")
+    return Leaks(certain, dict(doubtful), strengths)
+
+
+def suspect_columns(cohort: Cohort) -> list[str]:
+    """The fields to look at first when a model is too good to be true, likeliest first."""
+    certain, doubtful, strengths = find_leaks(cohort)
+    ranked = sorted(strengths, key=lambda name: (name not in certain, -strengths[name].auroc))
+    suspects = [name for name in ranked if name in certain or name in doubtful]
+    return suspects[:MAX_SUSPECTS] or ranked[:3]

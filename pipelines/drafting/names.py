@@ -1,0 +1,52 @@
+"""What a column's name suggests."""
+
+import re
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
+_PATIENT = re.compile(
+    r"(patient|pat|pt|subject|subj|participant|person|member|nhs)(id|no|nr|nbr|num|number|code|key)?"
+    r"|pid|mrn|ssn|usubjid|(medicalrecord|hospital)(no|number)"
+)
+_NUMBERED = re.compile(
+    r"(record|case|visit|encounter|admission|accession|serial|row|study|chart|phone)"
+    r"(no|nr|nbr|num|number)|index|row|no|nr|unnamed|seqn|zip|zipcode|postcode|phone"
+)
+_ID_WORDS = frozenset(("id", "ids", "identifier", "uid", "uuid", "guid", "mrn"))
+_ENDS_IN_ID_BY_CHANCE = re.compile(r"(acid|lipid|oid|fluid|carotid|covid|cuspid|morbid|rid)$")
+_FOLLOW_UP_START = re.compile(
+    r"time|futime|follow|death|died|dead|decease|mortal|surviv|censor|event|outcome|discharg"
+    r"|readm|hosp|relaps|recurr|postop|future|subsequent|endpoint"
+)
+_FOLLOW_UP_WORDS = frozenset(("fu", "post", "after", "los", "stay", "until", "mace", "dth"))
+
+
+def words_of(name: str) -> list[str]:
+    """
+    >>> words_of("patientID (2nd_visit)")
+    ['patient', 'id', 'nd', 'visit']
+    """
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def suggests_patient(name: str) -> bool:
+    return bool(_PATIENT.fullmatch("".join(words_of(name))))
+
+
+def suggests_identifier(name: str) -> bool:
+    words = words_of(name)
+    joined = "".join(words)
+    return bool(
+        suggests_patient(name)
+        or _ID_WORDS.intersection(words)
+        or _NUMBERED.fullmatch(joined)
+        or (joined.endswith("id") and not _ENDS_IN_ID_BY_CHANCE.search(joined))
+    )
+
+
+def suggests_follow_up(name: str) -> bool:
+    words = words_of(name)
+    return any(word in _FOLLOW_UP_WORDS or _FOLLOW_UP_START.match(word) for word in words)
+
+
+def suggests_sex(name: str) -> bool:
+    return not {"sex", "gender"}.isdisjoint(words_of(name))

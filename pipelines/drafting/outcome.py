@@ -1,0 +1,70 @@
+"""Works out which of the target's values mean the outcome."""
+
+import re
+from collections.abc import Container, Iterable, Sequence
+
+from pipelines.drafting.column import Contents
+from pipelines.drafting.kinds import FLAG_LABELS
+from pipelines.tables.decoding import listed
+from schemas.definition import Outcome
+from schemas.errors import UserError
+from schemas.fields import Code, spelling
+
+MAX_VALUES = 20
+_OPPOSITES = {"positive": "negative", "pos": "neg", "present": "absent", "presence": "absence"}
+
+
+def split_lists(given: Iterable[str], whole: Container[str]) -> list[str]:
+    """The items of options such as `A,B`. A text in `whole` keeps its commas."""
+    items = (item for text in given for item in ([text] if spelling(text) in whole else text.split(",")))
+    return [item.strip() for item in items if item.strip()]
+
+
+def draft_outcome(target: Contents, positive: Sequence[str]) -> Outcome:
+    if target.variety > MAX_VALUES:
+        raise UserError(
+            f"Column {target.name!r} has {target.variety:,} different values: choose a target "
+            "that says whether each patient had the outcome."
+        )
+    counts = target.labels()
+    # A value that only one row has is a slip or a footnote, and may be a patient's own.
+    labels = [x for x, count in counts.items() if count > 1 or spelling(x) in FLAG_LABELS]
+    is_flag = all(spelling(label) in FLAG_LABELS for label in labels)
+    meaning = {x: FLAG_LABELS[spelling(x)] if is_flag else spelling(x) for x in labels}
+    if len(set(meaning.values())) < 2:
+        raise UserError(
+            f"Too few events to train on: column {target.name!r} does not hold both outcomes, "
+            "so check `--target` or collect more patients."
+        )
+    choices = listed([repr(label) for label in labels])
+    asked = [spelling(code) for code in split_lists(positive, set(map(spelling, labels)))]
+    chosen = {FLAG_LABELS.get(code, code) if is_flag else code for code in asked}
+    chosen = chosen or _evident(set(meaning.values()))
+    if not chosen:
+        raise UserError(
+            f"It is unclear which value of {target.name!r} is the outcome: "
+            f"name one or more of {choices} with `--positive`."
+        )
+    if not chosen < set(meaning.values()):
+        raise UserError(f"`--positive` takes some, but not all, of {choices}: choose among them.")
+    events = [label for label in labels if meaning[label] in chosen]
+    return Outcome(
+        label=f"{target.name} is {' or '.join(events)}",
+        columns=(target.name,),
+        positive=tuple(map(_code, events)),
+        negative=tuple(_code(label) for label in labels if label not in events),
+    )
+
+
+def _evident(meanings: set[str]) -> set[str]:
+    """Of two values, the one that the other denies."""
+    for one in meanings if len(meanings) == 2 else ():
+        (other,) = meanings - {one}
+        denies = re.fullmatch(rf"(no|not|non)[ _-]?{re.escape(one)}", other)
+        if denies or (one, other) == ("yes", "no") or _OPPOSITES.get(one) == other:
+            return {one}
+    return set()
+
+
+def _code(label: str) -> Code:
+    return int(label) if re.fullmatch(r"-?[0-9]{1,9}", label) else label

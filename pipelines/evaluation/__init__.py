@@ -1,0 +1,1 @@
+"""Figures from patients that no step has seen."""
