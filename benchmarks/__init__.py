@@ -1,0 +1,1 @@
+"""Measurements of corisk beside its peers: `python -m benchmarks --help`."""
