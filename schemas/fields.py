@@ -81,6 +81,8 @@ class ClinicalField(Document):
         if self.range and self.range[0] >= self.range[1]:
             raise ValueError("`range` is [lowest, highest]")
         index_spellings(self.codes)
+        if self.chart:
+            self.chart.check_fills(self.type, self.unit, self.labels)
         return self
 
     @cached_property
