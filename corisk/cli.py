@@ -21,9 +21,9 @@ for module in pkgutil.iter_modules(commands.__path__):
     app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     try:
-        app(prog_name="corisk")
+        app(arguments, prog_name="corisk")
     except UserError as error:
         print(error, file=sys.stderr)
         sys.exit(2)

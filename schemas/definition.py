@@ -83,16 +83,23 @@ class Definition(Document):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        for name in self.population.ranges:
+        for name, (lowest, highest) in self.population.ranges.items():
             if name not in self.fields or self.fields[name].type != "number":
                 raise ValueError(f"the population's range names {name!r}, which is no number field")
+            if lowest >= highest:
+                raise ValueError("the population's range is [lowest, highest]")
+        roles = [field.role for field in self.fields.values() if field.role]
+        if len(roles) > len(set(roles)):
+            raise ValueError("only one field can have each `role`")
         if any(field.type != "flag" for field in self.population.exclusions.values()):
             raise ValueError("the population's exclusions are flags")
         if self.fields.keys() & self.population.exclusions.keys():
             raise ValueError("an exclusion cannot share a field's name")
         if any(SUBJECT in (name, *field.columns) for name, field in self.accepted.items()):
             raise ValueError(f"{SUBJECT!r} is reserved for the caller's own reference")
-        index_spellings({name: field.columns for name, field in self.accepted.items()})
+        names = index_spellings({name: field.columns for name, field in self.accepted.items()})
+        if not names.keys().isdisjoint(map(spelling, self.outcome.columns)):
+            raise ValueError("the outcome's column cannot also be a field")
         if set(map(spelling, self.outcome.positive)) & set(map(spelling, self.outcome.negative)):
             raise ValueError("an outcome code cannot be both positive and negative")
         return self

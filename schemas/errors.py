@@ -3,6 +3,7 @@
 UserError
 ├── NotFoundError       no such dataset, model or version
 ├── DamagedModelError   a stored version that cannot be trusted
+├── UnavailableError    the database or MLflow does not answer
 └── RefusedError        a patient's record that breaks the dataset's rules
 """
 
@@ -19,6 +20,10 @@ class NotFoundError(UserError):
 
 
 class DamagedModelError(UserError):
+    pass
+
+
+class UnavailableError(UserError):
     pass
 
 

@@ -9,6 +9,8 @@ from schemas.base import Document
 
 # No bin of a curve or histogram describes fewer patients than this.
 SMALLEST_CELL = 5
+# How many reasons for refusal are listed.
+COMMONEST_REASONS = 5
 
 METRIC_LABELS = {
     "auroc": "AUROC",
@@ -34,6 +36,16 @@ class Estimate(Document):
 
     def __str__(self) -> str:
         return f"{self.value:z.3f} ({self.low:z.3f} to {self.high:z.3f})"
+
+
+class Finding(Document):
+    """What some figures say, as a sentence."""
+
+    text: str
+    is_concern: bool
+
+    def __str__(self) -> str:
+        return f"{'!' if self.is_concern else '-'} {self.text}"
 
 
 class Performance(Document):

@@ -21,20 +21,29 @@ FLAG_SPELLINGS: dict[str, tuple[Code, ...]] = {
 }
 # What files write for "not measured", unless a field has it as a label.
 UNMEASURED_SPELLINGS = frozenset(
-    ("", "?", "-", "--", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n", "missing")
+    ("", "?", "-", "--", ".", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "null", "\\n", "missing")
 )
-_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+# Other keyboards' forms of ASCII characters. NFKC would also turn 10² into 102.
+ASCII_FORMS = str.maketrans(
+    {0xFF00 + i: 0x20 + i for i in range(1, 95)}
+    | {zero + digit: ord("0") + digit for zero in (0x660, 0x6F0, 0x966) for digit in range(10)}
+    | {0x66B: ord("."), 0x2212: ord("-")}
+    # NUL, a zero-width space, direction marks and a byte-order mark cannot be seen.
+    | dict.fromkeys((0, 0x200B, 0x200E, 0x200F, 0xFEFF))
+)
+_NEEDLESS_ENDING = re.compile(r"(-?\d+)\.0+|(.*[^\W\d])\.")
 
 
 def spelling(code: object) -> str:
     """What is compared when names or codes are matched: case, spacing and `.0` do not count.
 
-    >>> spelling("  Typical   Angina"), spelling(3.0), spelling(True)
-    ('typical angina', '3', 'true')
+    >>> spelling("  Typical   Angina"), spelling(3.0), spelling(True), spelling("Neg.")
+    ('typical angina', '3', 'true', 'neg')
     """
-    text = " ".join(unicodedata.normalize("NFC", str(code)).casefold().split())
-    whole = _WHOLE_NUMBER.fullmatch(text)
-    return whole[1] if whole else text
+    text = unicodedata.normalize("NFC", str(code).translate(ASCII_FORMS))
+    text = " ".join(text.casefold().split())
+    ended = _NEEDLESS_ENDING.fullmatch(text)
+    return ended[1] or ended[2] if ended else text
 
 
 def index_spellings(codes: Mapping[str, Iterable[Code]]) -> dict[str, str]:

@@ -21,12 +21,14 @@ def roc_curve(y: Ints, p: Floats) -> Curve:
 
 
 def decision_curve(y: Ints, p: Floats) -> Curve:
-    """The net benefit of acting on every risk at or above each threshold."""
+    """The net benefit of acting on every risk at or above each threshold that enough reach."""
     thresholds = np.arange(1, 100) / 100
     true, false = (
         len(risks) - np.searchsorted(np.sort(risks), thresholds) for risks in (p[y == 1], p[y == 0])
     )
-    return _curve(thresholds, (true - false * thresholds / (1 - thresholds)) / len(y))
+    benefit = (true - false * thresholds / (1 - thresholds)) / len(y)
+    shown = true + false >= SMALLEST_CELL
+    return _curve(thresholds[shown], benefit[shown])
 
 
 def risk_groups(y: Ints, p: Floats) -> tuple[RiskGroup, ...]:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import logit
 
 from schemas.arrays import Floats, Ints, Mask
-from schemas.evidence import Estimate, Performance
+from schemas.evidence import SMALLEST_CELL, Estimate, Performance
 from scoring.calibration import fit_lines, outcomes_overlap
 
 DRAWS = 1000
@@ -55,6 +55,11 @@ class Resampled(NamedTuple):
         return Estimate(value=self.value, low=min(low, self.value), high=max(high, self.value))
 
 
+def has_enough_of_each(y: Ints) -> bool:
+    """Whether figures on these outcomes would describe groups, not a few individuals."""
+    return bool(SMALLEST_CELL <= y.sum() <= len(y) - SMALLEST_CELL)
+
+
 def log_losses(y: ArrayLike, p: ArrayLike) -> Floats:
     held = np.clip(np.asarray(p, dtype=np.float64), EDGE, 1 - EDGE)
     return -np.log(np.where(y, held, 1 - held))
@@ -92,8 +97,8 @@ def fit_calibration(y: ArrayLike, log_odds: ArrayLike) -> tuple[float, float]:
     return float(slope[0]), float(level[0] - slope[0] * centre)
 
 
-def point_metrics(y: ArrayLike, p: ArrayLike, predicted: ArrayLike) -> dict[str, float]:
-    """`predicted` says who reached the threshold. Undefined figures are left out."""
+def point_metrics(y: ArrayLike, p: ArrayLike, predicted: ArrayLike | None) -> dict[str, float]:
+    """`predicted` says who reached the threshold, if any. Undefined figures are left out."""
     risks, events, others = count_by_risk(y, p)
     sums = _summands(y, p, predicted).sum(axis=1)
     figures = _figures(_Tally(events[None], others[None], sums[None], log_odds_of(risks)))
@@ -103,7 +108,7 @@ def point_metrics(y: ArrayLike, p: ArrayLike, predicted: ArrayLike) -> dict[str,
 
 
 def resample_metrics(
-    y: Ints, p: Floats, predicted: Mask, groups: Ints, seed: int
+    y: Ints, p: Floats, predicted: Mask | None, groups: Ints, seed: int
 ) -> dict[str, Resampled]:
     """`point_metrics`, each with its values in bootstrap samples of whole groups."""
     rng = np.random.default_rng(seed)
@@ -133,24 +138,29 @@ def estimates(resampled: dict[str, Resampled]) -> dict[str, Estimate]:
 
 
 def interval_metrics(
-    y: Ints, p: Floats, predicted: Mask, groups: Ints, seed: int
+    y: Ints, p: Floats, predicted: Mask | None, groups: Ints, seed: int
 ) -> dict[str, Estimate]:
     """`point_metrics` with 95% percentile intervals."""
     return estimates(resample_metrics(y, p, predicted, groups, seed))
 
 
-def measure(y: Ints, p: Floats, predicted: Mask, groups: Ints, seed: int) -> Performance:
-    metrics = interval_metrics(y, p, predicted, groups, seed)
+def measure(y: Ints, p: Floats, predicted: Mask | None, groups: Ints, seed: int) -> Performance:
+    return performance_of(y, p, resample_metrics(y, p, predicted, groups, seed))
+
+
+def performance_of(y: Ints, p: Floats, resampled: dict[str, Resampled]) -> Performance:
+    metrics = estimates(resampled)
     return Performance(rows=len(y), events=y.sum(), mean_risk=p.mean(), metrics=metrics)
 
 
-def _summands(y: ArrayLike, p: ArrayLike, predicted: ArrayLike) -> Floats:
-    event, flagged = np.asarray(y, dtype=bool), np.asarray(predicted, dtype=bool)
+def _summands(y: ArrayLike, p: ArrayLike, predicted: ArrayLike | None) -> Floats:
+    event = np.asarray(y, dtype=bool)
+    flagged = np.nan if predicted is None else np.asarray(predicted, dtype=np.float64)
     error = np.asarray(p, dtype=np.float64) - event
-    return np.stack([error**2, log_losses(event, p), flagged & event, flagged & ~event])
+    return np.stack([error**2, log_losses(event, p), flagged * event, flagged * ~event])
 
 
-def _tally_blocks(y: Ints, p: Floats, predicted: Mask, block: Ints) -> _Tally:
+def _tally_blocks(y: Ints, p: Floats, predicted: Mask | None, block: Ints) -> _Tally:
     _, rank, sizes = np.unique(p, return_inverse=True, return_counts=True)
     if len(sizes) > MAX_BINS:
         quantile = (sizes.cumsum() - sizes) * MAX_BINS // len(p)

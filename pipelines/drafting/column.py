@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from pipelines.tables.cells import Cells, Distinct
 from pipelines.tables.numbers import NumberReader
-from schemas.arrays import Floats, Ints
+from schemas.arrays import Floats, Ints, Mask
 from schemas.fields import UNMEASURED_SPELLINGS, ClinicalField, spelling
 
 # Words that mean "not measured" often enough to draft them so, though not in every table.
@@ -45,12 +46,15 @@ class Contents:
     @cached_property
     def words(self) -> Counter[str]:
         """The values that are not numbers, each in its commonest spelling."""
+        unmeasured = UNMEASURED_SPELLINGS | _UNKNOWN_WORDS
+        if "+" in self._words.values():
+            unmeasured -= {"-"}  # Beside a plus, it is a negative test.
         typed: dict[str, str] = {}
         counts: Counter[str] = Counter()
         for place in sorted(self._words, key=lambda i: -self.counts[i]):
             text = " ".join(self._words[place].split())
             key = spelling(text)
-            if key not in UNMEASURED_SPELLINGS and key not in _UNKNOWN_WORDS:
+            if key not in unmeasured:
                 counts[typed.setdefault(key, text)] += int(self.counts[place])
         return counts
 
@@ -67,6 +71,10 @@ class Contents:
     @property
     def measured(self) -> int:
         return self.words.total() + len(self.row_numbers)
+
+    def rows_among(self, spellings: Container[str]) -> Mask:
+        values = (self._words.get(i, number) for i, number in enumerate(self.numbers.tolist()))
+        return np.array([spelling(value) in spellings for value in values])[self.distinct.of_row]
 
     def labels(self) -> Counter[str]:
         """Every value as a label: numbers in order, then words."""

@@ -74,7 +74,9 @@ def draft_dataset(request: Request, settings: Settings, *, replace: bool = False
     reader = NumberReader(table, cells)
     contents = Contents(_name_at(table, target), target, cells, reader)
     outcome = draft_outcome(contents, request.positive)
-    columns, group = _draft_columns(request, table, cells, reader, index, target)
+    # A row of totals or units has no outcome, and must not decide what a column is.
+    known = cells.only(contents.rows_among(outcome.positions))
+    columns, group = _draft_columns(request, table, known, reader, index, target)
 
     definition = Definition(
         name=request.name,

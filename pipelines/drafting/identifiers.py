@@ -47,9 +47,10 @@ def choose_group(identifiers: Sequence[Contents]) -> str | None:
         or contents.measured <= MAX_ROWS_PER_PATIENT * contents.variety
     ]
 
-    def likelihood(contents: Contents) -> tuple[bool, bool, int]:
+    def likelihood(contents: Contents) -> tuple[bool, bool, bool, int]:
         repeats = contents.variety < contents.measured
-        return suggests_patient(contents.name), repeats, contents.variety
+        name = contents.name
+        return suggests_patient(name), repeats, suggests_identifier(name), contents.variety
 
     return max(possible, key=likelihood).name if possible else None
 

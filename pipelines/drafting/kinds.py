@@ -24,7 +24,10 @@ _DATE = re.compile(r"\d{1,4}([-/. ])(\d{1,2}|[^\W\d]{3,9})\1\d{1,4}\b|\d{1,2}:\d
 
 def holds_dates(contents: Contents) -> bool:
     dates = sum(count for word, count in contents.words.items() if _DATE.match(word))
-    return dates > contents.measured / 2
+    # Such as 20240131.
+    years, days = np.divmod(contents.row_numbers, 10_000)
+    is_day = (years > 1880) & (years < 2100) & (days > 100) & (days < 1232) & (days % 100 < 32)
+    return bool(dates + is_day.sum() > contents.measured / 2)
 
 
 def draft_column(contents: Contents) -> DraftColumn:
@@ -32,7 +35,9 @@ def draft_column(contents: Contents) -> DraftColumn:
     if not contents.measured:
         return DraftColumn(name, left_out="It is empty.")
     if contents.variety == 1:
-        return DraftColumn(name, left_out="It is constant.")
+        has_blanks = contents.measured < contents.counts.sum()
+        advice = " If a blank means no, write that in." if has_blanks else ""
+        return DraftColumn(name, left_out=f"It is constant.{advice}")
     if holds_dates(contents):
         return DraftColumn(name, left_out="It holds dates or times.")
     # A common word among a few numbers is one more grade, as in 0, 1, 2, "3+".

@@ -36,7 +36,9 @@ def find_leaks(cohort: Cohort) -> Leaks:
         for name, strength in strengths.items()
         if strength.agreement >= REPRODUCES - 1e-9
     }
-    flags = {name: x for name, x in columns.items() if levels.get(name) == 2 and name not in certain}
+    flags = {
+        name: x for name, x in columns.items() if levels.get(name) == 2 and name not in certain
+    }
     for rule in reproducing_rules(flags, y):
         certain |= dict.fromkeys(rule, f"{listed(rule)} together reproduce the outcome {share}.")
 

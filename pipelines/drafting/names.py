@@ -4,12 +4,16 @@ import re
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
 _PATIENT = re.compile(
-    r"(patient|pat|pt|subject|subj|participant|person|member|nhs)(id|no|nr|nbr|num|number|code|key)?"
+    r"(id|nr|no|num|numero)?"
+    r"(patient|patienten|paciente|paziente|pat|pt|subject|subj|participant|person|member|nhs)"
+    r"(id|no|nr|nbr|num|number|nummer|code|key|name)?"
+    r"|(患者|病人|病历|환자)(id|号|编号|番号|번호)|(id|номер|код)пациента"
     r"|pid|mrn|ssn|usubjid|(medicalrecord|hospital)(no|number)"
 )
 _NUMBERED = re.compile(
     r"(record|case|visit|encounter|admission|accession|serial|row|study|chart|phone)"
     r"(no|nr|nbr|num|number)|index|row|no|nr|unnamed|seqn|zip|zipcode|postcode|phone"
+    r"|(first|last|full|sur|family|given)?name|email"
 )
 _ID_WORDS = frozenset(("id", "ids", "identifier", "uid", "uuid", "guid", "mrn"))
 _ENDS_IN_ID_BY_CHANCE = re.compile(r"(acid|lipid|oid|fluid|carotid|covid|cuspid|morbid|rid)$")

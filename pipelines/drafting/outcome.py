@@ -16,7 +16,9 @@ _OPPOSITES = {"positive": "negative", "pos": "neg", "present": "absent", "presen
 
 def split_lists(given: Iterable[str], whole: Container[str]) -> list[str]:
     """The items of options such as `A,B`. A text in `whole` keeps its commas."""
-    items = (item for text in given for item in ([text] if spelling(text) in whole else text.split(",")))
+    items = (
+        item for text in given for item in ([text] if spelling(text) in whole else text.split(","))
+    )
     return [item.strip() for item in items if item.strip()]
 
 

@@ -23,8 +23,9 @@ PATIENTS_IN_A_BAND = 30
 
 
 def affordable_refits(study: Study, candidate: Candidate, wanted: int) -> int:
-    affordable = max(CELL_BUDGET // int(study.X.size), FEWEST_REFITS)
-    return min(wanted, affordable, COSTLY_REFITS if is_costly(candidate) else wanted)
+    affordable = CELL_BUDGET // int(study.X.size)
+    most = COSTLY_REFITS if is_costly(candidate) else wanted
+    return max(min(wanted, affordable, most), FEWEST_REFITS)
 
 
 def measure_stability(

@@ -38,11 +38,11 @@ class Workers:
         return results
 
     def _run(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
-        started, done = time.perf_counter(), 0
+        started, done = time.process_time(), 0
         while done < len(tasks) and not self._spread:
             yield run_alone(tasks[done])
             done += 1
-            spent = time.perf_counter() - started
+            spent = time.process_time() - started
             ahead = spent / done * (len(tasks) - done)
             self._spread = spent > TRIAL_SECONDS and ahead > WORTH_WORKERS_SECONDS
         if done < len(tasks):

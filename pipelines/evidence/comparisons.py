@@ -9,12 +9,11 @@ import pandas as pd
 from pipelines.clinical_scores import published_scores
 from pipelines.clinical_scores.base import NO_PAIN, Patients
 from pipelines.columns import groups_of
-from pipelines.evidence.subgroups import has_enough_of_each
 from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import Definition
 from schemas.evidence import Comparison
 from scoring.curves import roc_curve
-from scoring.metrics import Resampled, estimates, resample_metrics
+from scoring.metrics import Resampled, estimates, has_enough_of_each, resample_metrics
 
 EVERYONE = "all who have the score's inputs"
 WITH_PAIN = "those with chest pain"
@@ -32,7 +31,7 @@ def compare_with_scores(
     patients, groups = Patients(definition, X), groups_of(X)
 
     def resample(risk: Floats, rows: Mask) -> dict[str, Resampled]:
-        return resample_metrics(y[rows], risk[rows], risk[rows] > 1, groups[rows], seed)
+        return resample_metrics(y[rows], risk[rows], None, groups[rows], seed)
 
     @cache
     def resample_model(rows: bytes) -> dict[str, Resampled]:

@@ -10,15 +10,11 @@ import pandas as pd
 from pipelines.columns import groups_of
 from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import Definition
-from schemas.evidence import SMALLEST_CELL, Subgroup
+from schemas.evidence import Subgroup
 from schemas.fields import ClinicalField
-from scoring.metrics import measure
+from scoring.metrics import has_enough_of_each, measure
 
 AGE_CUTS = (50, 60, 70)
-
-
-def has_enough_of_each(y: Ints) -> bool:
-    return bool(SMALLEST_CELL <= y.sum() <= len(y) - SMALLEST_CELL)
 
 
 def measure_subgroups(

@@ -9,7 +9,7 @@ from pipelines.recipes.library_settings import library_settings
 from schemas.base import Document
 
 Step: TypeAlias = Literal["impute", "scale", "cap", "sample", "select", "split"]
-Metric: TypeAlias = Literal["accuracy", "auroc", "precision", "recall", "f1"]
+Metric: TypeAlias = Literal["accuracy", "auroc", "precision", "sensitivity", "f1"]
 
 
 class Budget(Document):
@@ -62,10 +62,21 @@ class Recipe(Document):
     method: dict[str, str]
     selector_settings: dict[str, dict[str, Any]] = {}
     feature_lists: dict[str, tuple[str, ...]] = {}
+    # The paper compares its models with clinical scores.
+    clinical_scores: bool = False
     reduced: Budget
     full: Budget
     protocols: tuple[Protocol, ...] = Field(min_length=1)
     experiments: tuple[Experiment, ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        rows = {(each.dataset or self.dataset, each.label) for each in self.experiments}
+        if len(rows) < len(self.experiments):
+            raise ValueError("the experiments on one dataset have different labels")
+        if any(each.features not in (None, *self.feature_lists) for each in self.experiments):
+            raise ValueError("an experiment's `features` is a name in `feature_lists`")
+        return self
 
     @property
     def candidate(self) -> Candidate:
@@ -90,5 +101,16 @@ class Recipe(Document):
         }
         return Candidate.model_validate(parts | chosen)
 
-    def dataset_for(self, experiment: Experiment) -> str:
-        return experiment.dataset or self.dataset
+    @property
+    def datasets(self) -> list[str]:
+        return list(dict.fromkeys(each.dataset or self.dataset for each in self.experiments))
+
+    def on_dataset(self, dataset: str) -> Self:
+        """With another main dataset. Experiments on the paper's other datasets are left out."""
+        if dataset == self.dataset:
+            return self
+        kept = tuple(each for each in self.experiments if each.dataset is None)
+        return self.model_copy(update={"dataset": dataset, "experiments": kept})
+
+    def experiments_on(self, dataset: str) -> list[Experiment]:
+        return [each for each in self.experiments if (each.dataset or self.dataset) == dataset]

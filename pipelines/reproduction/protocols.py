@@ -1,21 +1,32 @@
-"""One holdout of one method, in a paper's order of steps or in corisk's."""
+"""One holdout, in a paper's order of steps or in corisk's.
 
-from typing import NamedTuple
+Each function takes several models that share one preparation, so that a search runs once for all.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 from imblearn.over_sampling import ADASYN, SMOTE, RandomOverSampler
 
 from pipelines.candidate import Candidate, build_pipeline
+from pipelines.clinical_scores import SCORES
+from pipelines.clinical_scores.base import Patients
 from pipelines.columns import Estimator, Levels, groups_of, levels_of
 from pipelines.preparation import CAPPERS, IMPUTERS
 from pipelines.preparation.scaling import Scaler
 from pipelines.recipes.recipe import Step
 from schemas.arrays import Floats, Ints
+from schemas.definition import Definition
+from scoring.metrics import point_metrics
 from scoring.resampling import assign_folds
 
 SHARES = 20  # A test share is a whole number of twentieths.
-LIBRARY_SAMPLERS = {"smote": SMOTE, "adasyn": ADASYN, "random": RandomOverSampler}
+MODEL_PARTS = {"model", "model_params", "tuner", "trials"}
+
+Figures: TypeAlias = dict[str, float]
 
 
 class Part(NamedTuple):
@@ -24,7 +35,8 @@ class Part(NamedTuple):
 
 
 class Holdout(NamedTuple):
-    candidate: Candidate
+    # A candidate, of which everything but the model is used.
+    preparation: Candidate
     max_features: int | None
     test_share: float
     seed: int
@@ -34,62 +46,95 @@ class Holdout(NamedTuple):
         test = folds < round(self.test_share * SHARES)
         return Part(table.X[~test], table.y[~test]), Part(table.X[test], table.y[test])
 
-
-def leak_free(holdout: Holdout, table: Part, levels: Levels) -> tuple[Ints, Floats]:
-    """Outcomes and risks of patients that no step has seen, by the pipeline that `train` uses."""
-    train, test = holdout.split(table)
-    pipeline = build_pipeline(holdout.candidate, levels, holdout.max_features, holdout.seed)
-    return test.y, pipeline.fit(*train).predict_proba(test.X)[:, 1]
+    def selector(self, levels: Levels) -> Estimator:
+        return build_pipeline(self.preparation, levels, self.max_features, self.seed)["select"]
 
 
-def as_published(holdout: Holdout, table: Part, steps: tuple[Step, ...]) -> tuple[Ints, Floats]:
-    """Outcomes and risks of the test rows, which every step before the split has seen.
+def leak_free(
+    holdout: Holdout, table: Part, levels: Levels, candidates: Sequence[Candidate]
+) -> list[Figures]:
+    """On patients that no step has seen, by the pipeline that `train` uses."""
+    train, test = _transformed(holdout.selector(levels), holdout.split(table))
+    pipelines = (build_pipeline(each, levels, None, holdout.seed)[1:] for each in candidates)
+    return [_tested(pipeline, train, test) for pipeline in pipelines]
+
+
+def as_published(
+    holdout: Holdout, table: Part, steps: Sequence[Step], candidates: Sequence[Candidate]
+) -> list[Figures]:
+    """On test rows that every step before the split has seen.
 
     As in the papers, a category is just its code, and the split does not know whose row is whose.
     """
     train, test = prepare(holdout, table, steps)
-    model_only = Candidate(
-        selector="none",
-        scaler="none",
-        **holdout.candidate.model_dump(include={"model", "model_params", "tuner", "trials"}),
+    models = (
+        Candidate(selector="none", scaler="none", **each.model_dump(include=MODEL_PARTS))
+        for each in candidates
     )
-    pipeline = build_pipeline(model_only, None, None, holdout.seed)
-    return test.y, pipeline.fit(*train).predict_proba(test.X)[:, 1]
+    return [_tested(build_pipeline(each, None, None, holdout.seed), train, test) for each in models]
 
 
-def prepare(holdout: Holdout, table: Part, steps: tuple[Step, ...]) -> list[Part]:
+def by_scores(
+    holdout: Holdout, table: Part, definition: Definition, names: Sequence[str]
+) -> list[Figures]:
+    """Clinical scores, on those of the leak-free test patients who have their inputs."""
+    _, (X, y) = holdout.split(table)
+    risks = (SCORES[name].risk(Patients(definition, X)) for name in names)
+    return [_figures(y[~np.isnan(risk)], risk[~np.isnan(risk)]) for risk in risks]
+
+
+def prepare(holdout: Holdout, table: Part, steps: Sequence[Step]) -> list[Part]:
     """The table after `steps`: one part, or once it is split the training part and the test."""
+    method = holdout.preparation
     parts = [Part(table.X.reset_index(drop=True), table.y)]
     for step in steps:
-        if step == "split":
-            parts = list(holdout.split(parts[0]))
-        elif step == "sample":
-            parts[0] = _oversampled(parts[0], holdout)
-        elif step == "scale":
-            X = parts[0].X
-            scaler = Scaler(holdout.candidate.scaler).fit(X.to_numpy(), levels_of(X, None))
-            parts = [Part(pd.DataFrame(scaler(X.to_numpy()), X.index, X.columns), y) for X, y in parts]
-        else:
-            fitted = _transformer(step, holdout).fit(*parts[0])
-            parts = [Part(fitted.transform(X), y) for X, y in parts]
+        match step:
+            case "split":
+                parts = list(holdout.split(parts[0]))
+            case "sample":
+                parts[0] = _oversampled(parts[0], method.sampler, holdout.seed)
+            case "scale":
+                parts = _scaled(method.scaler, parts)
+            case "impute":
+                parts = _transformed(IMPUTERS[method.imputer](), parts)
+            case "cap":
+                parts = _transformed(CAPPERS[method.capping](), parts)
+            case "select":
+                parts = _transformed(holdout.selector(None), parts)
     return parts
 
 
-def _transformer(step: Step, holdout: Holdout) -> Estimator:
-    candidate = holdout.candidate
-    if step == "impute":
-        return IMPUTERS[candidate.imputer]()
-    if step == "cap":
-        return CAPPERS[candidate.capping]()
-    return build_pipeline(candidate, None, holdout.max_features, holdout.seed)["select"]
+def _transformed(transformer: Estimator, parts: Sequence[Part]) -> list[Part]:
+    transformer.fit(*parts[0])
+    return [Part(transformer.transform(X), y) for X, y in parts]
 
 
-def _oversampled(part: Part, holdout: Holdout) -> Part:
-    if holdout.candidate.sampler == "none":
+def _scaled(method: str, parts: Sequence[Part]) -> list[Part]:
+    scaler = Scaler(method).fit(parts[0].X.to_numpy(), levels_of(parts[0].X, None))
+    return [Part(pd.DataFrame(scaler(X.to_numpy()), X.index, X.columns), y) for X, y in parts]
+
+
+def _oversampled(part: Part, method: str, seed: int) -> Part:
+    if method == "none":
         return part
     # pandas reads whole numbers as integers, and imbalanced-learn then rounds new values down. So
     # a new row has a flag only if both parents do, which the published chi-squared scores show.
     whole = part.X.columns[(part.X % 1 == 0).all()]
-    sampler = LIBRARY_SAMPLERS[holdout.candidate.sampler](random_state=holdout.seed)
-    X, y = sampler.fit_resample(part.X.astype(dict.fromkeys(whole, np.int64)), part.y)
+    typed = part.X.astype(dict.fromkeys(whole, np.int64))
+    sampler = RandomOverSampler if method == "random" else SMOTE
+    X, y = sampler(random_state=seed).fit_resample(typed, part.y)
+    if method == "adasyn":
+        # It refuses outcomes that are nearly level or do not touch, and SMOTE's rows then stand.
+        with suppress(RuntimeError, ValueError):
+            X, y = ADASYN(random_state=seed).fit_resample(typed, part.y)
     return Part(X.astype(np.float64).reset_index(drop=True), y)
+
+
+def _tested(pipeline: Estimator, train: Part, test: Part) -> Figures:
+    return _figures(test.y, pipeline.fit(*train).predict_proba(test.X)[:, 1])
+
+
+def _figures(y: Ints, risk: Floats) -> Figures:
+    if not len(y):
+        return {}
+    return point_metrics(y, risk, risk > 0.5) | {"mean_risk": float(risk.mean())}

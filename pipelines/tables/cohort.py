@@ -67,15 +67,15 @@ def cohort_of(definition: Definition, table: Table, cells: Cells, sha256: str) -
     """A value that breaks a rule becomes missing, and its row stays."""
     decoder = Decoder(RecordSchema(definition, list(definition.fields)), table, cells)
     refuse_ragged(cells)
-    y, _ = decoder.outcome(cells)
     fields, notes = {}, []
     outside = np.zeros(len(cells), dtype=bool)
     for name in decoder.places:
         fields[name], problems = decoder.field(name, cells)
         for problem, rows in problems.items():
             outside |= rows & (problem.rule == "population")
-        if count := sum(rows.sum() for p, rows in problems.items() if p.rule in MISREAD_RULES):
-            notes.append(f"{name}: {counted(count, 'impossible or unknown value')} became missing.")
+        if lost := sum(rows.sum() for p, rows in problems.items() if p.rule in MISREAD_RULES):
+            notes.append(f"{name}: {counted(lost, 'impossible or unknown value')} became missing.")
+    y, _ = decoder.outcome(cells)
     decoder.refuse_if_misread(len(cells))
 
     X = pd.DataFrame({name: fields[name] for name in definition.fields})
@@ -89,7 +89,8 @@ def cohort_of(definition: Definition, table: Table, cells: Cells, sha256: str) -
     unknown = np.isnan(y)
     for left_out, why in ((unknown, "with no known outcome"), (outside, "outside the population")):
         if left_out.any():
-            notes.append(f"Left out {counted(left_out.sum(), 'row')} {why}.")
+            count, first = counted(left_out.sum(), "row"), cells.rows[left_out][0]
+            notes.append(f"Left out {count} {why} (the first is row {first}).")
     kept = ~(unknown | outside)
     X, events = X[kept], y[kept].astype(np.intp)
     _require_events(X, events)

@@ -82,6 +82,9 @@ class Decoder:
 
     def outcome(self, cells: Cells) -> Decoded:
         outcome = self.definition.outcome
+        if self._index.find(outcome.columns) is None:
+            # Renaming the column would not help a file that is recoded as well.
+            self.refuse_if_misread(len(cells))
         place = self._index.require(outcome.columns)
         distinct = Distinct.of(cells.columns[place])
         codes = self._as_codes(distinct, place, cells, self.definition.missing, outcome.positions)

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from pipelines.tables.cells import Cells, Distinct, Table, Texts, as_mask
 from schemas.arrays import Floats, Mask
 from schemas.errors import UserError
+from schemas.fields import ASCII_FORMS
 
 Mark: TypeAlias = Literal[".", ","]
 MARKS: tuple[Mark, Mark] = (".", ",")
@@ -47,18 +48,19 @@ class NumberReader:
         others = np.flatnonzero(~as_mask(is_plain))
         if not others.size:
             return numbers
-        point, comma = (_read_with(texts.take(others), mark) for mark in MARKS)
+        unusual = _in_ascii(texts.take(others))
+        point, comma = (_read_with(unusual, mark) for mark in MARKS)
         two_ways = np.abs(point - comma) > 0
         numbers[others] = np.where(np.isnan(point), comma, point)
         if two_ways.any():
             unsure = others[two_ways]
-            mark = self._marks.get(place) or self._mark_for(texts, texts.take(unsure))
+            mark = self._marks.get(place) or self._mark_for(texts, unusual.filter(two_ways))
             if mark is None:
                 row = cells.rows[np.isin(distinct.of_row, unsure)][0]
                 raise AmbiguousNumberError(
                     f"Row {row}, column {self._table.header[place]!r}: a mark before three digits "
-                    "could set off decimals or thousands, so save the file as xlsx, or without "
-                    "thousands separators and with other than three decimals."
+                    "could set off decimals or thousands, so write the column without thousands "
+                    "separators and with more than three decimals, or as numbers in a workbook."
                 )
             self._marks[place] = mark
             numbers[unsure] = (point if mark == "." else comma)[two_ways]
@@ -80,21 +82,24 @@ class NumberReader:
 
 def _marks_shown(texts: Texts) -> set[Mark]:
     """The decimal marks of those texts that can be read in one way only."""
+    texts = _in_ascii(texts)
     point, comma = (_fits(texts, mark) for mark in MARKS)
     alone = {MARKS[0]: point & ~comma, MARKS[1]: comma & ~point}
     return {mark for mark, found in alone.items() if found.any()}
 
 
 def _fits(texts: Texts, mark: Mark) -> Mask:
-    return as_mask(pc.match_substring_regex(_signed(texts), _PATTERNS[mark]))
+    return as_mask(pc.match_substring_regex(texts, _PATTERNS[mark]))
 
 
-def _signed(texts: Texts) -> Texts:
-    return pc.replace_substring(texts, "\u2212", "-")
+def _in_ascii(texts: Texts) -> Texts:
+    foreign = pc.invert(pc.ascii_is_printable(texts))
+    plain = [text.translate(ASCII_FORMS).strip() for text in texts.filter(foreign).to_pylist()]
+    return pc.replace_with_mask(texts, foreign, pa.array(plain, pa.string()))
 
 
 def _read_with(texts: Texts, mark: Mark) -> Floats:
-    fitting = pc.if_else(pa.array(_fits(texts, mark)), _signed(texts), None)
+    fitting = pc.if_else(pa.array(_fits(texts, mark)), texts, None)
     bare = pc.replace_substring_regex(fitting, _SEPARATORS[mark], "")
     return _floats(pc.replace_substring(bare, mark, "."))
 

@@ -14,7 +14,7 @@ from pipelines.tables.groups import group_rows
 from schemas.arrays import Floats, Ints, Mask
 from schemas.records import RecordSchema
 
-RAGGED = "It has more or fewer cells than the header. Look for a stray or lost separator."
+RAGGED = "It has more or fewer cells than the header: mend its separators, or delete it if a note."
 
 # Each row's reasons for refusal, or "" for a row that is accepted.
 Refusals = NDArray[np.object_]

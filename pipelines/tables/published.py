@@ -114,17 +114,9 @@ def _get(url: str) -> bytes:
 def _pip_download(requirement: str) -> bytes:
     """Only a wheel is taken, and it is never installed, so none of its code runs."""
     with TemporaryDirectory() as folder:
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "pip",
-            "download",
-            "--no-deps",
-            "--only-binary=:all:",
-        ]
-        command += ["--ignore-requires-python", "--disable-pip-version-check", "--no-input"]
-        command += ["--retries", "1", "--timeout", str(3 * TIMEOUT_SECONDS), "--dest", folder]
+        command = [sys.executable, "-P", "-m", "pip", "download", "--dest", folder]
+        command += ["--no-deps", "--only-binary=:all:", "--ignore-requires-python", "--no-input"]
+        command += ["--disable-pip-version-check", "--retries=1", "--timeout=15"]
         try:
             subprocess.run(
                 [*command, "--", requirement],

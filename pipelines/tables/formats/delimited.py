@@ -38,7 +38,7 @@ def open_zipped(path: Path, expected: Expected) -> Iterator[Table]:
         members = [m for m in members if not m.filename.lower().endswith(".txt")] or members
         if len(members) != 1:
             raise UserError(
-                f"{path.name} holds {len(members)} CSV files, not one: unpack it and name the table."
+                f"{path.name} holds {len(members)} CSV files, not one: unpack the one you mean."
             )
         limits.require_within(limits.MAX_BYTES, members[0].file_size, "bytes")
         try:

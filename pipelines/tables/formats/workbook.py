@@ -34,10 +34,16 @@ def open_table(path: Path, expected: Expected) -> Iterator[Table]:
             f"The sheets {sheet.name!r} and {found[1][1].name!r} both hold such a table: "
             "save the one you mean as a file of its own."
         )
-    yield Table(header.names, parts_of(_rows(sheet), header), sheet.height)
+    yield Table(header.names, parts_of(_rows(sheet), header), sheet.height, "unknown")
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:
     for row in sheet.iter_rows():
-        # Excel shows 15 digits, and the rest is the noise of binary arithmetic.
-        yield [f"{cell:.15g}" if isinstance(cell, float) else str(cell) for cell in row]
+        yield [_number(cell) if isinstance(cell, float) else str(cell) for cell in row]
+
+
+def _number(cell: float) -> str:
+    # Excel shows 15 digits, and the rest is the noise of binary arithmetic.
+    text = f"{cell:.15g}"
+    # Only a text cell can mean 1025 by 1.025.
+    return f"{text}0" if text[-4:-3] == "." else text

@@ -1,0 +1,80 @@
+"""What a reproduction found. It holds aggregates only."""
+
+from collections.abc import Sequence
+from typing import Self, get_args
+
+import numpy as np
+
+from pipelines.recipes.recipe import Budget, Metric, Protocol
+from schemas.base import Document
+
+LEAK_FREE = "Leak-free"
+MEASURES: tuple[str, ...] = (*get_args(Metric), "mean_risk")
+# Claims are given to a tenth of a percent at best, so 53 of 61 reaches 0.869.
+CLAIM_DECIMALS = 3
+
+
+class Spread(Document):
+    """One measure over the seeds in which it was defined."""
+
+    mean: float
+    sd: float
+    lowest: float
+    highest: float
+    seeds: int
+    # The seeds that gave the paper's figure or more.
+    reached: int | None
+
+    @classmethod
+    def of(cls, values: Sequence[float], claim: float | None) -> Self:
+        return cls(
+            mean=np.mean(values),
+            sd=np.std(values, ddof=1) if len(values) > 1 else 0.0,
+            lowest=min(values),
+            highest=max(values),
+            seeds=len(values),
+            reached=claim and int(np.sum(np.round(values, CLAIM_DECIMALS) >= claim)),
+        )
+
+    def __str__(self) -> str:
+        reached = "" if self.reached is None else f" ({self.reached}/{self.seeds})"
+        return f"{self.mean:.3f} ± {self.sd:.3f}{reached}"
+
+
+class Row(Document):
+    label: str
+    claimed: dict[Metric, float]
+    # By protocol, then by measure.
+    measured: dict[str, dict[str, Spread]]
+
+    def spread(self, protocol: str, measure: str) -> Spread | None:
+        return self.measured.get(protocol, {}).get(measure)
+
+
+class Table(Document):
+    """The experiments on one dataset."""
+
+    dataset: str
+    sha256: str
+    patients: int
+    prevalence: float
+    rows: list[Row]
+
+    @property
+    def majority_accuracy(self) -> float:
+        return max(self.prevalence, 1 - self.prevalence)
+
+
+class Reproduction(Document):
+    paper: str
+    title: str
+    budget: Budget
+    test_share: float
+    protocols: tuple[Protocol, ...]
+    tables: list[Table]
+    # One sentence for each thing that could not be run, with the remedy.
+    skipped: list[str]
+
+    @property
+    def columns(self) -> list[str]:
+        return [*(protocol.label for protocol in self.protocols), LEAK_FREE]

@@ -1,0 +1,74 @@
+"""The running service, apart from any way of reaching it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+from schemas.errors import UserError
+from service import metrics
+from service.database import connect
+from service.keys import KeyRing
+from service.logs import describe, log
+from service.models import Models
+from service.predictor import Predictor
+from service.rates import RateLimiter
+from service.settings import ServiceSettings
+from service.trail import TrailWriter
+
+# How long a start waits for the registry before it serves the local copies.
+FIRST_LOOK_SECONDS = 10
+
+
+class Service:
+    def __init__(self, settings: ServiceSettings) -> None:
+        self.settings = settings
+        self.database = connect(settings)
+        self.keys = KeyRing(self.database)
+        self.rates = RateLimiter(settings.rate_limit)
+        self.models = Models(settings, self.database)
+        self._trail = TrailWriter(self.database)
+        self._predictor = Predictor(self._trail)
+        self.predict = self._predictor.predict
+        self.predict_batch = self._predictor.predict_batch
+        # What is wrong with the database or the registry, if anything.
+        self.troubles: dict[str, str] = {}
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Follows the keys and the registry for as long as it lasts."""
+        parts = {"database": self.keys.refresh, "registry": self.models.refresh}
+        tasks = {part: asyncio.create_task(self._look(part, look)) for part, look in parts.items()}
+        await asyncio.wait(tasks.values(), timeout=FIRST_LOOK_SECONDS)
+        followers = [asyncio.create_task(self._follow(p, parts[p], tasks[p])) for p in parts]
+        try:
+            yield
+        finally:
+            for follower in followers:
+                follower.cancel()
+            await asyncio.gather(*followers, return_exceptions=True)
+            self.models.close()
+            self._predictor.close()
+            self._trail.close()
+            self.database.dispose()
+
+    async def _follow(
+        self, part: str, look: Callable[[], Awaitable[None]], first: Awaitable[None]
+    ) -> None:
+        await first
+        while True:
+            await asyncio.sleep(self.settings.poll_seconds)
+            await self._look(part, look)
+
+    async def _look(self, part: str, look: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await look()
+        except Exception as error:  # noqa: BLE001 - what is loaded goes on being served
+            metrics.failures.labels(part).inc()
+            foreseen = isinstance(error, UserError)
+            if part not in self.troubles:
+                cause = {"cause": str(error)} if foreseen else describe(error)
+                log.error(f"{part} unavailable", **cause)
+            self.troubles[part] = str(error) if foreseen else type(error).__name__
+        else:
+            if self.troubles.pop(part, None):
+                log.warning(f"{part} available again")

@@ -1,0 +1,5 @@
+"""The service's database: keys, accounts and the audit trail, in SQLite or PostgreSQL."""
+
+from service.database.connection import connect, database_errors, open_database
+
+__all__ = ["connect", "database_errors", "open_database"]

@@ -1,0 +1,78 @@
+"""What happens around every request: its id, its log line, its metrics, and its errors."""
+
+import re
+import secrets
+import time
+
+from starlette.requests import Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from service import metrics
+from service.api import predict
+from service.core import Service
+from service.logs import current_request_id, describe, log
+from service.problems import ProblemError, as_problem
+from service.requests import header
+
+_REQUEST_ID = re.compile(r"[\x20-\x7e]{1,200}")
+_PREDICT = re.compile(r"/v1/models/([^/]+)/predict")
+_METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
+
+
+class Gateway:
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self.app, self.service = app, service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self.app(scope, receive, send)
+            return
+        started, status = time.perf_counter(), 0
+        given = header(scope, b"x-request-id")
+        request_id = given if _REQUEST_ID.fullmatch(given) else secrets.token_hex(16)
+        current_request_id.set(request_id)
+        scope["corisk.service"], scope["corisk.request_id"] = self.service, request_id
+
+        async def send_marked(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                marks = message.get("headers", ())
+                message["headers"] = [*marks, (b"x-request-id", request_id.encode())]
+            await send(message)
+
+        try:
+            if given and given != request_id:
+                raise ProblemError(400, "Keep X-Request-ID to 200 printable ASCII characters.")
+            await self._dispatch(scope, receive, send_marked)
+        except Exception as error:  # noqa: BLE001 - the server would log its text
+            problem = as_problem(error)
+            if problem.status == 500:
+                log.error("failed", **describe(error))
+            if not status:
+                await problem.response(request_id)(scope, receive, send_marked)
+        finally:
+            _report(scope, status, time.perf_counter() - started)
+
+    async def _dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] == "POST" and (match := _PREDICT.fullmatch(scope["path"])):
+            # FastAPI's layers would cost as much as the whole prediction.
+            scope["route"] = predict.ONE_RECORD
+            response = await predict.predict(Request(scope, receive), match[1])
+            await response(scope, receive, send)
+        else:
+            await self.app(scope, receive, send)
+
+
+def _report(scope: Scope, status: int, seconds: float) -> None:
+    # A path or a query can hold a secret or a patient's value. A route's template cannot.
+    route = getattr(scope.get("route"), "path", None) or "other"
+    metrics.count_request(route, status, seconds)
+    log.info(
+        "request",
+        method=scope["method"] if scope["method"] in _METHODS else "other",
+        route=route,
+        status=status,
+        ms=round(seconds * 1000, 2),
+        caller=scope.get("corisk.caller"),
+    )

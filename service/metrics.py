@@ -1,0 +1,40 @@
+"""Prometheus metrics. Labels are routes, statuses and models, never anything a caller wrote."""
+
+import os
+from functools import cache
+
+from prometheus_client import (
+    REGISTRY,
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    generate_latest,
+    multiprocess,
+)
+
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_requests = Counter("corisk_requests", "Requests answered.", ["route", "status"])
+_seconds = Histogram("corisk_request_seconds", "Time to answer.", ["route"], buckets=_BUCKETS)
+predictions = Counter("corisk_predictions", "Predictions stored.", ["model", "version"])
+refusals = Counter("corisk_refused_records", "Records that broke a rule.", ["model"])
+failures = Counter("corisk_failures", "Failed looks at the registry or the database.", ["part"])
+
+
+def count_request(route: str, status: int, seconds: float) -> None:
+    requests, times = _series(route, status)
+    requests.inc()
+    times.observe(seconds)
+
+
+def exposition() -> bytes:
+    """With several workers each writes its numbers to a folder, and any of them adds them up."""
+    if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
+        return generate_latest(REGISTRY)
+    registry = CollectorRegistry()
+    multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    return generate_latest(registry)
+
+
+@cache
+def _series(route: str, status: int) -> tuple[Counter, Histogram]:
+    return _requests.labels(route, status), _seconds.labels(route)

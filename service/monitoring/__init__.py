@@ -1,0 +1,6 @@
+"""How a served model is doing, from the audit trail."""
+
+from service.monitoring.assessment import monitor
+from service.monitoring.result import Monitoring
+
+__all__ = ["Monitoring", "monitor"]

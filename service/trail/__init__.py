@@ -1,0 +1,17 @@
+"""The audit trail: every answered prediction, and what later happened to the patient."""
+
+from service.trail.queries import AuditRecord, find, prune, recent, search, set_outcome
+from service.trail.writer import Origin, Purpose, TrailWriter, new_ids
+
+__all__ = [
+    "AuditRecord",
+    "Origin",
+    "Purpose",
+    "TrailWriter",
+    "find",
+    "new_ids",
+    "prune",
+    "recent",
+    "search",
+    "set_outcome",
+]

@@ -1,0 +1,83 @@
+"""Stores predictions durably, many to a commit."""
+
+import asyncio
+import secrets
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from typing import Literal, NamedTuple, TypeAlias
+
+from sqlalchemy import Engine
+
+from schemas.errors import UnavailableError
+from service.database import database_errors
+from service.database.connection import WAIT_SECONDS
+from service.database.tables import predictions
+from service.grouping import Grouper
+
+Purpose: TypeAlias = Literal["care", "example", "what-if"]
+# The values of one row of `predictions`, in the table's order.
+Row: TypeAlias = tuple[object, ...]
+ROWS_IN_A_STATEMENT = 250
+
+
+class Origin(NamedTuple):
+    """Who asked, by which way, and whether about a real patient."""
+
+    caller: str
+    request_id: str
+    channel: Literal["api", "web", "fhir", "cds"] = "api"
+    purpose: Purpose = "care"
+
+
+def new_ids(count: int) -> list[str]:
+    """Version 7 UUIDs in rising order: the time, 38 random bits, and a counter."""
+    milliseconds, fraction = divmod(time.time_ns(), 1_000_000)
+    clock, chance = f"{milliseconds:012x}", secrets.token_hex(6)
+    variant = 8 + secrets.randbits(2)
+    start = (
+        f"{clock[:8]}-{clock[8:]}-7{fraction * 4096 // 1_000_000:03x}-"
+        f"{variant:x}{chance[:3]}-{chance[3:9]}"
+    )
+    return [f"{start}{number:06x}" for number in range(count)]
+
+
+class TrailWriter:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._commits = Grouper(self._commit)
+        # A thread of its own, so that no other work can keep a commit waiting.
+        self._thread = ThreadPoolExecutor(1, "trail")
+        mark = "?" if engine.dialect.paramstyle == "qmark" else "%s"
+        self._insert = f"INSERT INTO predictions ({', '.join(predictions.c.keys())}) VALUES "
+        self._marks = f"({', '.join([mark] * len(predictions.c))})"
+
+    async def store(self, rows: list[Row]) -> None:
+        """Returns once all the rows are on disk."""
+        try:
+            async with asyncio.timeout(WAIT_SECONDS):
+                await self._commits.submit(rows)
+        except (TimeoutError, UnavailableError):
+            raise UnavailableError(
+                "The prediction could not be stored in the audit trail, so it is not given: "
+                "try again shortly."
+            ) from None
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    async def _commit(self, groups: list[list[Row]]) -> list[None]:
+        rows = list(chain.from_iterable(groups))
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._write, rows)
+        return [None] * len(groups)
+
+    def _write(self, rows: list[Row]) -> None:
+        # `executemany` would give up the interpreter's lock for each row and wait to get it back,
+        # and SQLAlchemy's own handling of parameters costs more than the prediction.
+        with database_errors(), self._engine.begin() as connection:
+            for first in range(0, len(rows), ROWS_IN_A_STATEMENT):
+                part = rows[first : first + ROWS_IN_A_STATEMENT]
+                connection.exec_driver_sql(
+                    self._insert + ", ".join([self._marks] * len(part)),
+                    tuple(chain.from_iterable(part)),
+                )
