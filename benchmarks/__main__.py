@@ -9,7 +9,9 @@ from corisk.console import remark
 
 # A benchmark is a module of this folder that has a `main`.
 BENCHMARKS = sorted(
-    path.stem for path in Path(__file__).parent.glob("[a-z]*.py") if "\ndef main(" in path.read_text()
+    path.stem
+    for path in Path(__file__).parent.glob("[a-z]*.py")
+    if "\ndef main(" in path.read_text()
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -56,8 +56,10 @@ def _fastapi(explain):
 MODEL_SERVERS = {
     "mlflow models serve": Peer(
         "mlflow",
-        lambda _, port: f"python -m mlflow_save && mlflow models serve -m model -p {port} "
-        "--env-manager local --workers 1",
+        lambda _, port: (
+            f"python -m mlflow_save && mlflow models serve -m model -p {port} "
+            "--env-manager local --workers 1"
+        ),
         "/invocations",
         lambda record: {"inputs": [[*record.values()]]},
         lambda reply: reply["predictions"][0][1],

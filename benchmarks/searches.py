@@ -1,6 +1,6 @@
 """How good each search is, at equal numbers of distinct subsets scored.
 
-    python -m benchmarks.searches
+python -m benchmarks.searches
 """
 
 from itertools import product

@@ -15,6 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from tests.support.server import serving
 
 from benchmarks.environments import BENCH_DIR
 from benchmarks.load import SERVER_CORE, load, on_core
@@ -26,7 +27,6 @@ from schemas.settings import Settings
 from scoring.registry import Registry
 from scoring.scorer import Scorer
 from tests.support.patients import generate
-from tests.support.server import serving
 
 DATASET = "framingham"
 FEATURES = [
@@ -83,7 +83,9 @@ def report(title, ours, peers):
         (name, f"{it.rate:,.0f}", f"{it.p50:.1f}", f"{it.p99:.1f}", f"{ours.rate / it.rate:.1f}")
         for name, it in {"corisk": ours, **peers}.items()
     ]
-    print_table(["Server", "Requests a second", "p50, ms", "p99, ms", "corisk's ratio"], rows, title)
+    print_table(
+        ["Server", "Requests a second", "p50, ms", "p99, ms", "corisk's ratio"], rows, title
+    )
 
 
 def logistic(bench):

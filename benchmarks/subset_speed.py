@@ -1,6 +1,6 @@
 """The subset solver against `cross_val_score`, and each search against mafese, in CPU time.
 
-    python -m benchmarks.subset_speed
+python -m benchmarks.subset_speed
 """
 
 import os

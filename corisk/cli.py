@@ -1,12 +1,23 @@
-"""The `corisk` command."""
+"""The `corisk` command. A command imports its libraries only when it runs, so help is instant."""
 
-import importlib
-import pkgutil
 import sys
+from typing import NoReturn
 
 import typer
 
-from corisk import commands
+from corisk.commands import (
+    audit,
+    init,
+    keys,
+    monitor,
+    registry,
+    reproduce,
+    score,
+    serve,
+    train,
+    users,
+    validate,
+)
 from schemas.errors import UserError
 
 app = typer.Typer(
@@ -17,13 +28,33 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in pkgutil.iter_modules(commands.__path__):
-    app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+for module in (
+    serve,
+    init,
+    train,
+    registry,
+    score,
+    validate,
+    monitor,
+    reproduce,
+    keys,
+    users,
+    audit,
+):
+    app.add_typer(module.app)
 
 
 def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="corisk")
     except UserError as error:
-        print(error, file=sys.stderr)
-        sys.exit(2)
+        _refuse(str(error))
+    except OSError as error:
+        if error.filename is None:
+            raise
+        _refuse(f"{error.filename} cannot be used ({error.strerror}): check its path and rights.")
+
+
+def _refuse(sentence: str) -> NoReturn:
+    print(sentence, file=sys.stderr)
+    sys.exit(2)

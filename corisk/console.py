@@ -2,12 +2,18 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+ModelName = Annotated[str, typer.Argument(help="The model: see `corisk models`.")]
+TableFile = Annotated[Path, typer.Argument(help="CSV, TSV, xlsx, Parquet, JSON Lines or zip.")]
+Version = Annotated[int | None, typer.Option(min=1, help="Default: the champion.")]
+Encoding = Annotated[str, typer.Option(help="The encoding of a text file.")]
+Force = Annotated[bool, typer.Option("--force", help="Change the champion even if callers must.")]
 
 
 def print_json(document: object) -> None:
@@ -30,3 +36,17 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: 
     # Users' names and labels are text, not markup; piped output is not wrapped.
     width = None if sys.stdout.isatty() else 200
     Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+
+
+def print_listing(kind: str, items: Sequence[Mapping[str, object]], *, as_json: bool) -> None:
+    if as_json:
+        print_json({kind: items})
+    elif items:
+        rows = ([_cell(value) for value in item.values()] for item in items)
+        print_table([name.upper() if name == "auroc" else name.title() for name in items[0]], rows)
+    else:
+        remark(f"There are no {kind} yet.")
+
+
+def _cell(value: object) -> object:
+    return ", ".join(value) if isinstance(value, list) else "" if value is None else value

@@ -6,7 +6,7 @@ from typing import Any
 from corisk.console import print_json, print_table, remark
 from pipelines.drafting import suspect_columns
 from pipelines.request import Request
-from pipelines.tables import load_cohort
+from pipelines.tables import Cohort, load_cohort
 from pipelines.training import Trained, train
 from schemas.catalogue import load_definition
 from schemas.settings import Settings
@@ -17,7 +17,12 @@ SUSPICIOUS_AUROC = 0.95
 def run_training(request: Request, settings: Settings) -> Trained:
     definition = load_definition(request.name, settings)
     request.candidates()  # a misspelt part should fail before a table is fetched
-    cohort = load_cohort(definition, settings, request.data, request.encoding)
+    fields = request.fields(definition)
+    cohort = load_cohort(definition, settings, request.data, request.encoding, fields)
+    return train_cohort(request, cohort, settings)
+
+
+def train_cohort(request: Request, cohort: Cohort, settings: Settings) -> Trained:
     remark(f"{request.name}: {len(cohort.y):,} rows, {cohort.y.sum():,} with the outcome.")
     for note in cohort.notes:
         remark(note)

@@ -66,7 +66,10 @@ class Request:
             return PRESETS[self.preset]()
         base = dict(load_recipe(self.recipe).candidate) if self.recipe else {}
         # A recipe's settings belong to its own selector and model.
-        for part, settings in ("selector", ("selector_params", "fitness")), ("model", ("model_params",)):
+        for part, settings in (
+            ("selector", ("selector_params", "fitness")),
+            ("model", ("model_params",)),
+        ):
             if self.parts.get(part, base.get(part)) != base.get(part):
                 base = {key: value for key, value in base.items() if key not in settings}
         return [Candidate.model_validate(base | dict(self.parts))]
@@ -81,7 +84,9 @@ class Request:
         chosen = set()
         for entry in self.features:
             # A field's own name may hold a comma.
-            for name in [entry] if spelling(entry) in known else filter(str.strip, entry.split(",")):
+            for name in (
+                [entry] if spelling(entry) in known else filter(str.strip, entry.split(","))
+            ):
                 if spelling(name) not in known:
                     [nearest] = get_close_matches(spelling(name), known, n=1, cutoff=0)
                     raise UserError(

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from schemas.settings import Settings
 from scoring.mlflow_store import artifact_root, mlflow
 from scoring.registry import Registry, registry_errors
-from schemas.settings import Settings
 
 
 @dataclass(frozen=True)

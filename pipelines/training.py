@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from statistics import fmean
@@ -20,7 +20,7 @@ from pipelines.evaluation.workers import Workers, start_workers
 from pipelines.evidence import gather_evidence
 from pipelines.leaderboard import Entry, log_candidates, rank
 from pipelines.packaging import describe_threshold, library_versions, package
-from pipelines.report import render_report
+from pipelines.report import with_report
 from pipelines.request import Request
 from pipelines.tables import Cohort
 from pipelines.tracking import Run, start_run
@@ -66,9 +66,10 @@ def train(request: Request, cohort: Cohort, settings: Settings) -> Trained:
         "max_features": request.input_limit(cohort.definition),
         "seed": request.seed,
     }
-    with trained.timing("tracking"), start_run(
-        registry, settings, name, f"{request.title} search", started
-    ) as run:
+    with (
+        trained.timing("tracking"),
+        start_run(registry, settings, name, f"{request.title} search", started) as run,
+    ):
         trained.run_id = run.id
         versions = {f"version.{name}": number for name, number in library_versions().items()}
         run.log(shared, tags={"role": "search", **versions})
@@ -145,7 +146,12 @@ def _finish(
     with trained.timing("report"):
         rows, probability, predicted = held_out
         evidence = gather_evidence(
-            cohort.definition, cohort.X.iloc[rows], study.y[rows], probability, predicted, study.seed
+            cohort.definition,
+            cohort.X.iloc[rows],
+            study.y[rows],
+            probability,
+            predicted,
+            study.seed,
         ).model_copy(
             update={
                 "selection_frequency": frequency,
@@ -168,7 +174,7 @@ def _finish(
         stored = package(
             cohort, candidate, pipeline, choice, threshold, stability, training, evidence
         )
-        return replace(stored, report=render_report(stored))
+        return with_report(stored)
 
 
 def _log_winner(run: Run, card: Card) -> None:

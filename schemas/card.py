@@ -67,6 +67,8 @@ class Training(Document):
     candidate: dict[str, str]
     protocol: str
     versions: dict[str, str]
+    # The hashes of the files on which its calibration has since been updated.
+    recalibrated_on: tuple[str, ...] = ()
 
 
 class Card(Document):

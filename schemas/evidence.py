@@ -201,14 +201,19 @@ class Evidence(Performance):
     leaderboard: tuple[Standing, ...] = ()
 
     def summary(self) -> dict[str, Any]:
-        return super().summary() | {
-            "subgroups": [
-                {"by": group.by, "label": group.label} | group.performance.summary()
-                for group in self.subgroups
-                if group.performance
-            ],
-            "published_scores": [
-                comparison.model_dump(exclude={"score_roc"}) | {"verdict": comparison.verdict}
-                for comparison in self.comparisons
-            ],
-        }
+        site = self.site.model_dump(include={"refused", "imputed"}) if self.site else {}
+        return (
+            super().summary()
+            | site
+            | {
+                "subgroups": [
+                    {"by": group.by, "label": group.label} | group.performance.summary()
+                    for group in self.subgroups
+                    if group.performance
+                ],
+                "published_scores": [
+                    comparison.model_dump(exclude={"score_roc"}) | {"verdict": comparison.verdict}
+                    for comparison in self.comparisons
+                ],
+            }
+        )

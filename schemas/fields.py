@@ -122,5 +122,12 @@ class ClinicalField(Document):
             return encoded
         return bool(encoded) if self.type == "flag" else self.labels[int(encoded)]
 
+    def in_words(self, value: Value) -> str:
+        if value is None:
+            return "not measured"
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return value if isinstance(value, str) else self.quantity(float(f"{value:.5g}"))
+
     def quantity(self, number: float) -> str:
         return f"{number:.10g} {self.unit}" if self.unit else f"{number:.10g}"

@@ -20,7 +20,7 @@ from pydantic_core import PydanticCustomError
 from schemas import refusals
 from schemas.definition import SUBJECT, Definition
 from schemas.errors import Problem, RefusedError
-from schemas.fields import ClinicalField, spelling
+from schemas.fields import ClinicalField, Value, spelling
 
 # No measurement is larger, and models that compute in single precision would overflow.
 LARGEST_NUMBER = 1e30
@@ -79,6 +79,16 @@ class RecordSchema:
                 raise RefusedError([problem])
             inputs = [math.nan if x is None else x for x in inputs]
         return Record(inputs, values[SUBJECT])
+
+    def values_of(self, payload: object) -> dict[str, Value]:
+        """A valid record's fields under their readable names, with labels in place of codes."""
+        record = self._validate(payload)
+        return {
+            name: None if x is None else self.definition.accepted[name].value_of(x)
+            for name, attribute in self._attributes.items()
+            if attribute in record.model_fields_set
+            for x in [getattr(record, attribute)]
+        }
 
     def check_values(
         self, name: str, values: Sequence[object]

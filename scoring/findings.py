@@ -30,7 +30,9 @@ def judge_ranking(now: Performance, in_development: Performance | None = None) -
     elif before and auroc.high < before.value:
         yield concern(f"Ranking is worse than the {before.value:.3f} on its card: AUROC {auroc}.")
     elif before:
-        yield remark(f"Ranking is not clearly below the {before.value:.3f} on its card: AUROC {auroc}.")
+        yield remark(
+            f"Ranking is not clearly below the {before.value:.3f} on its card: AUROC {auroc}."
+        )
 
 
 def judge_calibration(now: Performance) -> Iterator[Finding]:

@@ -1,12 +1,17 @@
 """Model versions and their aliases, kept in MLflow's registry."""
 
 import json
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-from schemas.errors import DamagedModelError, NotFoundError, UserError
+from sqlalchemy.exc import SQLAlchemyError
+
+from schemas.errors import DamagedModelError, NotFoundError, UnavailableError
 from schemas.settings import Settings
 from scoring.mlflow_store import connect, mlflow, tracking_uri
 from scoring.stored import StoredModel
@@ -15,13 +20,22 @@ CHAMPION = "champion"
 CHALLENGER = "challenger"
 
 _FOLDER = "corisk"
-_PAST_CHAMPIONS = "past_champions"
+_CROWNED = "champions"
 # corisk itself is left out: the name on a public index could be anyone's.
 _REQUIREMENTS = ["mlflow", "onnxruntime", "pandas", "pydantic"]
 
 
-class RegistryUnavailableError(UserError):
-    pass
+class Entry(NamedTuple):
+    """One registered model."""
+
+    aliases: dict[str, int]
+    # The versions that corisk itself made champion, oldest first. An alias can also move in the UI.
+    crowned: list[int]
+
+    @property
+    def approved(self) -> int | None:
+        """The last champion whose units, codes and outcome a person has agreed to."""
+        return self.crowned[-1] if self.crowned else None
 
 
 @contextmanager
@@ -33,13 +47,17 @@ def registry_errors(absent: str = "") -> Iterator[None]:
         if absent and error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
             raise NotFoundError(absent) from None
         if "out-of-date database schema" in error.message:
-            raise RegistryUnavailableError(
+            raise UnavailableError(
                 "The MLflow store's schema does not match this MLflow: back the store up, "
                 "then run `mlflow db upgrade` on it."
             ) from None
-        raise RegistryUnavailableError(
+        raise UnavailableError(
             f"MLflow did not answer as expected ({error.error_code}): "
             "check MLFLOW_TRACKING_URI and that the server is running."
+        ) from None
+    except (SQLAlchemyError, sqlite3.Error) as error:
+        raise UnavailableError(
+            f"The MLflow store cannot be used ({type(error).__name__}): check its database."
         ) from None
 
 
@@ -49,11 +67,28 @@ class Registry:
         with registry_errors():
             self.client = connect(settings)
 
-    def aliases(self) -> dict[str, dict[str, int]]:
-        """Every registered model, with the version behind each of its aliases."""
+    def entries(self) -> dict[str, Entry]:
         with registry_errors():
-            models = self.client.search_registered_models(max_results=1000)
-        return {m.name: {alias: int(v) for alias, v in m.aliases.items()} for m in models}
+            page = self.client.search_registered_models(max_results=1000)
+            models = list(page)
+            while page.token:
+                page = self.client.search_registered_models(max_results=1000, page_token=page.token)
+                models += page
+        return {
+            model.name: Entry(
+                {alias: int(version) for alias, version in model.aliases.items()},
+                [int(v) for v in model.tags.get(_CROWNED, "").split() if v.isdecimal()],
+            )
+            for model in models
+        }
+
+    def entry(self, name: str) -> Entry:
+        if entry := self.entries().get(name):
+            return entry
+        raise NotFoundError(f"There is no model {name!r}: see `corisk models`.")
+
+    def aliases(self) -> dict[str, dict[str, int]]:
+        return {name: entry.aliases for name, entry in self.entries().items()}
 
     def resolve(self, name: str, alias: str = CHAMPION) -> int:
         version = self.aliases().get(name, {}).get(alias)
@@ -69,21 +104,30 @@ class Registry:
             found = self.client.search_model_versions(f"name = {json.dumps(name)}")
         return dict(sorted((int(version.version), version.tags) for version in found))
 
+    def fingerprint(self, name: str, version: int) -> str:
+        """The hash noted at registration. A restored registry can reuse a version's number."""
+        with registry_errors(_no_version(name, version)):
+            tags = self.client.get_model_version(name, str(version)).tags
+        return str(tags.get("sha256", ""))
+
     def fetch(self, name: str, version: int) -> StoredModel:
-        with registry_errors(f"{name!r} has no version {version}: see `corisk models`."):
-            location = self.client.get_model_version_download_uri(name, str(version))
+        fingerprint = self.fingerprint(name, version)
         with TemporaryDirectory() as folder, registry_errors():
-            files = mlflow.artifacts.list_artifacts(
-                f"{location}/data/{_FOLDER}", tracking_uri=self._uri
-            )
-            if files:
+            root = self.client.get_model_version_download_uri(name, str(version))
+            location = f"{root}/data/{_FOLDER}"
+            if mlflow.artifacts.list_artifacts(location, tracking_uri=self._uri):
                 mlflow.artifacts.download_artifacts(
-                    f"{location}/data/{_FOLDER}", dst_path=folder, tracking_uri=self._uri
+                    location, dst_path=folder, tracking_uri=self._uri
                 )
             try:
-                return StoredModel.read(Path(folder, _FOLDER))
+                stored = StoredModel.read(Path(folder, _FOLDER))
+                if stored.card.definition.name != name:
+                    raise DamagedModelError("It was trained for another dataset.")
+                if stored.sha256 != fingerprint:
+                    raise DamagedModelError("Its card is not the registered one: restore it.")
             except DamagedModelError as error:
                 raise DamagedModelError(f"{name} version {version} is refused. {error}") from None
+        return stored
 
     def register(self, stored: StoredModel, run_id: str) -> tuple[int, str]:
         """Returns the new version and its alias: champion if there is none, else challenger.
@@ -114,43 +158,44 @@ class Registry:
                 },
                 description=f"Inputs: {', '.join(card.features)}"[:4000],
             )
-            is_first = CHAMPION not in self.aliases()[name]
-            alias = CHAMPION if is_first and not card.keeps_patient_rows else CHALLENGER
-            self.client.set_registered_model_alias(name, alias, str(created.version))
-        return int(created.version), alias
+            version = int(created.version)
+            if CHAMPION in self.entry(name).aliases or card.keeps_patient_rows:
+                self.client.set_registered_model_alias(name, CHALLENGER, str(version))
+                return version, CHALLENGER
+        self.promote(name, version)
+        return version, CHAMPION
 
     def promote(self, name: str, version: int) -> None:
         """Make a version the champion, and remember the one it replaces."""
-        self._crown(name, version, self._past_champions(name), remember=True)
+        entry = self.entry(name)
+        champions = [*entry.crowned, entry.aliases.get(CHAMPION, version), version]
+        self._crown(name, entry, [number for number, _ in groupby(champions)])
 
     def previous_champion(self, name: str) -> int:
-        champion = self.resolve(name)
-        earlier = [version for version in self._past_champions(name) if version != champion]
+        return self._earlier_champions(name, self.entry(name))[-1]
+
+    def rollback(self, name: str) -> None:
+        """Each further rollback goes one champion further back."""
+        entry = self.entry(name)
+        self._crown(name, entry, self._earlier_champions(name, entry))
+
+    def _earlier_champions(self, name: str, entry: Entry) -> list[int]:
+        earlier = list(entry.crowned)
+        while earlier and earlier[-1] == entry.aliases.get(CHAMPION):
+            earlier.pop()
         if not earlier:
             raise NotFoundError(f"{name!r} has no earlier champion: use `corisk promote`.")
-        return earlier[-1]
+        return earlier
 
-    def rollback(self, name: str) -> int:
-        version = self.previous_champion(name)
-        past = self._past_champions(name)
-        while past.pop() != version:
-            pass
-        self._crown(name, version, past, remember=False)
-        return version
-
-    def _past_champions(self, name: str) -> list[int]:
-        with registry_errors(f"There is no model {name!r}: see `corisk models`."):
-            tags = self.client.get_registered_model(name).tags
-        return list(json.loads(tags.get(_PAST_CHAMPIONS, "[]")))
-
-    def _crown(self, name: str, version: int, past: list[int], *, remember: bool) -> None:
-        aliases = self.aliases()[name]
-        if remember and aliases.get(CHAMPION, version) != version:
-            past = [*past, aliases[CHAMPION]]
-        with registry_errors(f"{name!r} has no version {version}: see `corisk models`."):
+    def _crown(self, name: str, entry: Entry, champions: list[int]) -> None:
+        version = champions[-1]
+        with registry_errors(_no_version(name, version)):
+            self.client.get_model_version(name, str(version))
+            # The tag goes first, so that a service never sees the new champion unapproved.
+            history = " ".join(map(str, champions[-100:]))
+            self.client.set_registered_model_tag(name, _CROWNED, history)
             self.client.set_registered_model_alias(name, CHAMPION, str(version))
-            self.client.set_registered_model_tag(name, _PAST_CHAMPIONS, json.dumps(past[-100:]))
-            if aliases.get(CHALLENGER) == version:
+            if entry.aliases.get(CHALLENGER) == version:
                 self.client.delete_registered_model_alias(name, CHALLENGER)
 
     def _ensure_model(self, name: str, description: str) -> None:
@@ -159,3 +204,7 @@ class Registry:
         except mlflow.MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
+
+
+def _no_version(name: str, version: int) -> str:
+    return f"{name!r} has no version {version}: see `corisk models`."

@@ -1,6 +1,8 @@
 """The one path from a patient's inputs to a probability and its reasons."""
 
 import math
+import timeit
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from scoring.shapley import ShapleyEstimator
 from scoring.stored import StoredModel
 
 ADDS_UP_WITHIN = 1e-4
+QUICK_SECONDS = 2e-4
 
 
 class Scores(NamedTuple):
@@ -48,16 +51,21 @@ class Scorer:
         )
         self._shapley: ShapleyEstimator | None = None
         try:
+            self.example = self.schema.check(card.example).inputs
             self.baseline = float(expit(self._prepare_explanations()))
         except DamagedModelError:
             raise
         except Exception as error:
             raise DamagedModelError("It fails on its own example: restore or retrain.") from error
 
-    @property
-    def explains_cheaply(self) -> bool:
-        """Whether an explanation costs microseconds, where other models' cost milliseconds."""
-        return self._shapley is None
+    def is_quick(self, *, explain: bool) -> bool:
+        """Whether a patient costs microseconds, where some models take milliseconds."""
+        return self._shapley is None or (not explain and self._runs_quickly)
+
+    @cached_property
+    def _runs_quickly(self) -> bool:
+        run = partial(self.graph.log_odds, np.array([self.example]))
+        return min(timeit.repeat(run, number=1, repeat=5)) < QUICK_SECONDS
 
     def score(self, inputs: Floats, *, explain: bool = True) -> Scores:
         log_odds, contributions = self._run(inputs, explain=explain)
@@ -107,7 +115,7 @@ class Scorer:
 
     def _prepare_explanations(self) -> float:
         """Returns the baseline log-odds."""
-        example = np.array([self.schema.check(self.card.example).inputs])
+        example = np.array([self.example])
         if reference := self.card.reference:
             rows, weights = np.array(reference.rows), np.array(reference.weights)
             self._shapley = ShapleyEstimator(self.graph.log_odds, rows, weights)

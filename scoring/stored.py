@@ -44,12 +44,14 @@ class StoredModel:
         report = folder / REPORT_FILE
         return cls(graph, card, card_json, report.read_bytes() if report.is_file() else None)
 
+    def files(self) -> dict[str, bytes]:
+        report = {REPORT_FILE: self.report} if self.report else {}
+        return {GRAPH_FILE: self.graph, CARD_FILE: self.card_json} | report
+
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / GRAPH_FILE).write_bytes(self.graph)
-        (folder / CARD_FILE).write_bytes(self.card_json)
-        if self.report:
-            (folder / REPORT_FILE).write_bytes(self.report)
+        for name, content in self.files().items():
+            (folder / name).write_bytes(content)
 
     @property
     def sha256(self) -> str:

@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from typing import TypeVar
 
 from schemas.errors import UserError
 from service import metrics
-from service.database import connect
+from service.database import connect, database_errors
+from service.issuers import Issuers
 from service.keys import KeyRing
 from service.logs import describe, log
 from service.models import Models
@@ -14,6 +16,8 @@ from service.predictor import Predictor
 from service.rates import RateLimiter
 from service.settings import ServiceSettings
 from service.trail import TrailWriter
+
+Result = TypeVar("Result")
 
 # How long a start waits for the registry before it serves the local copies.
 FIRST_LOOK_SECONDS = 10
@@ -24,6 +28,7 @@ class Service:
         self.settings = settings
         self.database = connect(settings)
         self.keys = KeyRing(self.database)
+        self.issuers = Issuers(settings)
         self.rates = RateLimiter(settings.rate_limit)
         self.models = Models(settings, self.database)
         self._trail = TrailWriter(self.database)
@@ -32,6 +37,11 @@ class Service:
         self.predict_batch = self._predictor.predict_batch
         # What is wrong with the database or the registry, if anything.
         self.troubles: dict[str, str] = {}
+
+    async def query(self, ask: Callable[..., Result], *arguments: object) -> Result:
+        """Calls `ask(database, *arguments)` without holding up other requests."""
+        with database_errors():
+            return await asyncio.to_thread(ask, self.database, *arguments)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

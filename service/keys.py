@@ -1,7 +1,6 @@
-"""API keys. A key is 256 random bits, so one quick hash is enough to keep it safely."""
+"""API keys, which are stored as hashes."""
 
 import asyncio
-import hashlib
 import re
 import secrets
 import time
@@ -11,12 +10,13 @@ from filelock import FileLock
 from sqlalchemy import Engine, exc, select
 
 from schemas.errors import NotFoundError, UnavailableError, UserError
+from schemas.files import write_private
 from schemas.settings import Settings
 from service import events
 from service.database import database_errors, open_database
 from service.database.connection import WAIT_SECONDS
 from service.database.tables import api_keys
-from service.files import write_private
+from service.digests import digest_of
 from service.grouping import Grouper
 
 PREFIX = "corisk_"
@@ -32,7 +32,7 @@ def add(engine: Engine, name: str) -> str:
     try:
         with engine.begin() as connection:
             connection.execute(
-                api_keys.insert().values(sha256=_digest(key), name=name, created_at=time.time())
+                api_keys.insert().values(sha256=digest_of(key), name=name, created_at=time.time())
             )
             events.record(connection, "key.added", name)
     except exc.IntegrityError:
@@ -67,7 +67,7 @@ def own_key(settings: Settings) -> str:
     file = settings.state_dir / "key"
     with open_database(settings) as engine, FileLock(f"{file}.lock", mode=0o600):
         callers = _callers(engine)
-        if file.exists() and _digest(key := file.read_text().strip()) in callers:
+        if file.exists() and digest_of(key := file.read_text().strip()) in callers:
             return key
         # The name may be in use by someone else, whose key must go on working.
         name, number = OWN_NAME, 1
@@ -89,7 +89,7 @@ class KeyRing:
         self._refreshes = Grouper(self._read)
 
     async def caller(self, key: str) -> str | None:
-        digest = _digest(key)
+        digest = digest_of(key)
         if digest not in self._callers and key.startswith(PREFIX):
             await self.refresh()  # it may have been added a moment ago
         return self._callers.get(digest)
@@ -110,7 +110,3 @@ def _callers(engine: Engine) -> dict[str, str]:
     with engine.connect() as connection:
         rows = connection.execute(select(api_keys.c.sha256, api_keys.c.name).where(_IN_USE))
         return {digest: f"key:{name}" for digest, name in rows}
-
-
-def _digest(key: str) -> str:
-    return hashlib.sha256(key.encode()).hexdigest()

@@ -12,7 +12,6 @@ import numpy as np
 import orjson
 from pydantic_core import to_json
 
-from schemas.arrays import Floats
 from schemas.errors import RefusedError
 from schemas.records import Record
 from schemas.replies import Assessment, Prediction
@@ -99,16 +98,16 @@ class Predictor:
     ) -> tuple[list[Answer], list[Row]]:
         if not questions:
             return [], []
-        inputs = np.array([question.record.inputs for question in questions], "<f8")
+        inputs = np.array([question.record.inputs for question in questions])
         assess = partial(model.scorer.assess, explain=explain)
         if model.scorer.is_quick(explain=explain):
-            return _write_up(model, questions, inputs, assess(inputs))
+            return _write_up(model, questions, assess(inputs))
         assessments: list[Assessment] = []
         loop = asyncio.get_running_loop()
         for part in inputs[:, None] if explain else [inputs]:
             async with self._turns[questions[0].origin.caller]:
                 assessments += await loop.run_in_executor(self._explainers, assess, part)
-        return _write_up(model, questions, inputs, assessments)
+        return _write_up(model, questions, assessments)
 
     async def _store(self, rows: list[Row], counts: dict[LoadedModel, int]) -> None:
         if rows:
@@ -142,14 +141,14 @@ def _check_some(
 
 
 def _write_up(
-    model: LoadedModel, questions: list[_Question], inputs: Floats, assessments: list[Assessment]
+    model: LoadedModel, questions: list[_Question], assessments: list[Assessment]
 ) -> tuple[list[Answer], list[Row]]:
     """The replies, and their rows for the trail."""
     answers: list[Answer] = []
     rows: list[Row] = []
     now, name, version = time.time(), model.name, model.version
-    for identifier, ((values, subject), sent, origin), seen, assessment in zip(
-        new_ids(len(questions)), questions, inputs, assessments, strict=True
+    for identifier, ((values, subject), sent, origin), assessment in zip(
+        new_ids(len(questions)), questions, assessments, strict=True
     ):
         prediction: Prediction = {"id": identifier, "model": name, "version": version, **assessment}
         caller, request_id, channel, purpose = origin
@@ -163,7 +162,7 @@ def _write_up(
             (
                 *(identifier, now, caller, request_id, channel, purpose, subject),
                 *(name, version, model.sha256, assessment["probability"], assessment["prediction"]),
-                *(seen.tobytes(), to_json(sent).decode(), reply.decode()),
+                *(to_json(sent).decode(), reply.decode()),
             )
         )
     return answers, rows

@@ -44,8 +44,12 @@ async def authenticate(request: Request) -> str:
             f"{cause}. The service's operator makes keys with `corisk keys add NAME`.",
             headers={"WWW-Authenticate": "Bearer"},
         )
+    return admit(request, caller)
+
+
+def admit(request: Request, caller: str) -> str:
     request.scope["corisk.caller"] = caller
-    service.rates.admit(caller)
+    service_of(request).rates.admit(caller)
     return caller
 
 

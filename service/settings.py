@@ -3,8 +3,15 @@
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, PositiveFloat, PositiveInt
+from pydantic_settings import NoDecode
 
 from schemas.settings import Settings
+
+CommaSeparated = Annotated[
+    tuple[str, ...],
+    NoDecode,
+    BeforeValidator(lambda text: text.replace(",", " ").split() if isinstance(text, str) else text),
+]
 
 
 class ServiceSettings(Settings):
@@ -13,6 +20,13 @@ class ServiceSettings(Settings):
     max_record_bytes: PositiveInt = 256 * 1024
     max_batch_bytes: PositiveInt = 8 * 1024 * 1024
     max_batch_records: PositiveInt = 5_000
+    max_bundle_bytes: PositiveInt = 32 * 1024 * 1024
     # How often the registry's aliases and the API keys are read.
     poll_seconds: PositiveFloat = 1.0
     log_level: Annotated[Literal["info", "warning", "error"], BeforeValidator(str.lower)] = "info"
+    # The address at which browsers and health records reach the service.
+    public_url: str | None = None
+    cds_models: CommaSeparated = ()
+    # Each trusted issuer of CDS Hooks tokens, with the file or URL of its public keys.
+    cds_issuers: dict[str, str] = {}
+    cds_origins: CommaSeparated = ()

@@ -5,7 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corisk.console import AsJson, print_json, print_table
+from corisk.console import (
+    AsJson,
+    Encoding,
+    print_json,
+    print_table,
+)
 
 if TYPE_CHECKING:
     from pipelines.drafting import Draft
@@ -27,7 +32,7 @@ def init(
     group: Annotated[
         str | None, typer.Option(help="The column that identifies a patient. Default: found.")
     ] = None,
-    encoding: Annotated[str, typer.Option(help="The encoding of a text file.")] = "utf-8",
+    encoding: Encoding = "utf-8",
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier draft.")] = False,
     as_json: AsJson = False,
 ) -> None:

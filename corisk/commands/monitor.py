@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corisk.console import AsJson, print_json, print_table
+from corisk.console import AsJson, ModelName, print_json, print_table
 
 if TYPE_CHECKING:
     from service.monitoring import Monitoring
@@ -15,7 +15,7 @@ app = typer.Typer()
 
 @app.command()
 def monitor(
-    name: Annotated[str, typer.Argument(help="The model.")],
+    name: ModelName,
     since: Annotated[
         datetime | None, typer.Option(help="Only predictions from this time on, in UTC.")
     ] = None,

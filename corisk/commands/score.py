@@ -1,16 +1,11 @@
 """`corisk score`"""
 
-import shutil
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO, Annotated
+from typing import Annotated
 
 import typer
 
-from corisk.console import remark
+from corisk.console import Encoding, ModelName, TableFile, Version, remark
 from schemas.errors import UserError
 
 app = typer.Typer()
@@ -18,20 +13,20 @@ app = typer.Typer()
 
 @app.command()
 def score(
-    name: Annotated[str, typer.Argument(help="The model.")],
-    file: Annotated[Path, typer.Argument(help="CSV, TSV, xlsx, Parquet, JSON Lines or zip.")],
+    name: ModelName,
+    file: TableFile,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A CSV file. Default: standard output.")
     ] = None,
-    version: Annotated[int | None, typer.Option(help="Default: the champion.", min=1)] = None,
-    encoding: Annotated[str, typer.Option(help="The encoding of a text file.")] = "utf-8",
+    version: Version = None,
+    encoding: Encoding = "utf-8",
     explain: Annotated[bool, typer.Option(help="Whether to give the main reasons.")] = True,
 ) -> None:
     """Add a probability and its main reasons to every row of a table.
 
     A refused row keeps its place, with the cause in `error`, and the exit status is then 1.
     """
-    from pipelines.tables.atomic import replacing
+    from corisk.output import whole_output
     from pipelines.tables.scored import score_file
     from schemas.settings import Settings
     from scoring.registry import Registry
@@ -44,18 +39,9 @@ def score(
     registry = Registry(Settings())
     version = version or registry.resolve(name)
     scorer = Scorer(registry.fetch(name, version))
-    with replacing(output) if output else _printed_when_complete() as written:
+    with whole_output(output) as written:
         rows, refused = score_file(scorer, file, written, encoding, explain=explain)
     remark(f"Scored {rows - refused:,} of {rows:,} rows with {name} version {version}.")
     if refused:
         remark(f"Refused {refused:,}: the `error` column says why.")
         raise typer.Exit(1)
-
-
-@contextmanager
-def _printed_when_complete() -> Iterator[IO[bytes]]:
-    with TemporaryFile() as spool:
-        yield spool
-        spool.seek(0)
-        shutil.copyfileobj(spool, sys.stdout.buffer)
-        sys.stdout.buffer.flush()

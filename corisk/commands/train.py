@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from corisk.console import AsJson
+from corisk.console import AsJson, Encoding, Force
 from schemas.errors import UserError
 
 app = typer.Typer()
@@ -19,7 +19,7 @@ def _part(text: str) -> Any:
 def train(
     name: Annotated[str, typer.Argument(help="A built-in dataset, or one made by `corisk init`.")],
     data: Annotated[Path | None, typer.Option(help="A table to use instead of its own.")] = None,
-    encoding: Annotated[str, typer.Option(help="The encoding of a text file.")] = "utf-8",
+    encoding: Encoding = "utf-8",
     preset: Annotated[str, typer.Option(help="quick, standard or thorough.")] = "standard",
     recipe: Annotated[str | None, _part("Try only a paper's proposed model.")] = None,
     selector: Annotated[str | None, _part("Try only this selector, e.g. bald-eagle.")] = None,
@@ -43,9 +43,7 @@ def train(
     ] = False,
     dask_scheduler: Annotated[str | None, _part("Spread the fits over this cluster.")] = None,
     promote: Annotated[bool, typer.Option("--promote", help="Make it the champion.")] = False,
-    force: Annotated[
-        bool, typer.Option("--force", help="With --promote: even if callers must change.")
-    ] = False,
+    force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Compare candidates by nested cross-validation, and register the winner."""
@@ -85,9 +83,9 @@ def train(
         if trained.version is None:
             raise UserError(_why_not_stored(trained.leaderboard[0].result.candidate))
         if promote and trained.alias != "champion":
-            from corisk.promotion import promote_version
+            from corisk.promotion import Promotion
 
-            promote_version(settings, name, trained.version, force=force)
+            Promotion(settings, name, trained.version).carry_out(force=force)
             trained.alias = "champion"
     finally:
         print_result(name, trained, as_json=as_json)

@@ -12,7 +12,6 @@ from pipelines.drafting.identifiers import choose_group, is_identifier
 from pipelines.drafting.kinds import draft_column, holds_dates
 from pipelines.drafting.leaks import find_leaks
 from pipelines.drafting.outcome import draft_outcome, split_lists
-from pipelines.tables.atomic import replacing
 from pipelines.tables.cells import Cells, Table
 from pipelines.tables.cohort import Cohort, cohort_of, file_sha256, refuse_ragged
 from pipelines.tables.formats import Expected, name_key, open_table
@@ -22,6 +21,7 @@ from schemas.catalogue import built_in_names
 from schemas.definition import NAME_PATTERN, SUBJECT, Definition, Source
 from schemas.errors import UserError
 from schemas.fields import ClinicalField, spelling
+from schemas.files import replacing
 from schemas.settings import Settings
 
 

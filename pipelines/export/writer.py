@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from itertools import count
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import onnx
@@ -24,6 +24,16 @@ class GraphWriter:
         self._numbers = numbers or count()
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
+
+    @classmethod
+    def continuing(cls, model: onnx.ModelProto) -> tuple[Self, dict[str, str], int]:
+        """A writer that holds a finished graph, with that graph's outputs and its input width."""
+        # A graph has more bytes than it has had names, so these numbers are all new.
+        graph = cls(count(model.ByteSize()))
+        outputs = {output.name: graph._new_name() for output in model.graph.output}
+        graph._nodes, graph._constants = list(model.graph.node), list(model.graph.initializer)
+        graph._rename(outputs)
+        return graph, outputs, model.graph.input[0].type.tensor_type.shape.dim[1].dim_value
 
     def __call__(self, operator: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> str:
         """Adds a node, and returns the name of its first output."""
@@ -52,10 +62,7 @@ class GraphWriter:
 
     def serialise(self, n_fields: int, outputs: Mapping[str, str]) -> bytes:
         """`outputs` maps each public name to the tensor that it is."""
-        public = {tensor: name for name, tensor in outputs.items()}
-        for node in self._nodes:
-            node.input[:] = [public.get(name, name) for name in node.input]
-            node.output[:] = [public.get(name, name) for name in node.output]
+        self._rename({tensor: name for name, tensor in outputs.items()})
         table = ["patients", n_fields]
         shapes = {name: table if name == "contributions" else table[:1] for name in outputs}
         model = helper.make_model(
@@ -65,6 +72,11 @@ class GraphWriter:
             opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
         )
         return bytes(model.SerializeToString(deterministic=True))
+
+    def _rename(self, names: Mapping[str, str]) -> None:
+        for node in self._nodes:
+            node.input[:] = [names.get(name, name) for name in node.input]
+            node.output[:] = [names.get(name, name) for name in node.output]
 
     def _proto(self, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> onnx.GraphProto:
         ends = (

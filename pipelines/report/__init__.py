@@ -1,5 +1,5 @@
 """A version's evidence as one HTML file, which needs no script and no network."""
 
-from pipelines.report.page import render_report
+from pipelines.report.page import with_report
 
-__all__ = ["render_report"]
+__all__ = ["with_report"]

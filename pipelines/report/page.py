@@ -1,5 +1,7 @@
 """Fills the report's template from a stored version."""
 
+from dataclasses import replace
+
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from scipy.special import expit
@@ -31,7 +33,7 @@ _TEMPLATES.filters.update(
 )
 
 
-def render_report(stored: StoredModel) -> bytes:
+def with_report(stored: StoredModel) -> StoredModel:
     card = stored.card
     effects = read_effects(Scorer(stored))
     with plot_style():
@@ -50,7 +52,7 @@ def render_report(stored: StoredModel) -> bytes:
             smallest_cell=SMALLEST_CELL,
             enough_to_validate=ENOUGH_TO_VALIDATE,
         )
-    return page.encode()
+    return replace(stored, report=page.encode())
 
 
 def _shared_limits(effects: list[Effect]) -> tuple[float, float]:

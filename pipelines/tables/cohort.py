@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,9 +37,16 @@ class Cohort:
 
 
 def load_cohort(
-    definition: Definition, settings: Settings, path: Path | None = None, encoding: str = "utf-8"
+    definition: Definition,
+    settings: Settings,
+    path: Path | None = None,
+    encoding: str = "utf-8",
+    fields: Sequence[str] = (),
 ) -> Cohort:
-    """From `path`, or else from the definition's own table or the published one."""
+    """From `path`, or else from the definition's own table or the published one.
+
+    When `fields` are named, the table may lack the others.
+    """
     source, rows = definition.source, None
     if path is None and source.path:
         path = Path(os.path.normpath(settings.datasets_dir / Path(source.path).expanduser()))
@@ -55,7 +63,7 @@ def load_cohort(
         cells = table.whole()
     if rows:
         cells = cells.only(np.arange(len(cells)) < rows)
-    return cohort_of(definition, table, cells, file_sha256(path))
+    return cohort_of(definition, table, cells, file_sha256(path), fields)
 
 
 def file_sha256(path: Path) -> str:
@@ -63,9 +71,11 @@ def file_sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def cohort_of(definition: Definition, table: Table, cells: Cells, sha256: str) -> Cohort:
+def cohort_of(
+    definition: Definition, table: Table, cells: Cells, sha256: str, needed: Sequence[str] = ()
+) -> Cohort:
     """A value that breaks a rule becomes missing, and its row stays."""
-    decoder = Decoder(RecordSchema(definition, list(definition.fields)), table, cells)
+    decoder = Decoder(RecordSchema(definition, needed or list(definition.fields)), table, cells)
     refuse_ragged(cells)
     fields, notes = {}, []
     outside = np.zeros(len(cells), dtype=bool)
@@ -78,7 +88,7 @@ def cohort_of(definition: Definition, table: Table, cells: Cells, sha256: str) -
     y, _ = decoder.outcome(cells)
     decoder.refuse_if_misread(len(cells))
 
-    X = pd.DataFrame({name: fields[name] for name in definition.fields})
+    X = pd.DataFrame(fields).reindex(columns=list(definition.fields))
     patients = decoder.patients(cells)
     if definition.group and patients is None:
         raise UserError(
@@ -94,7 +104,7 @@ def cohort_of(definition: Definition, table: Table, cells: Cells, sha256: str) -
     kept = ~(unknown | outside)
     X, events = X[kept], y[kept].astype(np.intp)
     _require_events(X, events)
-    return Cohort(definition, X, events, sha256, notes + _describe(X))
+    return Cohort(definition, X, events, sha256, notes + _describe(X[list(needed or X)]))
 
 
 def refuse_ragged(cells: Cells) -> None:

@@ -12,10 +12,10 @@ from tempfile import TemporaryDirectory
 
 import httpx
 
-from pipelines.tables.atomic import replacing
 from schemas.catalogue import built_in_names, load_definition
 from schemas.definition import Definition, PublishedFile
 from schemas.errors import UserError
+from schemas.files import replacing
 from schemas.settings import Settings
 
 TIMEOUT_SECONDS = 5

@@ -7,7 +7,6 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
-    LargeBinary,
     MetaData,
     String,
     Table,
@@ -33,8 +32,6 @@ predictions = Table(
     Column("sha256", String(64), nullable=False),
     Column("probability", Double, nullable=False),
     Column("prediction", Boolean, nullable=False),
-    # The version's features as the model saw them: little-endian doubles, NaN where unmeasured.
-    Column("inputs", LargeBinary, nullable=False),
     # Every field that was sent, and the reply, as JSON.
     Column("record", Text, nullable=False),
     Column("reply", Text, nullable=False),
@@ -114,11 +111,11 @@ sessions = Table(
     Column("seen_at", Double, nullable=False),
 )
 
-throttles = Table(
-    "throttles",
+# Health records' signed tokens, each of which works once.
+spent_tokens = Table(
+    "spent_tokens",
     metadata,
-    Column("key", String(200), primary_key=True),
-    Column("hits", Integer, nullable=False),
+    Column("sha256", String(64), primary_key=True),
     Column("expires_at", Double, nullable=False, index=True),
 )
 

@@ -46,7 +46,9 @@ def _inputs(result: Monitoring) -> Iterator[Finding]:
         "Imputed far more often than in training": [
             i.label for i in inputs if is_notable(i.imputed, i.imputed_in_training)
         ],
-        "Often beyond the training range": [i.label for i in inputs if i.beyond_range > NOTABLE_SHARE],
+        "Often beyond the training range": [
+            i.label for i in inputs if i.beyond_range > NOTABLE_SHARE
+        ],
     }
     yield from (concern(f"{fault}: {in_words(named)}.") for fault, named in faults.items() if named)
     if not any(faults.values()):

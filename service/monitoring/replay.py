@@ -32,7 +32,10 @@ def answer(scorers: Sequence[Scorer], records: Iterable[object], count: int) -> 
     """Records are read once and not kept."""
     answers = [
         Answers(
-            np.empty((count, len(scorer.features))), np.zeros(count), np.zeros(count, bool), Counter()
+            np.empty((count, len(scorer.features))),
+            np.zeros(count),
+            np.zeros(count, bool),
+            Counter(),
         )
         for scorer in scorers
     ]

@@ -63,7 +63,9 @@ def search(
     engine: Engine, since: float | None = None, until: float | None = None, **equal: object
 ) -> Iterator[AuditRecord]:
     """Oldest first. `equal` gives the values that columns must have; None matches anything."""
-    conditions = [predictions.c[name] == value for name, value in equal.items() if value is not None]
+    conditions = [
+        predictions.c[name] == value for name, value in equal.items() if value is not None
+    ]
     if since is not None:
         conditions.append(predictions.c.created_at >= since)
     if until is not None:
@@ -102,7 +104,9 @@ def prune(engine: Engine, before: float) -> int:
     """Deletes older predictions and their outcomes, a few at a time so that the service goes on."""
     old = select(predictions.c.id).where(predictions.c.created_at < before)
     with engine.begin() as connection:
-        events.record(connection, "trail.pruned", "predictions", f"before {events.iso_time(before)}")
+        events.record(
+            connection, "trail.pruned", "predictions", f"before {events.iso_time(before)}"
+        )
     deleted, last = 0, ""
     while True:
         started = time.monotonic()

@@ -30,16 +30,10 @@ class Units:
         self._session["units"] = dict(list(self._chosen.items())[-MAX_REMEMBERED:])
 
     def describe(self, field: ClinicalField, value: Value) -> str:
-        if value is None:
-            return "not measured"
-        if isinstance(value, bool):
-            return "yes" if value else "no"
-        if isinstance(value, str):
-            return value
         unit = self.of(field)
-        if unit in field.other_units:
+        if isinstance(value, float) and unit in field.other_units:
             return f"{number_text(value / field.other_units[unit], digits=4)} {unit}"
-        return f"{number_text(value, digits=6)} {unit or ''}".rstrip()
+        return field.in_words(value)
 
 
 def factor_of(field: ClinicalField, unit: str | None) -> float | None:

@@ -22,7 +22,6 @@ def upgrade() -> None:
         sa.Column("sha256", sa.String(64), nullable=False),
         sa.Column("probability", sa.Double, nullable=False),
         sa.Column("prediction", sa.Boolean, nullable=False),
-        sa.Column("inputs", sa.LargeBinary, nullable=False),
         sa.Column("record", sa.Text, nullable=False),
         sa.Column("reply", sa.Text, nullable=False),
         sa.Index(
@@ -88,9 +87,8 @@ def upgrade() -> None:
         sa.Column("seen_at", sa.Double, nullable=False),
     )
     op.create_table(
-        "throttles",
-        sa.Column("key", sa.String(200), primary_key=True),
-        sa.Column("hits", sa.Integer, nullable=False),
+        "spent_tokens",
+        sa.Column("sha256", sa.String(64), primary_key=True),
         sa.Column("expires_at", sa.Double, nullable=False, index=True),
     )
     op.create_table(

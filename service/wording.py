@@ -1,13 +1,14 @@
 """A prediction in the words and proportions that a clinician reads."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from schemas.definition import Definition
-from schemas.fields import Value
+from schemas.fields import ClinicalField, Value
 from schemas.replies import Assessment
-from service.web.units import Units
+
+Describe = Callable[[ClinicalField, Value], str]
 
 # The least contribution, in log-odds, that earns each word.
 STRENGTHS = ((0.7, "a lot"), (0.25, "moderately"), (0.03, "a little"))
@@ -56,7 +57,9 @@ def in_hundred(share: float) -> str:
     return f"{words} in 100"
 
 
-def list_reasons(assessment: Assessment, definition: Definition, units: Units) -> list[Reason]:
+def list_reasons(
+    assessment: Assessment, definition: Definition, describe: Describe = ClinicalField.in_words
+) -> list[Reason]:
     """From what raised the risk most to what lowered it most."""
     parts = assessment["explanation"]["contributions"]
     axis = max(SHORTEST_AXIS, *(abs(part["contribution"]) for part in parts))
@@ -66,7 +69,7 @@ def list_reasons(assessment: Assessment, definition: Definition, units: Units) -
         strength = next((word for least, word in STRENGTHS if abs(size) >= least), None)
         direction = "neither" if not strength else "raises" if size > 0 else "lowers"
         words = f"{direction.capitalize()} it {strength}" if strength else "Little or no effect"
-        value = units.describe(field, part["value"])
+        value = describe(field, part["value"])
         reasons.append(
             Reason(field.label, value, direction, words, math.exp(size), abs(size) / axis)
         )
@@ -84,10 +87,13 @@ def list_warnings(assessment: Assessment, definition: Definition) -> list[str]:
 
 
 def list_changes(
-    before: Mapping[str, Value], after: Mapping[str, Value], definition: Definition, units: Units
+    before: Mapping[str, Value],
+    after: Mapping[str, Value],
+    definition: Definition,
+    describe: Describe,
 ) -> list[Change]:
     described = (
-        Change(field.label, units.describe(field, before[name]), units.describe(field, after[name]))
+        Change(field.label, describe(field, before[name]), describe(field, after[name]))
         for name, field in definition.fields.items()
         if name in before and name in after
     )

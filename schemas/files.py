@@ -11,23 +11,33 @@ from schemas.errors import UserError
 
 
 @contextmanager
-def replacing(path: Path, *, parents: bool = False) -> Iterator[BinaryIO]:
-    """Whatever is at `path` stays until the block ends without an error."""
+def replacing(path: Path, *, parents: bool = False, private: bool = False) -> Iterator[BinaryIO]:
+    """Whatever is at `path` stays until the block ends without an error.
+
+    A `private` file, and any folder made for it, is its owner's alone.
+    """
     target = path.resolve()
     if target.exists() and not target.is_file():
         raise UserError(f"{path} is not a regular file: choose another name.")
     draft = target.with_name(f".corisk-{secrets.token_hex(8)}.part")
     try:
-        if parents:
-            target.parent.mkdir(parents=True, exist_ok=True)
-        file = draft.open("xb")
+        for folder in reversed(target.parents if parents else ()):
+            if not folder.exists():
+                folder.mkdir(0o700 if private else 0o777, exist_ok=True)
+        draft.touch(0o600 if private else 0o666, exist_ok=False)
+        file = draft.open("wb")
     except OSError as error:
         raise UserError(f"{path} cannot be written ({error.strerror}): check its folder.") from None
     try:
         with file:
-            if target.exists():
+            if target.exists() and not private:
                 shutil.copymode(target, draft)
             yield file
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_private(path: Path, content: bytes) -> None:
+    with replacing(path, parents=True, private=True) as file:
+        file.write(content)

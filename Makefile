@@ -1,0 +1,33 @@
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: run test lint bench
+
+run: .venv/installed-to-run
+	$(BIN)/corisk up $(ARGS)
+
+test: lint
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
+
+lint: .venv/installed-to-test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-to-test
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed-to-run: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing corisk in .venv. The first time, this takes a minute or two."
+	@$(INSTALL) -e .
+	@touch $@
+
+.venv/installed-to-test: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing corisk in .venv with every extra. The first time, this takes a few minutes."
+	@$(INSTALL) -e ".[boosters,deep,postgres,dask,dev]"
+	@touch $@ .venv/installed-to-run

@@ -1,0 +1,33 @@
+"""Gives each dataset a first champion."""
+
+from corisk.console import remark
+from schemas.catalogue import definition_paths
+from schemas.errors import UnavailableError, UserError
+from schemas.settings import Settings
+from scoring.registry import CHAMPION, Registry
+
+
+def train_what_is_missing(settings: Settings) -> None:
+    """A dataset that cannot be trained is skipped, with one line that says why."""
+    aliases = Registry(settings).aliases()
+    for name in definition_paths(settings):
+        if CHAMPION not in aliases.get(name, {}):
+            try:
+                _train(name, settings)
+            except UnavailableError:
+                raise
+            except UserError as error:
+                remark(f"Skipped {name}. {error}")
+
+
+def _train(name: str, settings: Settings) -> None:
+    # The training libraries take seconds to import, and most starts have nothing to train.
+    from pipelines.tables import load_cohort
+    from schemas.catalogue import load_definition
+
+    cohort = load_cohort(load_definition(name, settings), settings)
+
+    from corisk.training import headline, train_cohort
+    from pipelines.request import Request
+
+    remark(headline(name, train_cohort(Request(name, preset="quick"), cohort, settings)))

@@ -1,0 +1,58 @@
+"""`corisk serve`, `corisk ui`, `corisk bootstrap` and `corisk up`"""
+
+from typing import Annotated
+
+import typer
+
+from corisk.console import remark
+from corisk.ports import LOOPBACK, SERVICE_PORT, UI_PORT, Port, require_free
+
+app = typer.Typer()
+
+
+@app.command()
+def up(
+    port: Port = SERVICE_PORT,
+    ui_port: Annotated[int, typer.Option(min=1, max=65535, help="MLflow's port.")] = UI_PORT,
+) -> None:
+    """Train what has no champion, then run the service and the MLflow UI."""
+    from corisk.stack import run_stack
+
+    run_stack(port, ui_port)
+
+
+@app.command()
+def bootstrap() -> None:
+    """Train each dataset that has no champion, with the quick preset."""
+    from corisk.bootstrap import train_what_is_missing
+    from schemas.settings import Settings
+
+    train_what_is_missing(Settings())
+
+
+@app.command()
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = LOOPBACK,
+    port: Port = SERVICE_PORT,
+    workers: Annotated[int, typer.Option(min=1, help="Processes: one for each core.")] = 1,
+) -> None:
+    """Run the prediction service and its web page."""
+    from service import server
+
+    require_free(host, port)
+    server.serve(host, port, workers)
+
+
+@app.command()
+def ui(port: Port = UI_PORT) -> None:
+    """Run the MLflow UI on this machine's loopback address."""
+    from corisk.mlflow_ui import become_ui, remote_ui
+    from schemas.settings import Settings
+
+    settings = Settings()
+    if address := remote_ui(settings):
+        remark(f"MLFLOW_TRACKING_URI names a server, which has its own UI: {address}")
+        return
+    require_free(LOOPBACK, port)
+    remark(f"The MLflow UI is starting at http://{LOOPBACK}:{port}")
+    become_ui(settings, port)

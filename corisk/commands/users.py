@@ -1,0 +1,45 @@
+"""`corisk users`"""
+
+from typing import Annotated
+
+import typer
+
+from corisk.console import AsJson, print_listing, remark
+from corisk.database import service_database
+from corisk.ports import LOOPBACK, SERVICE_PORT
+
+app = typer.Typer(name="users", help="Manage the web page's users.", no_args_is_help=True)
+UserName = Annotated[str, typer.Argument(help="The name that they sign in with.")]
+
+
+@app.command()
+def invite(
+    name: UserName,
+    url: Annotated[
+        str, typer.Option(envvar="CORISK_PUBLIC_URL", help="Where browsers reach the service.")
+    ] = f"http://{LOOPBACK}:{SERVICE_PORT}",
+) -> None:
+    """Print a link that works once, for three days. It also resets a forgotten password."""
+    from service import accounts
+
+    with service_database() as database:
+        print(f"{url.rstrip('/')}/invitation/{accounts.invite(database, name)}")
+
+
+@app.command("list")
+def list_users(as_json: AsJson = False) -> None:
+    """List users and open invitations."""
+    from service import accounts
+
+    with service_database() as database:
+        print_listing("users", accounts.listing(database), as_json=as_json)
+
+
+@app.command()
+def disable(name: UserName) -> None:
+    """Sign a user out everywhere, and keep them out until they are invited again."""
+    from service import accounts
+
+    with service_database() as database:
+        accounts.disable(database, name)
+    remark(f"Disabled {name}.")

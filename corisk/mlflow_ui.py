@@ -1,0 +1,34 @@
+"""Starts MLflow's own server on corisk's store."""
+
+import os
+import sys
+from typing import NoReturn
+from urllib.parse import urlsplit
+
+from corisk.ports import LOOPBACK
+from schemas.settings import Settings
+
+
+def remote_ui(settings: Settings) -> str | None:
+    """The tracking server's address, without any password in it."""
+    parts = urlsplit(settings.tracking_uri or "")
+    if parts.scheme not in ("http", "https"):
+        return None
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+
+def become_ui(settings: Settings, port: int) -> NoReturn:
+    from scoring.mlflow_store import artifact_root, tracking_uri
+    from scoring.registry import Registry
+
+    Registry(settings)  # creates the store, or follows it if it was moved
+    environment = os.environ | {
+        "MLFLOW_BACKEND_STORE_URI": tracking_uri(settings),
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_ENABLE_AI_GATEWAY": "false",
+        "MLFLOW_LOGGING_LEVEL": "ERROR",
+    }
+    command = [sys.executable, "-P", "-m", "mlflow", "server", f"--host={LOOPBACK}"]
+    command += [f"--port={port}", "--workers=1", "--uvicorn-opts=--log-level=warning"]
+    command += ["--no-serve-artifacts", f"--default-artifact-root={artifact_root(settings)}"]
+    os.execve(sys.executable, command, environment)

@@ -1,0 +1,66 @@
+"""What is served."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, Field
+
+from schemas.card import Card
+from schemas.evidence import Estimate
+from schemas.fields import Value
+from service.api.access import NEEDS_KEY, PROBLEMS
+from service.api.parameters import Version
+from service.models import LoadedModel
+from service.requests import service_of
+
+router = APIRouter(tags=["Models"], dependencies=[NEEDS_KEY], responses=PROBLEMS)
+
+
+class ServedModel(BaseModel):
+    name: str
+    version: int
+    sha256: str
+    title: str
+    outcome: str
+    population: str
+    inputs: Annotated[list[str], Field(description="The fields that a record must have.")]
+    auroc: Estimate
+    example: Annotated[dict[str, Value], Field(description="A made-up record that it answers.")]
+
+
+class ModelWithCard(ServedModel):
+    card: Card
+
+
+class Listing(BaseModel):
+    models: list[ServedModel]
+    refused: Annotated[
+        dict[str, str], Field(description="Champions that are not being served, and why.")
+    ]
+
+
+@router.get("/v1/models", summary="List the served models")
+async def list_models(request: Request) -> Listing:
+    models = service_of(request).models
+    return Listing(models=list(map(_describe, models.champions.values())), refused=models.refusals)
+
+
+@router.get("/v1/models/{name}", summary="Read a model's inputs, example and card")
+async def read_model(request: Request, name: str, version: Version | None = None) -> ModelWithCard:
+    model = await service_of(request).models.get(name, version)
+    return ModelWithCard(**dict(_describe(model)), card=model.card)
+
+
+def _describe(model: LoadedModel) -> ServedModel:
+    definition = model.card.definition
+    return ServedModel(
+        name=model.name,
+        version=model.version,
+        sha256=model.sha256,
+        title=definition.title,
+        outcome=definition.outcome.label,
+        population=definition.population.label,
+        inputs=model.scorer.schema.needed,
+        auroc=model.card.evidence.metrics["auroc"],
+        example=model.card.example,
+    )

@@ -1,0 +1,99 @@
+"""The OpenAPI document: the fixed routes, and each loaded model's own schema and example."""
+
+from collections.abc import Iterable
+from html import escape
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from pydantic import TypeAdapter
+from typing_extensions import TypedDict
+
+from schemas.replies import Prediction
+from service.api.access import PROBLEMS, SCHEME
+from service.api.parameters import query_parameters
+from service.api.predict import JSON, Options
+from service.models import LoadedModel
+from service.problems import ProblemDocument
+
+_REFERENCE = "#/components/schemas/{model}"
+_PARAMETERS = [
+    *query_parameters(Options),
+    {
+        "name": "X-Request-ID",
+        "in": "header",
+        "description": "Your own id for this call. It is stored, logged and sent back.",
+        "schema": {"type": "string", "maxLength": 200},
+    },
+]
+
+
+class Refusal(TypedDict):
+    error: ProblemDocument
+
+
+class BatchResults(TypedDict):
+    """One result for each record, in order."""
+
+    results: list[Prediction | Refusal]
+
+
+def describe_api(app: FastAPI, models: Iterable[LoadedModel]) -> dict[str, Any]:
+    document = get_openapi(
+        title=app.title, version=app.version, description=app.description, routes=app.routes
+    )
+    replies = TypeAdapter(BatchResults).json_schema(ref_template=_REFERENCE, mode="serialization")
+    schemas = document["components"]["schemas"]
+    schemas |= replies.pop("$defs") | {"BatchResults": replies}
+    paths: dict[str, Any] = {}
+    for model in models:
+        schemas[f"{model.name}-record"] = model.scorer.schema.model.model_json_schema()
+        paths |= _paths_of(model)
+    return document | {"paths": paths | document["paths"]}
+
+
+def _paths_of(model: LoadedModel) -> dict[str, Any]:
+    record, example = _reference(f"{model.name}-record"), model.card.example
+    batch = {
+        "type": "object",
+        "properties": {"records": {"type": "array", "items": record}},
+        "required": ["records"],
+        "additionalProperties": False,
+    }
+    path = f"/v1/models/{model.name}/predict"
+    return {
+        path: _operation(model, "Predict for one patient", record, example, "Prediction"),
+        f"{path}/batch": _operation(
+            model, "Predict for many", batch, {"records": [example]}, "BatchResults"
+        ),
+    }
+
+
+def _operation(
+    model: LoadedModel, summary: str, schema: object, example: object, reply: str
+) -> dict[str, Any]:
+    definition = model.card.definition
+    # Inside an HTML block, a label is read neither as Markdown nor as markup.
+    about = " ".join(
+        f"Version {model.version}. Outcome: {definition.outcome.label}. "
+        f"Population: {definition.population.label}.".split()
+    )
+    answered = {"description": "Answered.", "content": {JSON: {"schema": _reference(reply)}}}
+    operation = {
+        "tags": [model.name],
+        "summary": summary,
+        "operationId": f"{model.name}-{reply}",
+        "description": f"<p>{escape(about)}</p>",
+        "security": [{SCHEME: []}],
+        "parameters": _PARAMETERS,
+        "requestBody": {
+            "required": True,
+            "content": {JSON: {"schema": schema, "example": example}},
+        },
+        "responses": {"200": answered, **PROBLEMS},
+    }
+    return {"post": operation}
+
+
+def _reference(name: str) -> dict[str, str]:
+    return {"$ref": _REFERENCE.format(model=name)}

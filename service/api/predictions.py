@@ -1,0 +1,47 @@
+"""A caller's own audit records, and what later happened to the patient."""
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
+
+from schemas.errors import NotFoundError, Problem, RefusedError
+from service import trail
+from service.api.access import PROBLEMS, Caller
+from service.api.parameters import json_body
+from service.requests import read_json, service_of
+
+router = APIRouter(tags=["Audit"], responses=PROBLEMS)
+
+
+class Outcome(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    outcome: StrictBool = Field(description="Whether the patient had the model's outcome.")
+
+
+@router.get("/v1/predictions/{prediction_id}", summary="Read one of your predictions")
+async def read_prediction(
+    request: Request, prediction_id: str, caller: Caller
+) -> trail.AuditRecord:
+    return _found(await service_of(request).query(trail.find, prediction_id, caller))
+
+
+@router.post(
+    "/v1/predictions/{prediction_id}/outcome",
+    summary="Say what happened to the patient",
+    openapi_extra=json_body(Outcome),
+)
+async def post_outcome(request: Request, prediction_id: str, caller: Caller) -> trail.AuditRecord:
+    """Post it again to correct it."""
+    service = service_of(request)
+    try:
+        posted = Outcome.model_validate(await read_json(request, service.settings.max_record_bytes))
+    except ValidationError:
+        remedy = 'Send {"outcome": true} or {"outcome": false}.'
+        raise RefusedError([Problem("outcome", "type", remedy)]) from None
+    return _found(await service.query(trail.set_outcome, prediction_id, caller, posted.outcome))
+
+
+def _found(record: trail.AuditRecord | None) -> trail.AuditRecord:
+    if record is None:
+        raise NotFoundError("This key has made no prediction with that id.")
+    return record

@@ -1,0 +1,43 @@
+"""For orchestrators and Prometheus. These need no key, and say nothing about any patient."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import BaseModel, Field
+
+from schemas.errors import UnavailableError
+from service import metrics
+from service.api.access import PROBLEMS
+from service.requests import service_of
+
+router = APIRouter(tags=["Operations"], responses={"400": PROBLEMS["400"]})
+
+
+class Readiness(BaseModel):
+    models: dict[str, int] = Field(description="The version that each model answers with.")
+    refused: list[str] = Field(description="Models whose champion is not what is served.")
+    registry: bool = Field(description="Whether MLflow answers. Serving does not depend on it.")
+
+
+@router.get("/health/live", summary="Whether the process answers")
+async def live() -> dict[str, bool]:
+    return {"live": True}
+
+
+@router.get("/health/ready", summary="Whether it can predict", responses={"503": PROBLEMS["503"]})
+async def ready(request: Request) -> Readiness:
+    service = service_of(request)
+    if "database" in service.troubles:
+        raise UnavailableError(service.troubles["database"])
+    if not service.models.champions:
+        raise UnavailableError("No model is loaded: train one, or see the service's log.")
+    return Readiness(
+        models={name: model.version for name, model in service.models.champions.items()},
+        refused=list(service.models.refusals),
+        registry="registry" not in service.troubles,
+    )
+
+
+@router.get("/metrics", summary="Prometheus metrics", response_class=PlainTextResponse)
+def read_metrics() -> Response:
+    return Response(metrics.exposition(), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,55 @@
+"""Puts the routes around one running service."""
+
+from importlib.metadata import version
+
+from fastapi import Request
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+from starlette.types import ASGIApp
+
+from schemas.errors import UserError
+from service import ehr, logs, web
+from service.api import models, predict, predictions, probes
+from service.api.openapi import describe_api
+from service.core import Service
+from service.gateway import Gateway
+from service.problems import ProblemError, as_problem
+from service.requests import request_id
+from service.settings import ServiceSettings
+
+DESCRIPTION = """Calibrated, explained coronary risk predictions.
+
+Press **Authorize** and enter your key, then open a model and press **Try it out**.
+A record must hold the model's required fields, and may hold any other field of its dataset.
+`null` means "not measured". Every answer is stored in an audit trail before it is sent."""
+
+
+def create_app() -> ASGIApp:
+    settings = ServiceSettings()
+    logs.configure(settings.log_level)
+    service = Service(settings)
+    app = FastAPIOffline(
+        title="corisk",
+        version=version("corisk"),
+        description=DESCRIPTION,
+        redoc_url=None,
+        # Swagger's page would otherwise send this service's address to its maker's validator.
+        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
+        # OpenTelemetry's hooks can see request bodies.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+        redirect_slashes=False,
+        lifespan=lambda _: service.running(),
+    )
+    for router in (predict.router, models.router, predictions.router, *ehr.ROUTERS, probes.router):
+        app.include_router(router)
+    app.router.routes += web.routes(service)
+    for foreseen in (HTTPException, RequestValidationError, ProblemError, UserError):
+        app.add_exception_handler(foreseen, _answer_with_problem)
+    app.openapi = lambda: describe_api(app, service.models.champions.values())  # type: ignore[method-assign]
+    return Gateway(ehr.with_cors(app, settings), service)
+
+
+async def _answer_with_problem(request: Request, error: Exception) -> Response:
+    return as_problem(error).response(request_id(request))

@@ -1,0 +1,120 @@
+"""The parts of FHIR resources that are read. Whatever else a resource holds is ignored."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
+from pydantic.alias_generators import to_camel
+
+LOINC = ("http://loinc.org",)
+SNOMED = ("http://snomed.info/sct",)
+ICD10 = ("http://hl7.org/fhir/sid/icd-10-cm", "http://hl7.org/fhir/sid/icd-10")
+UCUM = "http://unitsofmeasure.org"
+
+
+def instant_of(text: object) -> datetime:
+    """A date may stop at the year or the month, and then stands for its first day.
+
+    >>> instant_of("2020-05").isoformat()
+    '2020-05-01T00:00:00+00:00'
+    """
+    text = str(text)
+    moment = datetime.fromisoformat(text + {4: "-01-01", 7: "-01"}.get(len(text), ""))
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Instant = Annotated[datetime, BeforeValidator(instant_of)]
+
+
+class Element(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, hide_input_in_errors=True)
+
+
+class Coding(Element):
+    system: str = ""
+    code: str = ""
+    display: str = ""
+
+
+class Concept(Element):
+    coding: tuple[Coding, ...] = ()
+    text: str = ""
+
+    def codes(self, systems: tuple[str, ...] | None = None) -> set[str]:
+        return {each.code for each in self.coding if systems is None or each.system in systems}
+
+    @property
+    def names(self) -> list[str]:
+        return [self.text, *(each.display for each in self.coding)]
+
+
+class Quantity(Element):
+    value: Annotated[float, Field(strict=True)] | None = None
+    comparator: str | None = None
+    unit: str | None = None
+    system: str | None = None
+    code: str | None = None
+
+    @property
+    def unit_name(self) -> str | None:
+        """`unit` is free text, so it counts only where there is no UCUM code."""
+        return self.code if self.code and self.system in (None, UCUM) else self.unit
+
+
+class Period(Element):
+    start: Instant | None = None
+    end: Instant | None = None
+
+
+class Component(Element):
+    code: Concept
+    value_quantity: Quantity | None = None
+    value_codeable_concept: Concept | None = None
+    value_integer: Annotated[int, Field(strict=True, ge=-(2**31), lt=2**31)] | None = None
+    value_string: str | None = None
+    value_range: dict[str, Any] | None = None
+
+
+class Resource(Element):
+    id: str = ""
+    # How a RiskAssessment refers to it.
+    address: str = ""
+
+
+class Observation(Resource, Component):
+    status: str
+    effective_date_time: Instant | None = None
+    effective_instant: Instant | None = None
+    effective_period: Period = Period()
+    issued: Instant | None = None
+    component: tuple[Component, ...] = ()
+
+    @property
+    def time(self) -> datetime | None:
+        period = self.effective_period
+        stated = self.effective_date_time or self.effective_instant
+        return stated or period.end or period.start or self.issued
+
+
+class Condition(Resource):
+    code: Concept = Concept()
+    clinical_status: Concept = Concept()
+    verification_status: Concept = Concept()
+    onset_date_time: Instant | None = None
+    onset_period: Period = Period()
+    abatement_date_time: Instant | None = None
+    abatement_period: Period = Period()
+
+
+class Extension(Element):
+    url: str = ""
+    value_code: str | None = None
+    value_coding: Coding = Coding()
+
+
+class Patient(Resource):
+    gender: str | None = None
+    birth_date: Annotated[str, Field(pattern=r"^[0-9]{4}(-[0-9]{2}){0,2}$")] | None = None
+    deceased_boolean: StrictBool = False
+    deceased_date_time: str | None = None
+    extension: tuple[Extension, ...] = ()

@@ -1,0 +1,12 @@
+"""A version that is ready to answer."""
+
+from scoring.scorer import Scorer
+from scoring.stored import StoredModel
+
+
+class LoadedModel:
+    def __init__(self, version: int, stored: StoredModel) -> None:
+        self.version, self.stored = version, stored
+        self.card, self.sha256 = stored.card, stored.sha256
+        self.name = self.card.definition.name
+        self.scorer = Scorer(stored)
