@@ -27,6 +27,7 @@ def become_ui(settings: Settings, port: int) -> NoReturn:
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "MLFLOW_ENABLE_AI_GATEWAY": "false",
         "MLFLOW_LOGGING_LEVEL": "ERROR",
+        "PYTHONWARNINGS": "ignore",
     }
     command = [sys.executable, "-P", "-m", "mlflow", "server", f"--host={LOOPBACK}"]
     command += [f"--port={port}", "--workers=1", "--uvicorn-opts=--log-level=warning"]

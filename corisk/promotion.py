@@ -27,14 +27,14 @@ class Promotion:
         self.card = Scorer(self._registry.fetch(name, self.version)).card
         # After a move in the UI, the service may still answer with the approved version.
         self.incumbents: dict[int, Card] = {}
-        for number in {entry.approved, self.previous} - {self.version}:
+        in_use = () if entry.approved == self.version else (entry.approved, self.previous)
+        for number in set(filter(None, in_use)) - {self.version}:
             with suppress(DamagedModelError, NotFoundError):
-                if number and entry.approved != self.version:
-                    self.incumbents[number] = self._registry.fetch(name, number).card
+                self.incumbents[number] = self._registry.fetch(name, number).card
 
     @property
     def breaks(self) -> list[str]:
-        """Callers are taken to still send what an earlier champion needed."""
+        """A rollback must not wait, so it takes callers to send what they used to."""
         found = []
         for old in self.incumbents.values():
             found += changes_of_meaning(old, self.card)

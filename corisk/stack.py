@@ -21,6 +21,8 @@ from service.server import GRACE_SECONDS
 from service.settings import ServiceSettings
 
 Process = subprocess.Popen[bytes]
+# No proxy may come between this process and its own servers.
+_client = httpx.Client(trust_env=False, timeout=30)
 
 
 def run_stack(port: int, ui_port: int) -> None:
@@ -68,7 +70,7 @@ def _running(*arguments: str, quietly: bool = False) -> Iterator[Process]:
 
 def _answers(url: str) -> bool:
     with suppress(httpx.TransportError):
-        return httpx.get(url, trust_env=False, verify=False).is_success
+        return _client.get(url).is_success
     return False
 
 
@@ -82,9 +84,7 @@ def _watch(servers: dict[str, Process]) -> None:
 
 def _welcome(settings: ServiceSettings, url: str, ui_url: str, key: str) -> str:
     authorization = f"Bearer {key}"
-    listing = httpx.get(
-        f"{url}/v1/models", headers={"Authorization": authorization}, trust_env=False
-    )
+    listing = _client.get(f"{url}/v1/models", headers={"Authorization": authorization})
     models = {model["name"]: model for model in listing.json()["models"]}
     with open_database(settings) as database:
         invitation = accounts.invite_first_user(database)

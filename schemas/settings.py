@@ -1,9 +1,13 @@
 """Where corisk keeps things, read from the environment."""
 
 from pathlib import Path
+from typing import Any
 
-from pydantic import Field, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from schemas.base import first_fault
+from schemas.errors import UserError
 
 
 class Settings(BaseSettings):
@@ -18,6 +22,15 @@ class Settings(BaseSettings):
     tracking_uri: str | None = Field(
         default=None, validation_alias="MLFLOW_TRACKING_URI", repr=False
     )
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            name, _, reason = first_fault(error).partition(": ")
+            raise UserError(f"Correct CORISK_{name.upper()}: {reason}.") from None
+        except SettingsError as error:
+            raise UserError(f"Correct a CORISK_ variable that must hold JSON: {error}.") from None
 
     @field_validator("home", "data_dir")
     @classmethod

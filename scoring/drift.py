@@ -17,7 +17,7 @@ BINS = 10
 class Shift(NamedTuple):
     """The population stability index, and how often sampling alone would give one as large."""
 
-    index: float
+    psi: float
     p_value: float
 
 
@@ -26,7 +26,11 @@ def profile_input(
 ) -> InputProfile:
     """`values` are as a model sees them, NaN where not measured."""
     known = values[~np.isnan(values)]
-    edges = np.arange(len(field.labels) - 1) + 0.5 if field.labels else _round_deciles(known)
+    edges = (
+        np.arange(0.5, len(field.labels) - 1, dtype=np.float64)
+        if field.labels
+        else _round_deciles(known)
+    )
     shares = bin_counts(known, edges) / max(len(known), 1)
     return InputProfile(
         held_to=held_to,

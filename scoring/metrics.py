@@ -170,7 +170,7 @@ def _tally_blocks(y: Ints, p: Floats, predicted: Mask | None, block: Ints) -> _T
         np.bincount(block * shape[1] + rank, counted, shape[0] * shape[1]).reshape(shape)
         for counted in (y == 1, y == 0)
     )
-    sums = np.column_stack([np.bincount(block, part) for part in _summands(y, p, predicted)])
+    sums = np.array([np.bincount(block, part) for part in _summands(y, p, predicted)], float).T
     log_odds = np.bincount(rank, log_odds_of(p)) / np.bincount(rank)
     return _Tally(events.astype(np.float64), others.astype(np.float64), sums, log_odds)
 

@@ -16,6 +16,7 @@ from service.requests import header
 
 _REQUEST_ID = re.compile(r"[\x20-\x7e]{1,200}")
 _PREDICT = re.compile(r"/v1/models/([^/]+)/predict")
+_POLLED = frozenset(("/health/live", "/health/ready", "/metrics"))
 _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
 
 
@@ -68,6 +69,8 @@ def _report(scope: Scope, status: int, seconds: float) -> None:
     # A path or a query can hold a secret or a patient's value. A route's template cannot.
     route = getattr(scope.get("route"), "path", None) or "other"
     metrics.count_request(route, status, seconds)
+    if status == 200 and route in _POLLED:
+        return
     log.info(
         "request",
         method=scope["method"] if scope["method"] in _METHODS else "other",

@@ -8,6 +8,10 @@ from tempfile import TemporaryDirectory
 
 import uvicorn
 
+from service.database import connect
+from service.issuers import Issuers
+from service.settings import ServiceSettings
+
 # How long requests in flight may take once the service is told to stop.
 GRACE_SECONDS = 30
 # Longer than the minute for which proxies commonly keep an idle connection.
@@ -17,6 +21,7 @@ KEEP_ALIVE_SECONDS = 75
 def serve(host: str, port: int, workers: int) -> None:
     # Requests are the unit of parallelism, and idle threads of linear algebra would spin.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    _check_settings()
     # uvicorn raises the signal again once it has finished the requests in flight.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with ExitStack() as stack:
@@ -38,3 +43,10 @@ def serve(host: str, port: int, workers: int) -> None:
             # A worker that is importing its libraries on a busy machine is not dead.
             timeout_worker_healthcheck=60,
         )
+
+
+def _check_settings() -> None:
+    """Here a mistake is one sentence. In a worker it would be a crash, again and again."""
+    settings = ServiceSettings()
+    Issuers(settings)
+    connect(settings).dispose()

@@ -52,7 +52,7 @@ def draft_column(contents: Contents) -> DraftColumn:
     codes = missing_codes(contents.row_numbers)
     is_coded = np.isin(contents.row_numbers, codes)
     numbers = contents.row_numbers[~is_coded]
-    missing = (*contents.markers, *codes)
+    missing: tuple[Code, ...] = (*contents.markers, *codes)
     if contents.variety - len(words) - len(codes) <= 2:
         column = _choice(name, Counter(_count_labels(numbers)), missing)
     else:

@@ -42,8 +42,9 @@ class Search:
                 f"about {SAMPLE_ROWS:,} rows."
             )
         return (
-            f"Nested cross-validation with {N_FOLDS} outer and {N_FOLDS - 1} inner folds. Selection, "
-            "calibration, the threshold and the choice of the winner were repeated in each."
+            f"Nested cross-validation with {N_FOLDS} outer and {N_FOLDS - 1} inner folds. "
+            "Selection, calibration, the threshold and the choice of the winner were repeated "
+            "in each."
         )
 
     def choice(self, among: Sequence[CrossFit], outer: int | None = None) -> Choice:

@@ -25,7 +25,8 @@ def plot_style() -> Iterator[None]:
         matplotlib.rc("axes", edgecolor=GUIDE, axisbelow=True, grid=True)
         matplotlib.rc("axes.spines", top=False, right=False)
         matplotlib.rc("grid", color="#e8ebee")
-        matplotlib.rc(("xtick.major", "ytick.major"), size=0, pad=5)
+        matplotlib.rc("xtick.major", size=0, pad=5)
+        matplotlib.rc("ytick.major", size=0, pad=5)
         matplotlib.rc("legend", frameon=False, fontsize=8.5)
         yield
 

@@ -52,7 +52,8 @@ def _size(evidence: Evidence) -> Iterator[Finding]:
     elif size := evidence.sample_size:
         is_short = evidence.rows < size.needed
         yield Finding(
-            text=f"The sample is {'too small' if is_short else 'large enough'} for {size.parameters} "
-            f"candidate parameters: {evidence.rows:,} rows, where {size.needed:,} are needed.",
+            text=f"The sample is {'too small' if is_short else 'large enough'} for "
+            f"{size.parameters} candidate parameters: {evidence.rows:,} rows, where "
+            f"{size.needed:,} are needed.",
             is_concern=is_short,
         )

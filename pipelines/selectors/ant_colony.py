@@ -34,7 +34,7 @@ class AntColony(SubsetSearch):
             odds = pheromone**PHEROMONE_POWER * self.relevance_**RELEVANCE_POWER
             # The highest after Gumbel noise are a weighted draw without replacement.
             tours = highest(np.log(odds) + rng.gumbel(size=shape), sizes)
-            subsets, losses = trials.score(tours - 0.5)
+            subsets, losses = trials.score(np.where(tours, 0.5, -0.5))
             deposit = np.mean([subsets[losses.argmin()], trials.best], axis=0)
             pheromone += EVAPORATION * (deposit - pheromone)
             pheromone = np.maximum(pheromone, 0.5 / trials.n_fields)

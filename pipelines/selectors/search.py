@@ -83,4 +83,5 @@ def _cross_validate(
         return -float(log_expit((2 * y[held_out] - 1) * log_odds).mean())
 
     parts = [folds == fold for fold in np.unique(folds)]
-    return np.mean([[loss(X.loc[:, subset], part) for part in parts] for subset in subsets], axis=1)
+    losses = [[loss(X.loc[:, subset], part) for part in parts] for subset in subsets]
+    return np.asarray(np.mean(losses, axis=1))

@@ -109,7 +109,7 @@ class SubsetSolver:
             scaled = gradient @ inverse
             decrement = _dot(gradient, scaled) + TINY
             momentum = (decrement - _dot(gradient, last_scaled)) / last_decrement  # Polak-Ribiere.
-            direction = scaled + np.maximum(momentum, 0) * direction
+            direction = np.asarray(scaled + np.maximum(momentum, 0) * direction)
             last_scaled, last_decrement = scaled, decrement
 
             change = direction @ columns
@@ -130,4 +130,4 @@ class SubsetSolver:
 
 
 def _dot(left: Singles, right: Singles) -> Singles:
-    return np.asarray(np.vecdot(left, right, keepdims=True))
+    return np.asarray(np.vecdot(left, right))[..., None]

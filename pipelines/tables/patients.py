@@ -75,7 +75,7 @@ def check_rows(decoder: Decoder, cells: Cells) -> tuple[dict[str, Floats], Refus
     for count in np.unique(counts[counts > 0]).tolist():
         # The rule goes by the count, so most rows need no message of their own.
         if decoder.schema.check_unmeasured(features[:count].tolist()):
-            rows = np.flatnonzero((counts == count) & (refusals == ""))
+            rows = np.asarray((counts == count) & (refusals == ""))
             patterns, which = np.unique(unmeasured[rows], axis=0, return_inverse=True)
             reasons = [str(decoder.schema.check_unmeasured(features[p].tolist())) for p in patterns]
             refusals[rows] = np.array(reasons, dtype=object)[which]

@@ -27,7 +27,7 @@ from service.trail import Origin
 PATH = "/cds-services"
 VALUES = "org.corisk.values"
 _PATIENT = "{{context.patientId}}"
-_SECURITY = {"security": [{SCHEME: []}]}
+_SECURITY: Json = {"security": [{SCHEME: []}]}
 
 router = APIRouter(prefix=PATH, tags=["Health records"], responses=PROBLEMS)
 

@@ -139,7 +139,8 @@ def _risk_assessment(
 
 
 def _later(day: date, years: float | None) -> date:
-    return day + relativedelta(months=round(12 * (years or 0)))
+    later: date = day + relativedelta(months=round(12 * (years or 0)))
+    return later
 
 
 def _operation_outcome(problem: ProblemError) -> Json:

@@ -27,7 +27,7 @@ def measure_inputs(card: Card, inputs: Floats) -> tuple[InputDrift, ...]:
             InputDrift(
                 name=name,
                 label=card.definition.fields[name].label,
-                index=shift.index if shift else None,
+                index=shift.psi if shift else None,
                 verdict=_verdict(shift, len(card.inputs)),
                 imputed=unmeasured.mean(),
                 imputed_in_training=profile.missing_share,
@@ -41,6 +41,6 @@ def _verdict(shift: Shift | None, n_inputs: int) -> Verdict:
     """Few patients give a large index by chance, and many make a trifle significant."""
     if shift is None:
         return "too few"
-    if shift.index < MOVED or shift.p_value > FALSE_ALARMS / n_inputs:
+    if shift.psi < MOVED or shift.p_value > FALSE_ALARMS / n_inputs:
         return "steady"
-    return "moved" if shift.index < DRIFTED else "drifted"
+    return "moved" if shift.psi < DRIFTED else "drifted"

@@ -67,7 +67,7 @@ class Entry:
         value = self.value
         if isinstance(value, float) and self.field.range:
             low, high = self.field.range
-            for unit, other in {self.field.unit: 1.0, **self.field.other_units}.items():
+            for unit, other in ((self.field.unit, 1.0), *self.field.other_units.items()):
                 if low <= value / factor * other <= high and unit != self.unit:
                     return f" If this value is in {unit}, change the unit."
         return ""

@@ -13,7 +13,7 @@ def test_index_of_a_flag_is_the_textbook_one():
     profile = profile_input(np.repeat([0.0, 1.0, np.nan], [80_000, 20_000, 25_000]), FLAG, None)
     shift = measure_shift(profile, 125_000, np.repeat([0.0, 1.0], 50_000))
     assert profile.missing_share == pytest.approx(0.2)
-    assert shift.index == pytest.approx(0.3 * np.log(0.8 / 0.5) + 0.3 * np.log(0.5 / 0.2), abs=1e-4)
+    assert shift.psi == pytest.approx(0.3 * np.log(0.8 / 0.5) + 0.3 * np.log(0.5 / 0.2), abs=1e-4)
 
 
 def test_chance_alone_is_called_unlikely_about_as_often_as_stated():
@@ -36,7 +36,7 @@ def test_chance_alone_is_called_unlikely_about_as_often_as_stated():
 )
 def test_a_value_that_most_patients_share_still_shows_drift(values):
     profile = profile_input(values, NUMBER, None)
-    assert measure_shift(profile, 1000, np.repeat([0.0, 20.0], 500)).index > 1
+    assert measure_shift(profile, 1000, np.repeat([0.0, 20.0], 500)).psi > 1
 
 
 def test_profile_gives_away_no_patients_value():

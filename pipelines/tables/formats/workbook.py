@@ -14,7 +14,10 @@ from schemas.errors import UserError
 
 @contextmanager
 def open_table(path: Path, expected: Expected) -> Iterator[Table]:
-    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+    with (
+        path.open("rb") as file,
+        CalamineWorkbook.from_filelike(file, load_merged_cells=False) as book,
+    ):
         sheets = [
             book.get_sheet_by_name(sheet.name)
             for sheet in book.sheets_metadata

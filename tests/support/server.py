@@ -1,0 +1,101 @@
+"""A real `corisk serve` process on loopback."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+
+from service.keys import own_key
+from tests.support.machine import eventually, free_port
+
+CORISK = [sys.executable, "-m", "corisk"]
+
+
+def environment_of(settings, **variables):
+    """Keyword names are those of corisk's settings."""
+    given = {"home": settings.home, "database_url": settings.database_url, **variables}
+    environment = {f"CORISK_{name.upper()}": str(value) for name, value in given.items() if value}
+    return os.environ | environment | {"MLFLOW_TRACKING_URI": settings.tracking_uri or ""}
+
+
+def status_of(url):
+    with suppress(httpx.TransportError):
+        return httpx.get(url, trust_env=False).status_code
+
+
+class Process:
+    """In a group of its own, which is ended with it. Its output is kept in `log`."""
+
+    def __init__(self, command, environment, folder):
+        self._log = Path(folder, "log")
+        with self._log.open("a") as log:
+            self.popen = subprocess.Popen(
+                command, env=environment, cwd=folder, stdout=log, stderr=log, start_new_session=True
+            )
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def wait_until(self, look):
+        def looked():
+            assert self.popen.poll() is None, self.log
+            return look()
+
+        return eventually(looked)
+
+    def stop(self):
+        self.popen.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self.popen.wait(60)
+        self.kill()
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.popen.pid, signal.SIGKILL)
+        self.popen.wait()
+
+
+@contextmanager
+def running(command, environment):
+    with TemporaryDirectory() as folder:
+        process = Process(command, environment, folder)
+        try:
+            yield process
+        finally:
+            process.stop()
+
+
+class Server(httpx.Client):
+    """A client that holds a key."""
+
+    def __init__(self, url, key, process, settings):
+        super().__init__(
+            base_url=url, headers={"Authorization": f"Bearer {key}"}, timeout=60, trust_env=False
+        )
+        self.url, self.key, self.process, self.settings = url, key, process, settings
+
+    def example(self, name="framingham"):
+        return self.get(f"/v1/models/{name}").raise_for_status().json()["example"]
+
+    def predict(self, record, name="framingham", **query):
+        return self.post(f"/v1/models/{name}/predict", json=record, params=query)
+
+    def versions(self):
+        return {m["name"]: m["version"] for m in self.get("/v1/models").json()["models"]}
+
+
+@contextmanager
+def serving(settings, workers=1, **variables):
+    port, key = free_port(), own_key(settings)
+    command = [*CORISK, "serve", f"--port={port}", f"--workers={workers}"]
+    url = f"http://127.0.0.1:{port}"
+    with running(command, environment_of(settings, **variables)) as process:
+        process.wait_until(lambda: status_of(f"{url}/health/live"))
+        with Server(url, key, process, settings) as server:
+            yield server
