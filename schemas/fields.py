@@ -116,11 +116,15 @@ class ClinicalField(Document):
 
     def value_of(self, encoded: float) -> Value:
         """The readable value behind what a model sees."""
-        if math.isnan(encoded):
-            return None
-        if self.type == "number":
-            return encoded
-        return bool(encoded) if self.type == "flag" else self.labels[int(encoded)]
+        return None if math.isnan(encoded) else next(iter(self.values_of([encoded])))
+
+    def values_of(self, encoded: Iterable[float]) -> Iterable[Value]:
+        """As `value_of`, except that an unmeasured number stays NaN, which JSON writes as null."""
+        return map(self._readable.get, encoded) if self.labels else encoded
+
+    @cached_property
+    def _readable(self) -> dict[float, Value]:
+        return dict(enumerate((False, True) if self.type == "flag" else self.labels))
 
     def in_words(self, value: Value) -> str:
         if value is None:

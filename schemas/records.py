@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
+from operator import itemgetter
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import (
@@ -9,13 +11,13 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    PlainValidator,
+    GetPydanticSchema,
     TypeAdapter,
     ValidationError,
     WithJsonSchema,
     create_model,
 )
-from pydantic_core import PydanticCustomError
+from pydantic_core import PydanticCustomError, core_schema
 
 from schemas import refusals
 from schemas.definition import SUBJECT, Definition
@@ -52,7 +54,7 @@ class RecordSchema:
         self.needed = definition.needed(features)
         # Field names may be any text, so the model's attributes are numbered.
         self._attributes = {name: f"field_{i}" for i, name in enumerate(definition.accepted)}
-        self._feature_attributes = [self._attributes[name] for name in features]
+        self._pick = itemgetter(*(self._attributes[name] for name in features), SUBJECT)
         declarations: dict[str, Any] = {
             attribute: (self._annotation(name), self._declaration(name))
             for name, attribute in self._attributes.items()
@@ -72,13 +74,13 @@ class RecordSchema:
         except ValidationError as error:
             faults = error.errors(include_url=False)[:MAX_PROBLEMS]
             raise RefusedError([refusals.explain(self.definition, f) for f in faults]) from None
-        inputs = [values[attribute] for attribute in self._feature_attributes]
+        *inputs, subject = self._pick(values)
         if None in inputs:
             absent = [name for name, x in zip(self.features, inputs, strict=True) if x is None]
             if problem := self.check_unmeasured(absent):
                 raise RefusedError([problem])
             inputs = [math.nan if x is None else x for x in inputs]
-        return Record(inputs, values[SUBJECT])
+        return Record(inputs, subject)
 
     def values_of(self, payload: object) -> dict[str, Value]:
         """A valid record's fields under their readable names, with labels in place of codes."""
@@ -155,23 +157,25 @@ def _number(field: ClinicalField, population: tuple[float, float] | None) -> Any
 def _choice(field: ClinicalField, *, excluding: bool) -> Any:
     positions = field.positions
     allowed = {"no": field.codes["no"]} if excluding else field.codes
-    # The usual spellings skip normalising. The type is in the key because True == 1.
-    usual = {
-        (type(code), code): positions[spelling(code)]
-        for label, codes in allowed.items()
-        for code in (label, *codes)
-    }
 
+    # Few spellings are in use, so each is worked out once. True == 1, so the type counts.
+    @lru_cache(maxsize=1024, typed=True)
     def encode(value: object) -> float:
-        if isinstance(value, str | int | float):
-            position = usual.get((type(value), value))
-            if position is None:
-                position = positions.get(spelling(value))
-            if position and excluding:
-                raise PydanticCustomError("excluded", "outside the population")
-            if position is not None:
-                return position
-        raise PydanticCustomError("category", "not a known category")
+        position = positions.get(spelling(value))
+        if position is None:
+            raise PydanticCustomError("category", "not a known category")
+        if position and excluding:
+            raise PydanticCustomError("excluded", "outside the population")
+        return position
 
-    listed = [code for _, code in usual]
-    return Annotated[float, PlainValidator(encode), WithJsonSchema({"enum": listed})]
+    is_code = core_schema.custom_error_schema(
+        core_schema.is_instance_schema((str, int, float)),
+        "category",
+        custom_error_message="no code",
+    )
+    schema = core_schema.no_info_after_validator_function(encode, is_code)
+    typed = {
+        (type(code), code): code for label, codes in allowed.items() for code in (label, *codes)
+    }
+    listed = WithJsonSchema({"enum": list(typed.values())})
+    return Annotated[float, GetPydanticSchema(lambda *_: schema), listed]

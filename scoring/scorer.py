@@ -2,21 +2,26 @@
 
 import math
 import timeit
+from collections.abc import Iterator
 from functools import cached_property, partial
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import UNSET
 from scipy.special import expit
 
 from schemas.arrays import Floats
 from schemas.errors import DamagedModelError
 from schemas.records import RecordSchema
-from schemas.replies import Assessment, Contribution
+from schemas.replies import Contribution, Explanation, Prediction
 from scoring.graph import Graph
 from scoring.shapley import ShapleyEstimator
 from scoring.stored import StoredModel
 
 ADDS_UP_WITHIN = 1e-4
+# Of a contribution in a reply: a thousand of them still add up.
+DECIMALS = 7
 QUICK_SECONDS = 2e-4
 
 
@@ -78,33 +83,24 @@ class Scorer:
             contributions,
         )
 
-    def assess(self, inputs: Floats, *, explain: bool = True) -> list[Assessment]:
-        """The scores as replies."""
-        scores = self.score(inputs, explain=explain)
+    def assess(self, inputs: Floats, *, explain: bool = True, version: int = 0) -> list[Prediction]:
+        """The scores as replies, each still without its id."""
+        probability, prediction, low, high, parts = self.score(inputs, explain=explain)
         definition = self.card.definition
-        outcome, population = definition.outcome.label, definition.population.label
-        threshold = self.card.threshold.value
-        assessments: list[Assessment] = [
-            {
-                "outcome": outcome,
-                "population": population,
-                "probability": probability,
-                "interval": [low, high],
-                "threshold": threshold,
-                "prediction": prediction,
-                "imputed": [],
-                "warnings": [],
-            }
-            for probability, prediction, low, high in zip(
-                *(column.tolist() for column in scores[:4]), strict=True
+        same = "", definition.name, version, definition.outcome.label, definition.population.label
+        predictions = list(
+            map(
+                partial(Prediction, *same),
+                probability.tolist(),
+                np.array([low, high]).T.tolist(),
+                repeat(self.card.threshold.value),
+                prediction.tolist(),
+                *np.empty((2, len(inputs), 0)).tolist(),  # empty lists, a new one for each
+                repeat(UNSET) if parts is None else self._explanations(inputs, parts),
             )
-        ]
-        if scores.contributions is not None:
-            listed = self._list_contributions(inputs, scores.contributions)
-            for assessment, parts in zip(assessments, listed, strict=True):
-                assessment["explanation"] = {"baseline": self.baseline, "contributions": parts}
-        self._note_unusual_inputs(inputs, assessments)
-        return assessments
+        )
+        self._note_unusual_inputs(inputs, predictions)
+        return predictions
 
     def _run(self, inputs: Floats, *, explain: bool) -> tuple[Floats, Floats | None]:
         if not explain:
@@ -128,22 +124,20 @@ class Scorer:
             raise DamagedModelError("Its explanation does not add up: restore or retrain.")
         return baseline
 
-    def _list_contributions(self, inputs: Floats, parts: Floats) -> list[list[Contribution]]:
-        by_field: list[list[Contribution]] = []
-        for (name, field), values, sizes in zip(
-            self._fields, inputs.T.tolist(), parts.T.tolist(), strict=True
+    def _explanations(self, inputs: Floats, parts: Floats) -> Iterator[Explanation]:
+        """Built a field at a time, so that no Python code runs for each patient."""
+        listed: list[Contribution] = []
+        for (name, field), column, sizes in zip(
+            self._fields, inputs.T.tolist(), parts.round(DECIMALS).T.tolist(), strict=True
         ):
-            unit, value_of = field.unit, field.value_of
-            by_field.append(
-                [
-                    {"feature": name, "value": value_of(x), "unit": unit, "contribution": size}
-                    for x, size in zip(values, sizes, strict=True)
-                ]
-            )
-        largest_first = (-np.abs(parts)).argsort(axis=1, kind="stable").tolist()
-        return [[by_field[j][i] for j in order] for i, order in enumerate(largest_first)]
+            values = field.values_of(column)
+            listed += map(Contribution, repeat(name), values, repeat(field.unit), sizes)
+        largest_first = (-np.abs(parts)).argsort(axis=1, kind="stable")
+        places = largest_first * len(inputs) + np.arange(len(inputs))[:, None]
+        ordered = np.fromiter(listed, object, len(listed))[places]
+        return map(Explanation, repeat(self.baseline), ordered.tolist())
 
-    def _note_unusual_inputs(self, inputs: Floats, assessments: list[Assessment]) -> None:
+    def _note_unusual_inputs(self, inputs: Floats, predictions: list[Prediction]) -> None:
         held = np.minimum(np.maximum(inputs, self._lowest), self._highest)
         # NaN differs from itself, so this finds unmeasured values as well as held ones.
         rows, columns = (held != inputs).nonzero()
@@ -151,8 +145,8 @@ class Scorer:
             name, field = self._fields[column]
             edge = float(held[row, column])
             if math.isnan(edge):
-                assessments[row]["imputed"].append(name)
+                predictions[row].imputed.append(name)
             else:
-                assessments[row]["warnings"].append(
+                predictions[row].warnings.append(
                     f"{name} is beyond the training range and was held to {field.quantity(edge)}."
                 )

@@ -1,6 +1,7 @@
 """The running service, apart from any way of reaching it."""
 
 import asyncio
+import gc
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TypeVar
@@ -49,6 +50,10 @@ class Service:
         parts = {"database": self.keys.refresh, "registry": self.models.refresh}
         tasks = {part: asyncio.create_task(self._look(part, look)) for part, look in parts.items()}
         await asyncio.wait(tasks.values(), timeout=FIRST_LOOK_SECONDS)
+        # Replies make many short-lived objects and no cycles. With its default settings the
+        # collector would walk through all of MLflow's objects again and again.
+        gc.freeze()
+        gc.set_threshold(100_000)
         followers = [asyncio.create_task(self._follow(p, parts[p], tasks[p])) for p in parts]
         try:
             yield

@@ -1,8 +1,8 @@
 """What happens around every request: its id, its log line, its metrics, and its errors."""
 
 import re
-import secrets
 import time
+from random import randbytes
 
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -30,7 +30,7 @@ class Gateway:
             return
         started, status = time.perf_counter(), 0
         given = header(scope, b"x-request-id")
-        request_id = given if _REQUEST_ID.fullmatch(given) else secrets.token_hex(16)
+        request_id = given if given and _REQUEST_ID.fullmatch(given) else randbytes(16).hex()
         current_request_id.set(request_id)
         scope["corisk.service"], scope["corisk.request_id"] = self.service, request_id
 

@@ -8,6 +8,9 @@ from typing import Generic, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+FULL_GROUP = 128
+TURNS_TO_JOIN = 3
+
 
 class Grouper(Generic[Item, Result]):
     """Hands `work` one group at a time: whatever arrived while it was busy with the last.
@@ -33,12 +36,23 @@ class Grouper(Generic[Item, Result]):
 
     async def _drain(self) -> None:
         try:
-            while group := {f: item for f, item in self._waiting.items() if not f.cancelled()}:
+            while self._waiting:
+                await self._gather()
+                group = {f: item for f, item in self._waiting.items() if not f.cancelled()}
                 self._waiting.clear()
-                await self._serve(group)
+                if group:
+                    await self._serve(group)
         finally:
             self._waiting.clear()
             self._task = None
+
+    async def _gather(self) -> None:
+        """Requests that have already reached this machine need a few turns of the loop to join."""
+        size = 0
+        while size < len(self._waiting) < FULL_GROUP:
+            size = len(self._waiting)
+            for _ in range(TURNS_TO_JOIN):
+                await asyncio.sleep(0)
 
     async def _serve(self, group: dict[asyncio.Future[Result], Item]) -> None:
         try:

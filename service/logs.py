@@ -2,15 +2,13 @@
 
 import logging
 import sys
-import time
 import traceback
 from contextvars import ContextVar
+from datetime import UTC, datetime
 
 import orjson
 import structlog
 from structlog.typing import EventDict, FilteringBoundLogger
-
-from service.events import iso_time
 
 current_request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 log: FilteringBoundLogger = structlog.get_logger()
@@ -37,7 +35,7 @@ def describe(error: BaseException) -> dict[str, object]:
 
 
 def _render(_: object, level: str, event: EventDict) -> bytes:
-    line = {"time": iso_time(time.time()), "level": level, **event}
+    line = {"time": datetime.now(UTC), "level": level, **event}
     if request_id := current_request_id.get():
         line["request_id"] = request_id
     return orjson.dumps(line, default=str)

@@ -15,7 +15,7 @@ from prometheus_client import (
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _requests = Counter("corisk_requests", "Requests answered.", ["route", "status"])
 _seconds = Histogram("corisk_request_seconds", "Time to answer.", ["route"], buckets=_BUCKETS)
-predictions = Counter("corisk_predictions", "Predictions stored.", ["model", "version"])
+_predictions = Counter("corisk_predictions", "Predictions stored.", ["model", "version"])
 refusals = Counter("corisk_refused_records", "Records that broke a rule.", ["model"])
 failures = Counter("corisk_failures", "Failed looks at the registry or the database.", ["part"])
 
@@ -24,6 +24,10 @@ def count_request(route: str, status: int, seconds: float) -> None:
     requests, times = _series(route, status)
     requests.inc()
     times.observe(seconds)
+
+
+def count_predictions(model: str, version: int, count: int) -> None:
+    _predictions.labels(model, version).inc(count)
 
 
 def exposition() -> bytes:

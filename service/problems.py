@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
-from typing import Annotated, NotRequired
+from typing import Annotated, NotRequired, TypedDict
 
 import orjson
 from fastapi.exceptions import RequestValidationError
-from pydantic import Field
+from msgspec import Meta
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
-from typing_extensions import TypedDict
 
 from schemas.errors import (
     DamagedModelError,
@@ -30,9 +29,9 @@ _REMEDIES = {
 
 
 class BrokenRule(TypedDict):
-    field: Annotated[str, Field(description="Empty when the request as a whole is at fault.")]
-    rule: Annotated[str, Field(description="A stable name, such as `required` or `range`.")]
-    message: Annotated[str, Field(description="What to send instead. It never repeats a value.")]
+    field: Annotated[str, Meta(description="Empty when the request as a whole is at fault.")]
+    rule: Annotated[str, Meta(description="A stable name, such as `required` or `range`.")]
+    message: Annotated[str, Meta(description="What to send instead. It never repeats a value.")]
 
 
 class ProblemDocument(TypedDict):

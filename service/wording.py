@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from schemas.definition import Definition
 from schemas.fields import ClinicalField, Value
-from schemas.replies import Assessment
+from schemas.replies import Prediction
 
 Describe = Callable[[ClinicalField, Value], str]
 
@@ -58,29 +58,29 @@ def in_hundred(share: float) -> str:
 
 
 def list_reasons(
-    assessment: Assessment, definition: Definition, describe: Describe = ClinicalField.in_words
+    prediction: Prediction, definition: Definition, describe: Describe = ClinicalField.in_words
 ) -> list[Reason]:
     """From what raised the risk most to what lowered it most."""
-    parts = assessment["explanation"]["contributions"]
-    axis = max(SHORTEST_AXIS, *(abs(part["contribution"]) for part in parts))
+    parts = prediction.contributions
+    axis = max(SHORTEST_AXIS, *(abs(part.contribution) for part in parts))
     reasons = []
-    for part in sorted(parts, key=lambda part: -part["contribution"]):
-        field, size = definition.fields[part["feature"]], part["contribution"]
+    for part in sorted(parts, key=lambda part: -part.contribution):
+        field, size = definition.fields[part.feature], part.contribution
         strength = next((word for least, word in STRENGTHS if abs(size) >= least), None)
         direction = "neither" if not strength else "raises" if size > 0 else "lowers"
         words = f"{direction.capitalize()} it {strength}" if strength else "Little or no effect"
-        value = describe(field, part["value"])
+        value = describe(field, part.value)
         reasons.append(
             Reason(field.label, value, direction, words, math.exp(size), abs(size) / axis)
         )
     return reasons
 
 
-def list_warnings(assessment: Assessment, definition: Definition) -> list[str]:
+def list_warnings(prediction: Prediction, definition: Definition) -> list[str]:
     """A warning begins with a field's name, which gives way to its label."""
     longest_first = sorted(definition.fields, key=len, reverse=True)
     worded = []
-    for warning in assessment["warnings"]:
+    for warning in prediction.warnings:
         name = next((name for name in longest_first if warning.startswith(f"{name} ")), None)
         worded.append(definition.fields[name].label + warning[len(name) :] if name else warning)
     return worded

@@ -26,7 +26,7 @@ def export(
     ] = None,
 ) -> None:
     """Write predictions as JSON Lines, oldest first. They hold patients' values."""
-    import orjson
+    from msgspec.json import encode
 
     from corisk.output import whole_output
     from service import trail
@@ -39,7 +39,7 @@ def export(
         for record in trail.search(
             database, start, end, model=model, version=version, subject=subject
         ):
-            file.write(orjson.dumps(record) + b"\n")
+            file.write(encode(record) + b"\n")
             count += 1
     remark(f"Exported {count:,} predictions.")
 

@@ -127,6 +127,6 @@ def _remarks(scorer: Scorer, inputs: Floats) -> tuple[Texts, Texts]:
     replies = scorer.assess(inputs[unusual[first]], explain=False) if unusual.size else []
     kind_of_row = np.zeros(len(inputs), dtype=np.intp)
     kind_of_row[unusual] = which + 1
-    imputed = pa.array(["", *(" | ".join(reply["imputed"]) for reply in replies)])
-    warnings = pa.array(["", *(" ".join(reply["warnings"]) for reply in replies)])
+    imputed = pa.array(["", *(" | ".join(reply.imputed) for reply in replies)])
+    warnings = pa.array(["", *(" ".join(reply.warnings) for reply in replies)])
     return imputed.take(kind_of_row), warnings.take(kind_of_row)

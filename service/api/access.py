@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
+from service.api.parameters import reference
 from service.problems import MEDIA_TYPE
 from service.requests import authenticate
 
@@ -25,7 +26,7 @@ _CAUSES = {
 PROBLEMS: dict[int | str, dict[str, Any]] = {
     str(status): {
         "description": cause,
-        "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}},
+        "content": {MEDIA_TYPE: {"schema": reference("ProblemDocument")}},
     }
     for status, cause in _CAUSES.items()
 }

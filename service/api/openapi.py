@@ -6,17 +6,28 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
-from pydantic import TypeAdapter
-from typing_extensions import TypedDict
+from msgspec.json import schema_components
 
-from schemas.replies import Prediction
 from service.api.access import PROBLEMS, SCHEME
-from service.api.parameters import query_parameters
-from service.api.predict import JSON, Options
+from service.api.parameters import JSON, query_parameters, reference, replying
+from service.api.predict import Options
 from service.models import LoadedModel
 from service.problems import ProblemDocument
+from service.trail import AuditRecord
 
-_REFERENCE = "#/components/schemas/{model}"
+_REFUSAL = {
+    "type": "object",
+    "properties": {"error": reference("ProblemDocument")},
+    "required": ["error"],
+}
+_BATCH_RESULTS = {
+    "description": "One result for each record, in order.",
+    "type": "object",
+    "properties": {
+        "results": {"type": "array", "items": {"anyOf": [reference("Prediction"), _REFUSAL]}}
+    },
+    "required": ["results"],
+}
 _PARAMETERS = [
     *query_parameters(Options),
     {
@@ -28,23 +39,13 @@ _PARAMETERS = [
 ]
 
 
-class Refusal(TypedDict):
-    error: ProblemDocument
-
-
-class BatchResults(TypedDict):
-    """One result for each record, in order."""
-
-    results: list[Prediction | Refusal]
-
-
 def describe_api(app: FastAPI, models: Iterable[LoadedModel]) -> dict[str, Any]:
     document = get_openapi(
         title=app.title, version=app.version, description=app.description, routes=app.routes
     )
-    replies = TypeAdapter(BatchResults).json_schema(ref_template=_REFERENCE, mode="serialization")
+    _, replies = schema_components((AuditRecord, ProblemDocument), reference("{name}")["$ref"])
     schemas = document["components"]["schemas"]
-    schemas |= replies.pop("$defs") | {"BatchResults": replies}
+    schemas |= replies | {"BatchResults": _BATCH_RESULTS}
     paths: dict[str, Any] = {}
     for model in models:
         schemas[f"{model.name}-record"] = model.scorer.schema.model.model_json_schema()
@@ -53,7 +54,7 @@ def describe_api(app: FastAPI, models: Iterable[LoadedModel]) -> dict[str, Any]:
 
 
 def _paths_of(model: LoadedModel) -> dict[str, Any]:
-    record, example = _reference(f"{model.name}-record"), model.card.example
+    record, example = reference(f"{model.name}-record"), model.card.example
     batch = {
         "type": "object",
         "properties": {"records": {"type": "array", "items": record}},
@@ -78,7 +79,6 @@ def _operation(
         f"Version {model.version}. Outcome: {definition.outcome.label}. "
         f"Population: {definition.population.label}.".split()
     )
-    answered = {"description": "Answered.", "content": {JSON: {"schema": _reference(reply)}}}
     operation = {
         "tags": [model.name],
         "summary": summary,
@@ -90,10 +90,6 @@ def _operation(
             "required": True,
             "content": {JSON: {"schema": schema, "example": example}},
         },
-        "responses": {"200": answered, **PROBLEMS},
+        "responses": replying(reply) | PROBLEMS,
     }
     return {"post": operation}
-
-
-def _reference(name: str) -> dict[str, str]:
-    return {"$ref": _REFERENCE.format(model=name)}

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from schemas.errors import Problem, RefusedError
 
+JSON = "application/json"
 Version = Annotated[int, Field(ge=1, lt=2**31)]
 
 
@@ -35,8 +36,16 @@ def query_parameters(options: type[Query]) -> list[dict[str, Any]]:
 
 
 def json_body(body: type[BaseModel]) -> dict[str, Any]:
-    content = {"application/json": {"schema": body.model_json_schema()}}
+    content = {JSON: {"schema": body.model_json_schema()}}
     return {"requestBody": {"required": True, "content": content}}
+
+
+def reference(schema: str) -> dict[str, str]:
+    return {"$ref": f"#/components/schemas/{schema}"}
+
+
+def replying(schema: str) -> dict[int | str, dict[str, Any]]:
+    return {"200": {"description": "Done.", "content": {JSON: {"schema": reference(schema)}}}}
 
 
 @lru_cache(maxsize=64)

@@ -5,12 +5,10 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from schemas.errors import Problem, RefusedError
-from service.api.parameters import Query, read_query
+from service.api.parameters import JSON, Query, read_query
 from service.problems import ProblemError, as_problem
 from service.requests import authenticate, read_json, request_id, service_of
 from service.trail import Origin
-
-JSON = "application/json"
 
 
 class Options(Query):
@@ -29,7 +27,7 @@ async def predict(request: Request, name: str) -> Response:
     record = await read_json(request, service.settings.max_record_bytes)
     origin = Origin(caller, request_id(request))
     answer = await service.predict(model, record, origin, options.explain)
-    return Response(answer.json, media_type=JSON)
+    return Response(answer, media_type=JSON)
 
 
 ONE_RECORD = router.routes[0]

@@ -1,15 +1,16 @@
 """A caller's own audit records, and what later happened to the patient."""
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
+from msgspec.json import encode
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
 
 from schemas.errors import NotFoundError, Problem, RefusedError
 from service import trail
 from service.api.access import PROBLEMS, Caller
-from service.api.parameters import json_body
+from service.api.parameters import JSON, json_body, replying
 from service.requests import read_json, service_of
 
-router = APIRouter(tags=["Audit"], responses=PROBLEMS)
+router = APIRouter(tags=["Audit"], responses=replying("AuditRecord") | PROBLEMS)
 
 
 class Outcome(BaseModel):
@@ -19,9 +20,7 @@ class Outcome(BaseModel):
 
 
 @router.get("/v1/predictions/{prediction_id}", summary="Read one of your predictions")
-async def read_prediction(
-    request: Request, prediction_id: str, caller: Caller
-) -> trail.AuditRecord:
+async def read_prediction(request: Request, prediction_id: str, caller: Caller) -> Response:
     return _found(await service_of(request).query(trail.find, prediction_id, caller))
 
 
@@ -30,7 +29,7 @@ async def read_prediction(
     summary="Say what happened to the patient",
     openapi_extra=json_body(Outcome),
 )
-async def post_outcome(request: Request, prediction_id: str, caller: Caller) -> trail.AuditRecord:
+async def post_outcome(request: Request, prediction_id: str, caller: Caller) -> Response:
     """Post it again to correct it."""
     service = service_of(request)
     try:
@@ -41,7 +40,7 @@ async def post_outcome(request: Request, prediction_id: str, caller: Caller) -> 
     return _found(await service.query(trail.set_outcome, prediction_id, caller, posted.outcome))
 
 
-def _found(record: trail.AuditRecord | None) -> trail.AuditRecord:
+def _found(record: trail.AuditRecord | None) -> Response:
     if record is None:
         raise NotFoundError("This key has made no prediction with that id.")
-    return record
+    return Response(encode(record), media_type=JSON)

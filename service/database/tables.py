@@ -31,7 +31,6 @@ predictions = Table(
     Column("version", Integer, nullable=False),
     Column("sha256", String(64), nullable=False),
     Column("probability", Double, nullable=False),
-    Column("prediction", Boolean, nullable=False),
     # Every field that was sent, and the reply, as JSON.
     Column("record", Text, nullable=False),
     Column("reply", Text, nullable=False),

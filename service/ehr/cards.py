@@ -24,12 +24,12 @@ def make_card(model: LoadedModel, filled: Filled, prediction: Prediction) -> Jso
         "Bear in mind": [
             *list_warnings(prediction, definition),
             *model.card.limits,
-            f"For: {definition.population.label}. Prediction {prediction['id']}.",
+            f"For: {definition.population.label}. Prediction {prediction.id}.",
         ],
     }
     return {
         "summary": outcome + risk,
-        "indicator": "warning" if prediction["prediction"] else "info",
+        "indicator": "warning" if prediction.prediction else "info",
         "source": {"label": f"corisk: {model.name}, version {model.version}"},
         "detail": "\n\n".join(
             "\n".join([f"**{title}**\n", *(f"- {as_markdown(line)}" for line in lines)])

@@ -4,12 +4,14 @@ import asyncio
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request
+from msgspec.json import decode
 from pydantic import BaseModel, Field, ValidationError
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from schemas.base import first_fault
 from schemas.errors import NotFoundError, Problem, RefusedError
+from schemas.replies import Prediction
 from service.api.access import PROBLEMS, SCHEME
 from service.api.parameters import json_body
 from service.ehr.cards import make_card
@@ -73,7 +75,7 @@ async def call(request: Request, name: str) -> Json:
             return {"cards": []}
         raise ProblemError(412, str(refusal), refusal.problems) from None
     answer = await service.predict(model, filled.record, Origin(caller, request_id(request), "cds"))
-    return {"cards": [make_card(model, filled, answer.prediction)]}
+    return {"cards": [make_card(model, filled, decode(answer, type=Prediction))]}
 
 
 def with_cors(app: ASGIApp, settings: ServiceSettings) -> ASGIApp:

@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 from dateutil.relativedelta import relativedelta
 from fastapi import APIRouter, Request, Response
+from msgspec.json import decode
 from pydantic import Field
 
 from schemas.errors import Problem, RefusedError, UserError
@@ -86,7 +87,7 @@ async def _assess(request: Request, name: str) -> Json:
     answer = await service.predict(
         model, filled.record, Origin(caller, request_id(request), "fhir")
     )
-    return _risk_assessment(model, chart, filled, answer.prediction, day)
+    return _risk_assessment(model, chart, filled, decode(answer, type=Prediction), day)
 
 
 def _split(body: Any) -> tuple[Json, Json]:
@@ -118,7 +119,7 @@ def _risk_assessment(
     address = chart.patient.address
     assessment = {
         "resourceType": "RiskAssessment",
-        "id": prediction["id"],
+        "id": prediction.id,
         "status": "final",
         "method": {"text": f"corisk model {model.name}, version {model.version}"},
         "subject": {"reference": address} if address else {"display": "The bundle's patient"},
@@ -126,8 +127,8 @@ def _risk_assessment(
         "basis": [{"reference": address} for address in addresses],
         "prediction": [
             {
-                "outcome": {"text": prediction["outcome"]},
-                "probabilityDecimal": 100 * prediction["probability"],
+                "outcome": {"text": prediction.outcome},
+                "probabilityDecimal": 100 * prediction.probability,
                 # Without a period, the risk would be read as a lifetime's.
                 "whenPeriod": {"start": day, "end": _later(day, definition.outcome.horizon_years)},
                 "rationale": f"{state_risk(prediction)}. {reasons}".strip(),

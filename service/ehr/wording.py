@@ -11,8 +11,8 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>&~|#@$]|^[-+=]|(?<=www)\.|:(?=//)", re.IGNORE
 
 
 def state_risk(prediction: Prediction) -> str:
-    risk, threshold = prediction["probability"], prediction["threshold"]
-    side = "at or above" if prediction["prediction"] else "below"
+    risk, threshold = prediction.probability, prediction.threshold
+    side = "at or above" if prediction.prediction else "below"
     return f"{percent(risk, threshold)}, {side} the threshold of {percent(threshold, risk)}"
 
 

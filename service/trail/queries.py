@@ -5,11 +5,10 @@ import time
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-import orjson
-from pydantic import Field
+from msgspec import Meta, Struct
+from msgspec.json import decode
 from sqlalchemy import ColumnElement, Engine, Row, literal_column, select
 from sqlalchemy.dialects import postgresql, sqlite
-from typing_extensions import TypedDict
 
 from schemas.replies import Prediction
 from service import events
@@ -22,7 +21,7 @@ _WITH_OUTCOMES = select(
 ).outerjoin_from(predictions, outcomes)
 
 
-class AuditRecord(TypedDict):
+class AuditRecord(Struct):
     id: str
     time: str
     caller: str
@@ -32,8 +31,8 @@ class AuditRecord(TypedDict):
     subject: str | None
     model: str
     version: int
-    sha256: Annotated[str, Field(description="The hash of the version's files.")]
-    record: Annotated[dict[str, Any], Field(description="Every field that was sent.")]
+    sha256: Annotated[str, Meta(description="The hash of the version's files.")]
+    record: Annotated[dict[str, Any], Meta(description="Every field that was sent.")]
     result: Prediction
     outcome: bool | None
     outcome_time: str | None
@@ -86,7 +85,7 @@ def set_outcome(
 ) -> AuditRecord | None:
     """A different outcome replaces the first, and the correction is an event."""
     found = find(engine, prediction_id, caller)
-    if found is None or found["outcome"] == outcome:
+    if found is None or found.outcome == outcome:
         return found
     values = {"outcome": outcome, "created_at": time.time()}
     insert = sqlite.insert if engine.dialect.name == "sqlite" else postgresql.insert
@@ -95,7 +94,7 @@ def set_outcome(
         connection.execute(
             statement.on_conflict_do_update(index_elements=["prediction_id"], set_=values)
         )
-        if found["outcome"] is not None:
+        if found.outcome is not None:
             events.record(connection, "outcome.corrected", prediction_id, actor=caller)
     return find(engine, prediction_id, caller)
 
@@ -126,19 +125,19 @@ def _after(prediction_id: str) -> ColumnElement[bool]:
 
 
 def _audit_record(row: Row[Any]) -> AuditRecord:
-    return {
-        "id": row.id,
-        "time": events.iso_time(row.created_at),
-        "caller": row.caller,
-        "request_id": row.request_id,
-        "channel": row.channel,
-        "purpose": row.purpose,
-        "subject": row.subject,
-        "model": row.model,
-        "version": row.version,
-        "sha256": row.sha256,
-        "record": orjson.loads(row.record),
-        "result": orjson.loads(row.reply),
-        "outcome": row.outcome,
-        "outcome_time": row.outcome_at and events.iso_time(row.outcome_at),
-    }
+    return AuditRecord(
+        id=row.id,
+        time=events.iso_time(row.created_at),
+        caller=row.caller,
+        request_id=row.request_id,
+        channel=row.channel,
+        purpose=row.purpose,
+        subject=row.subject,
+        model=row.model,
+        version=row.version,
+        sha256=row.sha256,
+        record=decode(row.record),
+        result=decode(row.reply, type=Prediction),
+        outcome=row.outcome,
+        outcome_time=row.outcome_at and events.iso_time(row.outcome_at),
+    )

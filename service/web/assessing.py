@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+from msgspec.json import decode
 from starlette.requests import Request
 from starlette.responses import Response
 
 from schemas.errors import NotFoundError, RefusedError
 from schemas.fields import Value
+from schemas.replies import Prediction
 from service import trail
 from service.models import LoadedModel
 from service.requests import request_id, service_of
@@ -32,22 +34,22 @@ async def result(request: Request) -> Response:
     """A result is read from the audit trail, so its address holds nothing about the patient."""
     await signed_in(request)
     found, units = await _own_result(request, request.path_params["id"]), Units(request.session)
-    model = await service_of(request).models.get(found["model"], found["version"])
-    if model.sha256 != found["sha256"]:
+    model = await service_of(request).models.get(found.model, found.version)
+    if model.sha256 != found.sha256:
         raise NotFoundError("The version that gave this result is no longer in the registry.")
     form = PatientForm.blank(model.scorer.schema, units).filled(_values(model, found))
     if request.method == "POST":
-        form = replace(form.submitted(await posted_texts(request)), subject=found["subject"] or "")
+        form = replace(form.submitted(await posted_texts(request)), subject=found.subject or "")
         try:
             new = await _predict(request, model, form, "what-if")
-            return redirect(f"/results/{new}?from={found['id']}")
+            return redirect(f"/results/{new}?from={found.id}")
         except RefusedError as refusal:
             form = form.refused(refusal.problems)
 
     definition, earlier, changes = model.card.definition, None, []
     if "from" in request.query_params:
         first = await _own_result(request, request.query_params["from"])
-        if first["sha256"] == found["sha256"]:
+        if first.sha256 == found.sha256:
             earlier = first
             changes = list_changes(
                 _values(model, first), _values(model, found), definition, units.describe
@@ -61,8 +63,8 @@ async def result(request: Request) -> Response:
         earlier=earlier,
         changes=changes,
         form=form,
-        reasons=list_reasons(found["result"], definition, units.describe),
-        warnings=list_warnings(found["result"], definition),
+        reasons=list_reasons(found.result, definition, units.describe),
+        warnings=list_warnings(found.result, definition),
     )
 
 
@@ -94,7 +96,7 @@ async def _predict(
     origin = Origin(request.scope["corisk.caller"], request_id(request), "web", purpose)
     answer = await service_of(request).predict(model, form.record, origin)
     Units(request.session).remember((entry.field, entry.unit) for entry in form.entries)
-    return answer.prediction["id"]
+    return decode(answer, type=Prediction).id
 
 
 async def _own_result(request: Request, prediction_id: str) -> AuditRecord:
@@ -105,4 +107,4 @@ async def _own_result(request: Request, prediction_id: str) -> AuditRecord:
 
 
 def _values(model: LoadedModel, found: AuditRecord) -> dict[str, Value]:
-    return model.scorer.schema.values_of(found["record"])
+    return model.scorer.schema.values_of(found.record)

@@ -21,7 +21,6 @@ def upgrade() -> None:
         sa.Column("version", sa.Integer, nullable=False),
         sa.Column("sha256", sa.String(64), nullable=False),
         sa.Column("probability", sa.Double, nullable=False),
-        sa.Column("prediction", sa.Boolean, nullable=False),
         sa.Column("record", sa.Text, nullable=False),
         sa.Column("reply", sa.Text, nullable=False),
         sa.Index(
