@@ -3,20 +3,41 @@
 import json
 import os
 import subprocess
+import time
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
+import numpy as np
+import psutil
+
 SERVER_CORE, CLIENT_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 CONNECTIONS = 32
-WARM_UP_SECONDS = 1
+TURN_SECONDS = 2
+# Lets a server finish the requests that wrk abandons, which would delay its next turn.
+SETTLE_SECONDS = 0.5
+
+
+class Target(NamedTuple):
+    pid: int
+    url: str
+    bodies: list
+    headers: tuple = ()
+    connections: int = CONNECTIONS
 
 
 class Load(NamedTuple):
-    rate: float
-    p50: float
-    p99: float
+    """One figure for each round: replies a second, and latencies in ms."""
+
+    rate: np.ndarray
+    p50: np.ndarray
+    p99: np.ndarray
+
+
+def family_of(pid):
+    parent = psutil.Process(pid)
+    return [parent, *parent.children(recursive=True)]
 
 
 @contextmanager
@@ -30,17 +51,37 @@ def on_core(core):
         os.sched_setaffinity(0, before)
 
 
-def load(url, bodies, seconds, headers=(), connections=CONNECTIONS):
-    """Replies a second, and latencies in ms. Fails unless every reply is a 200."""
-    command = ["wrk", "--threads=1", f"--connections={connections}", "--timeout=60s"]
-    command += [f"--script={Path(__file__).with_suffix('.lua')}"]
-    command += [f"--header={header}" for header in headers]
+def take_turns(targets, rounds):
+    """Loads each target in turn with the others paused, after a first round that warms them up.
+
+    A shared machine's speed drifts, so only figures from the same round are comparable.
+    """
+    everyone = [member for target in targets.values() for member in family_of(target.pid)]
+    turns = {name: [] for name in targets}
+    try:
+        for _ in range(rounds + 1):
+            for name, target in targets.items():
+                own = family_of(target.pid)
+                for member in everyone:
+                    member.resume() if member in own else member.suspend()
+                turns[name].append(_load(target))
+    finally:
+        for member in everyone:
+            member.resume()
+    return {name: Load(*np.array(figures[1:]).T) for name, figures in turns.items()}
+
+
+def _load(target):
+    """Fails unless every reply is a 200."""
+    command = ["wrk", "--threads=1", f"--connections={target.connections}", "--timeout=60s"]
+    command += [f"--script={Path(__file__).with_suffix('.lua')}", f"--duration={TURN_SECONDS}s"]
+    command += [f"--header={header}" for header in target.headers]
     with NamedTemporaryFile("w") as file, on_core(CLIENT_CORE):
-        file.writelines(f"{json.dumps(body)}\n" for body in bodies)
+        file.writelines(f"{json.dumps(body)}\n" for body in target.bodies)
         file.flush()
-        for duration in (WARM_UP_SECONDS, seconds):
-            report = subprocess.check_output([*command, f"-d{duration}s", url, "--", file.name])
-            totals = json.loads(report.splitlines()[-1])
-            if totals["failed"]:
-                raise RuntimeError(f"{url} did not answer every request with a 200: {totals}")
-    return Load(totals["replies"] / totals["seconds"], totals["p50"], totals["p99"])
+        report = subprocess.check_output([*command, target.url, "--", file.name])
+    totals = json.loads(report.splitlines()[-1])
+    if totals["failed"]:
+        raise RuntimeError(f"{target.url} did not answer every request with a 200: {totals}")
+    time.sleep(SETTLE_SECONDS)
+    return totals["replies"] / totals["seconds"], totals["p50"], totals["p99"]

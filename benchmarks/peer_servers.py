@@ -2,10 +2,10 @@
 
 import json
 import os
-import signal
 import subprocess
 from collections.abc import Callable
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -15,7 +15,7 @@ import joblib
 import numpy as np
 
 from benchmarks.environments import REQUIREMENTS, peer_python
-from benchmarks.load import CONNECTIONS, SERVER_CORE, on_core
+from benchmarks.load import CONNECTIONS, SERVER_CORE, family_of, on_core
 from tests.support.machine import eventually, free_port
 
 
@@ -28,9 +28,9 @@ class Peer(NamedTuple):
     probability: Callable[[dict], float]
 
 
-def _mlserver(folder, port):
-    server = {"host": "127.0.0.1", "http_port": port, "debug": False, "parallel_workers": 0}
-    server |= {"grpc_port": free_port(), "metrics_endpoint": None}
+def _mlserver(folder, port, **tuning):
+    server = {"host": "127.0.0.1", "http_port": port, "debug": False, **tuning}
+    server |= {"grpc_port": free_port(), "metrics_port": free_port()}
     model = {"name": "risk", "implementation": "mlserver_sklearn.SKLearnModel"}
     model |= {"max_batch_size": CONNECTIONS, "max_batch_time": 0.005}
     (folder / "settings.json").write_text(json.dumps(server))
@@ -79,12 +79,16 @@ MODEL_SERVERS = {
         lambda reply: reply["outputs"][0]["data"][1],
     ),
 }
+# With no worker pool and no metrics, which on one core is its fastest.
+MODEL_SERVERS["MLServer, batching, stripped"] = MODEL_SERVERS["MLServer, batching"]._replace(
+    command=partial(_mlserver, parallel_workers=0, metrics_endpoint=None)
+)
 FASTAPI, FASTAPI_SHAP = _fastapi("false"), _fastapi("true")
 
 
 @contextmanager
 def serving_peer(peer, model, X, y):
-    """Yields the URL to post to, once the peer gives the model's own answer there."""
+    """Yields its process id and the URL to post to, once it gives the model's own answer there."""
     python, port = peer_python(peer.environment), free_port()
     with TemporaryDirectory() as name:
         folder = Path(name)
@@ -121,8 +125,8 @@ def serving_peer(peer, model, X, y):
             given = peer.probability(eventually(answer).json())
             expected = joblib.load(folder / "model.joblib").predict_proba(X.to_numpy()[:1])[0, 1]
             np.testing.assert_allclose(given, expected)
-            yield url
+            yield process.pid, url
         finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
+            for member in family_of(process.pid) if process.poll() is None else ():
+                member.kill()
+            process.wait()

@@ -1,6 +1,6 @@
 """corisk with everything on against other model servers: one core each, the same patients.
 
-python -m benchmarks.serving [logistic] [forest] [explained-forest] [--seconds N]
+python -m benchmarks.serving [logistic] [forest] [explained-forest] [--rounds N]
 """
 
 import argparse
@@ -8,17 +8,16 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import product
 from math import comb
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from tests.support.server import serving
 
 from benchmarks.environments import BENCH_DIR
-from benchmarks.load import SERVER_CORE, load, on_core
+from benchmarks.load import SERVER_CORE, Target, on_core, take_turns
 from benchmarks.peer_servers import FASTAPI, FASTAPI_SHAP, MODEL_SERVERS, serving_peer
 from corisk.console import print_table
 from pipelines.tables import load_cohort
@@ -27,6 +26,7 @@ from schemas.settings import Settings
 from scoring.registry import Registry
 from scoring.scorer import Scorer
 from tests.support.patients import generate
+from tests.support.server import serving
 
 DATASET = "framingham"
 FEATURES = [
@@ -49,8 +49,8 @@ def trained(model):
 
 
 class Bench:
-    def __init__(self, seconds):
-        self.seconds = seconds
+    def __init__(self, rounds):
+        self.rounds = rounds
         settings = trained("additive")
         definition = load_definition(DATASET, settings)
         cohort = load_cohort(definition, settings)
@@ -60,59 +60,70 @@ class Bench:
         self.records = table[FEATURES].to_dict("records")
 
     @contextmanager
-    def corisk(self, model):
-        """Yields a function that loads a server with default settings and an empty trail."""
+    def corisk(self, model, query=""):
+        """A server with default settings and an empty trail."""
         with TemporaryDirectory(dir=BENCH_DIR) as home:
             shutil.copytree(trained(model).mlruns_dir, Path(home, "mlruns"))
             with on_core(SERVER_CORE), serving(Settings(home=home)) as server:
-                key = [f"Authorization: Bearer {server.key}"]
-                yield lambda path, bodies, **options: load(
-                    server.url + path, bodies, self.seconds, key, **options
+                key = (f"Authorization: Bearer {server.key}",)
+                yield Target(
+                    server.process.popen.pid, server.url + PREDICT + query, self.records, key
                 )
 
-    def peers(self, model, peers):
-        loads = {}
-        for name, peer in peers.items():
-            with serving_peer(peer, model, self.X, self.y) as url:
-                loads[name] = load(url, map(peer.body, self.records), self.seconds)
+    def compare(self, title, ours, model, peers):
+        with ExitStack() as stack:
+            targets = dict(ours)
+            for name, peer in peers.items():
+                pid, url = stack.enter_context(serving_peer(peer, model, self.X, self.y))
+                targets[name] = Target(pid, url, list(map(peer.body, self.records)))
+            loads = take_turns(targets, self.rounds)
+        rows = [
+            (
+                name,
+                f"{np.median(it.rate):,.0f}",
+                *(f"{np.median(latency):.1f}" for latency in (it.p50, it.p99)),
+                spread(loads["corisk"].rate / it.rate),
+            )
+            for name, it in loads.items()
+            if name == "corisk" or name in peers
+        ]
+        header = ["Server", "Requests a second", "p50, ms", "p99, ms", "corisk's ratio (range)"]
+        print_table(header, rows, f"{title}. Medians of {self.rounds} rounds")
         return loads
 
 
-def report(title, ours, peers):
-    rows = [
-        (name, f"{it.rate:,.0f}", f"{it.p50:.1f}", f"{it.p99:.1f}", f"{ours.rate / it.rate:.1f}")
-        for name, it in {"corisk": ours, **peers}.items()
-    ]
-    print_table(
-        ["Server", "Requests a second", "p50, ms", "p99, ms", "corisk's ratio"], rows, title
-    )
+def spread(ratios):
+    return f"{np.median(ratios):.1f} ({ratios.min():.1f} to {ratios.max():.1f})"
 
 
 def logistic(bench):
     records = bench.records
     batches = [{"records": records[at : at + BATCH]} for at in range(0, PATIENTS, BATCH)]
-    with bench.corisk("additive") as post:
-        single, batch = post(PREDICT, records), post(f"{PREDICT}/batch", batches, connections=4)
-    peers = bench.peers("logistic", MODEL_SERVERS | {"FastAPI": FASTAPI, "+ shap": FASTAPI_SHAP})
-    report("Default model, explained, against logistic. Target: 4 times any server", single, peers)
+    with bench.corisk("additive") as single:
+        batch = single._replace(url=f"{single.url}/batch", bodies=batches, connections=2)
+        loads = bench.compare(
+            "Default model, explained, against logistic",
+            {"batch": batch, "corisk": single},
+            "logistic",
+            MODEL_SERVERS | {"FastAPI": FASTAPI, "FastAPI + shap": FASTAPI_SHAP},
+        )
+    rates = loads["batch"].rate * BATCH
     print(
-        f"Batches of {BATCH:,}: {batch.rate * BATCH:,.0f} records a second, "
-        f"{batch.rate * BATCH / single.rate:.1f} times single records. Target: 5.\n"
+        f"Batches of {BATCH:,}: {np.median(rates):,.0f} records a second, "
+        f"{spread(rates / loads['corisk'].rate)} times single records.\n"
     )
 
 
 def forest(bench):
-    with bench.corisk("random-forest") as post:
-        ours = post(f"{PREDICT}?explain=false", bench.records)
-    peers = bench.peers("forest", MODEL_SERVERS | {"FastAPI": FASTAPI})
-    report("Forest, not explained. Target: 4 times any server", ours, peers)
+    with bench.corisk("random-forest", "?explain=false") as ours:
+        peers = MODEL_SERVERS | {"FastAPI": FASTAPI}
+        bench.compare("Forest, not explained", {"corisk": ours}, "forest", peers)
 
 
 def explained_forest(bench):
-    with bench.corisk("random-forest") as post:
-        ours = post(PREDICT, bench.records)
-    peers = bench.peers("forest", {"FastAPI + shap": FASTAPI_SHAP})
-    report("Forest, explained. Target: 3 times", ours, peers)
+    with bench.corisk("random-forest") as ours:
+        peers = {"FastAPI + shap": FASTAPI_SHAP}
+        bench.compare("Forest, explained", {"corisk": ours}, "forest", peers)
     registry = Registry(trained("random-forest"))
     scorer = Scorer(registry.fetch(DATASET, registry.resolve(DATASET)))
     inputs = np.array([scorer.schema.check(record).inputs for record in bench.records[:100]])
@@ -141,10 +152,10 @@ def main():
     parts = {"logistic": logistic, "forest": forest, "explained-forest": explained_forest}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    parser.add_argument("--seconds", type=int, default=10, help="of load on each server")
+    parser.add_argument("--rounds", type=int, default=9, help="in which each server has a turn")
     options = parser.parse_args()
     chosen = [parts[name] for name in options.parts or parts]
-    bench = Bench(options.seconds)
+    bench = Bench(options.rounds)
     for part in chosen:
         part(bench)
 

@@ -11,7 +11,7 @@ from service import metrics
 from service.database import connect, database_errors
 from service.issuers import Issuers
 from service.keys import KeyRing
-from service.logs import describe, log
+from service.logs import RequestLog, describe, log
 from service.models import Models
 from service.predictor import Predictor
 from service.rates import RateLimiter
@@ -30,6 +30,7 @@ class Service:
         self.database = connect(settings)
         self.keys = KeyRing(self.database)
         self.issuers = Issuers(settings)
+        self.request_log = RequestLog()
         self.rates = RateLimiter(settings.rate_limit)
         self.models = Models(settings, self.database)
         self._trail = TrailWriter(self.database)
@@ -61,6 +62,7 @@ class Service:
             for follower in followers:
                 follower.cancel()
             await asyncio.gather(*followers, return_exceptions=True)
+            self.request_log.flush()
             self.models.close()
             self._predictor.close()
             self._trail.close()
@@ -82,7 +84,7 @@ class Service:
             foreseen = isinstance(error, UserError)
             if part not in self.troubles:
                 cause = {"cause": str(error)} if foreseen else describe(error)
-                log.error(f"{part} unavailable", **cause)
+                log.error(f"{part} unavailable", cause)
             self.troubles[part] = str(error) if foreseen else type(error).__name__
         else:
             if self.troubles.pop(part, None):

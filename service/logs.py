@@ -1,5 +1,6 @@
 """One JSON object a line, on standard error. No line holds a patient's value or a secret."""
 
+import asyncio
 import logging
 import sys
 import traceback
@@ -7,22 +8,20 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 
 import orjson
-import structlog
-from structlog.typing import EventDict, FilteringBoundLogger
 
 current_request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
-log: FilteringBoundLogger = structlog.get_logger()
+# Our own lines give their fields as one dictionary: `log.info("event", {"model": name})`.
+log = logging.getLogger("corisk")
+
+# A pipe keeps a write of up to 4 KB whole, so workers' lines do not mix.
+_LINES_IN_A_WRITE = 8
+_WAIT_SECONDS = 0.05
 
 
 def configure(level: str) -> None:
-    structlog.configure(
-        processors=[_render],
-        wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.BytesLoggerFactory(sys.stderr.buffer),
-        cache_logger_on_first_use=True,
-    )
-    logging.basicConfig(handlers=[_Libraries()], level=logging.WARNING, force=True)
+    logging.basicConfig(handlers=[_Handler()], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
+    log.setLevel(level.upper())
 
 
 def describe(error: BaseException) -> dict[str, object]:
@@ -34,18 +33,43 @@ def describe(error: BaseException) -> dict[str, object]:
     }
 
 
-def _render(_: object, level: str, event: EventDict) -> bytes:
-    line = {"time": datetime.now(UTC), "level": level, **event}
-    if request_id := current_request_id.get():
-        line["request_id"] = request_id
-    return orjson.dumps(line, default=str)
+class RequestLog:
+    """A line for each request. Through `logging`, it would cost more than the prediction."""
+
+    def __init__(self) -> None:
+        self._lines: list[bytes] = []
+        self._is_on = log.isEnabledFor(logging.INFO)
+
+    def add(self, fields: dict[str, object]) -> None:
+        if self._is_on:
+            if not self._lines:
+                asyncio.get_running_loop().call_later(_WAIT_SECONDS, self.flush)
+            self._lines.append(_line("info", "request", fields))
+
+    def flush(self) -> None:
+        lines, self._lines = self._lines, []
+        for first in range(0, len(lines), _LINES_IN_A_WRITE):
+            _write(b"".join(lines[first : first + _LINES_IN_A_WRITE]))
 
 
-class _Libraries(logging.Handler):
-    """Passes on other libraries' warnings, leaving out the values that they would fill in."""
+class _Handler(logging.Handler):
+    """Leaves out the values that other libraries would fill into their messages."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        error = record.exc_info and record.exc_info[1]
-        write = log.error if record.levelno >= logging.ERROR else log.warning
-        first_line = str(record.msg).partition("\n")[0]
-        write(first_line, logger=record.name, **(describe(error) if error else {}))
+        fields: dict[str, object] = {"logger": record.name}
+        if record.name == log.name:
+            fields = dict(record.args) if isinstance(record.args, dict) else {}
+        if error := record.exc_info and record.exc_info[1]:
+            fields |= describe(error)
+        _write(_line(record.levelname.lower(), str(record.msg).partition("\n")[0], fields))
+
+
+def _line(level: str, event: str, fields: dict[str, object]) -> bytes:
+    request_id = current_request_id.get()
+    line = {"time": datetime.now(UTC), "level": level, "event": event, "request_id": request_id}
+    return orjson.dumps(line | fields, str, orjson.OPT_APPEND_NEWLINE)
+
+
+def _write(lines: bytes) -> None:
+    sys.stderr.buffer.write(lines)
+    sys.stderr.buffer.flush()

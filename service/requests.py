@@ -54,14 +54,14 @@ def admit(request: Request, caller: str) -> str:
 
 
 async def read_body(request: Request, limit_bytes: int) -> bytes:
-    size = int(header(request.scope, b"content-length") or 0)
-    body = bytearray()
-    while max(size, len(body)) <= limit_bytes:
+    size, body = int(header(request.scope, b"content-length") or 0), bytearray()
+    while size <= limit_bytes:
         message = await request.receive()
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
         body += message.get("body", b"")
-        if not message.get("more_body") and len(body) <= limit_bytes:
+        size = len(body)
+        if not message.get("more_body") and size <= limit_bytes:
             return bytes(body)
     raise ProblemError(413, f"The body is over this route's limit of {limit_bytes:,} bytes.")
 

@@ -10,6 +10,7 @@ import uvicorn
 
 from service.database import connect
 from service.issuers import Issuers
+from service.protocol import Protocol
 from service.settings import ServiceSettings
 
 # How long requests in flight may take once the service is told to stop.
@@ -34,6 +35,7 @@ def serve(host: str, port: int, workers: int) -> None:
             host=host,
             port=port,
             workers=workers,
+            http=Protocol,
             ws="none",
             log_config=None,
             access_log=False,

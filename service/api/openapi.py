@@ -43,7 +43,9 @@ def describe_api(app: FastAPI, models: Iterable[LoadedModel]) -> dict[str, Any]:
     document = get_openapi(
         title=app.title, version=app.version, description=app.description, routes=app.routes
     )
-    _, replies = schema_components((AuditRecord, ProblemDocument), reference("{name}")["$ref"])
+    _, replies = schema_components(
+        (AuditRecord, ProblemDocument), ref_template=reference("{name}")["$ref"]
+    )
     schemas = document["components"]["schemas"]
     schemas |= replies | {"BatchResults": _BATCH_RESULTS}
     paths: dict[str, Any] = {}

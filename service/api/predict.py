@@ -19,15 +19,19 @@ class Options(Query):
 router = APIRouter(include_in_schema=False)
 
 
-@router.post("/v1/models/{name}/predict")
-async def predict(request: Request, name: str) -> Response:
+async def answer_one(request: Request, name: str) -> bytes:
     service, caller = service_of(request), await authenticate(request)
     options = read_query(request.scope["query_string"], Options)
     model = await service.models.get(name, options.version)
     record = await read_json(request, service.settings.max_record_bytes)
     origin = Origin(caller, request_id(request))
-    answer = await service.predict(model, record, origin, options.explain)
-    return Response(answer, media_type=JSON)
+    return await service.predict(model, record, origin, options.explain)
+
+
+@router.post("/v1/models/{name}/predict")
+async def predict(request: Request, name: str) -> Response:
+    """Reached only under a path prefix: otherwise the gateway calls `answer_one` itself."""
+    return Response(await answer_one(request, name), media_type=JSON)
 
 
 ONE_RECORD = router.routes[0]

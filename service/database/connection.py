@@ -87,7 +87,7 @@ def _sqlite(url: URL) -> Engine:
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.executescript(
         # With less than FULL, a power cut could lose a prediction that was already answered.
-        "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+        "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
         "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
     )
 

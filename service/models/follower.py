@@ -94,7 +94,7 @@ class Follower:
 
     def _report(self, action: str, name: str, detail: str) -> None:
         write = log.error if action == "model.refused" else log.info
-        write(action, model=name, detail=detail)
+        write(action, {"model": name, "detail": detail})
         with suppress(UnavailableError), database_errors():
             events.record_once(self._database, action, name, detail)
 

@@ -4,13 +4,14 @@ import asyncio
 import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import chain
 from typing import Literal, NamedTuple, TypeAlias
 
 from sqlalchemy import Engine
+from sqlalchemy.exc import SQLAlchemyError
 
 from schemas.errors import UnavailableError
-from service.database import database_errors
 from service.database.connection import WAIT_SECONDS
 from service.database.tables import predictions
 from service.grouping import Grouper
@@ -48,6 +49,7 @@ class TrailWriter:
         self._commits = Grouper(self._commit)
         # A thread of its own, so that no other work can keep a commit waiting.
         self._thread = ThreadPoolExecutor(1, "trail")
+        self._failures = TimeoutError, SQLAlchemyError, engine.dialect.loaded_dbapi.Error
         mark = "?" if engine.dialect.paramstyle == "qmark" else "%s"
         self._insert = f"INSERT INTO predictions ({', '.join(predictions.c.keys())}) VALUES "
         self._marks = f"({', '.join([mark] * len(predictions.c))})"
@@ -57,7 +59,7 @@ class TrailWriter:
         try:
             async with asyncio.timeout(WAIT_SECONDS):
                 await self._commits.submit(rows)
-        except (TimeoutError, UnavailableError):
+        except self._failures:
             raise UnavailableError(
                 "The prediction could not be stored in the audit trail, so it is not given: "
                 "try again shortly."
@@ -73,11 +75,11 @@ class TrailWriter:
 
     def _write(self, rows: list[Row]) -> None:
         # `executemany` would give up the interpreter's lock for each row and wait to get it back,
-        # and SQLAlchemy's own handling of parameters costs more than the prediction.
-        with database_errors(), self._engine.begin() as connection:
+        # and SQLAlchemy's own handling of a statement costs more than the prediction.
+        with closing(self._engine.raw_connection()) as connection:
+            cursor = connection.cursor()
             for first in range(0, len(rows), ROWS_IN_A_STATEMENT):
                 part = rows[first : first + ROWS_IN_A_STATEMENT]
-                connection.exec_driver_sql(
-                    self._insert + ", ".join([self._marks] * len(part)),
-                    tuple(chain.from_iterable(part)),
-                )
+                statement = self._insert + ", ".join([self._marks] * len(part))
+                cursor.execute(statement, tuple(chain.from_iterable(part)))
+            connection.commit()

@@ -16,10 +16,10 @@ from schemas.errors import UserError
 def open_table(path: Path, expected: Expected) -> Iterator[Table]:
     with (
         path.open("rb") as file,
-        CalamineWorkbook.from_filelike(file, load_merged_cells=False) as book,
+        CalamineWorkbook.from_filelike(file) as book,
     ):
         sheets = [
-            book.get_sheet_by_name(sheet.name)
+            book.get_sheet_by_name(sheet.name, load_merged_cells=False)
             for sheet in book.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         ]
