@@ -5,7 +5,6 @@ import os
 import subprocess
 from collections.abc import Callable
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -28,9 +27,10 @@ class Peer(NamedTuple):
     probability: Callable[[dict], float]
 
 
-def _mlserver(folder, port, **tuning):
-    server = {"host": "127.0.0.1", "http_port": port, "debug": False, **tuning}
-    server |= {"grpc_port": free_port(), "metrics_port": free_port()}
+def _mlserver(folder, port):
+    """With no worker pool and no metrics, which on one core is its fastest."""
+    server = {"host": "127.0.0.1", "http_port": port, "debug": False, "parallel_workers": 0}
+    server |= {"grpc_port": free_port(), "metrics_endpoint": None}
     model = {"name": "risk", "implementation": "mlserver_sklearn.SKLearnModel"}
     model |= {"max_batch_size": CONNECTIONS, "max_batch_time": 0.005}
     (folder / "settings.json").write_text(json.dumps(server))
@@ -79,10 +79,6 @@ MODEL_SERVERS = {
         lambda reply: reply["outputs"][0]["data"][1],
     ),
 }
-# With no worker pool and no metrics, which on one core is its fastest.
-MODEL_SERVERS["MLServer, batching, stripped"] = MODEL_SERVERS["MLServer, batching"]._replace(
-    command=partial(_mlserver, parallel_workers=0, metrics_endpoint=None)
-)
 FASTAPI, FASTAPI_SHAP = _fastapi("false"), _fastapi("true")
 
 

@@ -67,14 +67,23 @@ class ShapleyEstimator:
     def _walk(self, patient: Floats, end: float, turns: Ints) -> Floats:
         """Each field's mean step, for each reference row."""
         n_fields = len(patient)
-        path = np.empty((n_fields + 1, *turns.shape[:2]))
-        path[0], path[-1] = self._starts, end
-        span = max(1, CELLS_AT_ONCE // turns.size)
-        for first in range(1, n_fields, span):
-            stops = np.arange(first, min(first + span, n_fields))
-            path[stops] = self._evaluate(turns < stops[:, None, None, None], patient)
-        steps = np.take_along_axis(np.diff(path, axis=0).transpose(1, 2, 0), turns, axis=2)
-        return np.asarray((steps[0] + steps[1]) / 2)
+        differs = patient != self._rows
+        # A field that a reference row shares with the patient is no step, so it comes last.
+        turns = np.where(differs, turns, turns + n_fields).argsort().argsort()
+        stops = np.arange(n_fields + 1)
+        is_inner = (stops > 0) & (stops < differs.sum(axis=1, keepdims=True))
+        path = np.full((2, *is_inner.shape), end)
+        path[..., 0] = self._starts
+        # Neighbours on a walk take nearly the same way through a tree, which the processor learns.
+        directions, rows, stops = np.nonzero([is_inner, is_inner])
+        span = max(1, CELLS_AT_ONCE // n_fields)
+        for first in range(0, len(rows), span):
+            at = directions[first : first + span], rows[first : first + span]
+            stop = stops[first : first + span]
+            mixed = np.where(turns[at] < stop[:, None], patient, self._rows[at[1]])
+            path[*at, stop] = self._log_odds(mixed)
+        steps = np.take_along_axis(np.diff(path), turns, axis=2)
+        return np.asarray((steps[0] + steps[1]) / 2 * differs)
 
     def _enumerate(self, patient: Floats, taken: Mask, weights: Floats) -> Floats:
         worth = self._evaluate(taken[:, None], patient) @ self._shares
