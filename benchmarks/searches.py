@@ -9,32 +9,18 @@ import numpy as np
 from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
-from corisk.console import print_table, remark
+from benchmarks.tables import cohorts
+from corisk.console import print_table
 from pipelines.candidate import Candidate, build_pipeline
 from pipelines.columns import groups_of, levels_of
 from pipelines.selectors import SELECTORS
 from pipelines.selectors.search import N_FOLDS
 from pipelines.selectors.subset_solver import SubsetSolver
-from pipelines.tables import load_cohort
-from schemas.catalogue import load_definition
-from schemas.errors import UserError
-from schemas.settings import Settings
 from scoring.resampling import assign_folds
 
 SEARCHES = ("random-search", "bald-eagle", "genetic", "pso", "ant-colony", "grasshopper")
 SEEDS = range(20)
 TIE = 1e-4  # About the solver's precision.
-
-
-def cohorts(*names):
-    """The tables that can be had."""
-    settings, found = Settings(), {}
-    for name in names:
-        try:
-            found[name] = load_cohort(load_definition(name, settings), settings)
-        except UserError as error:
-            remark(f"Skipped {name}: {error}")
-    return found
 
 
 def solver_for(cohort, seed):
@@ -103,8 +89,12 @@ def against_random_search(cohort):
     )
 
 
-if __name__ == "__main__":
+def main():
     studies = {"cleveland": against_the_optimum, "z-alizadeh-sani": against_random_search}
     with threadpool_limits(1):
         for name, cohort in cohorts(*studies).items():
             studies[name](cohort)
+
+
+if __name__ == "__main__":
+    main()

@@ -7,7 +7,6 @@ import os
 import subprocess
 import tempfile
 import time
-import venv
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +14,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_score
 from threadpoolctl import threadpool_limits
 
-from benchmarks.searches import cohorts, solver_for
+from benchmarks.environments import REQUIREMENTS, peer_python
+from benchmarks.searches import solver_for
+from benchmarks.tables import cohorts
 from corisk.console import print_table
 from pipelines.columns import design_matrix, groups_of, levels_of
 from pipelines.selectors import SELECTORS
 from pipelines.selectors.search import BUDGET, N_FOLDS, POPULATION
 from scoring.resampling import assign_folds
 
-PEER = Path(__file__).parents[1] / ".peers" / "mafese"
-PEER_SCRIPT = Path(__file__).with_name("mafese_peer.py")
+PEER_SCRIPT = REQUIREMENTS / "mafese_search.py"
 OPTIMISERS = {
     "bald-eagle": "OriginalBES",
     "genetic": "BaseGA",
@@ -32,14 +32,6 @@ OPTIMISERS = {
     "grasshopper": "OriginalGOA",
 }
 SUBSETS = 200
-
-
-def peer_python():
-    python = PEER / "bin" / "python"
-    if not python.exists():
-        venv.create(PEER, with_pip=True)
-    subprocess.run([python, "-m", "pip", "install", "-q", "mafese==1.0.0", "plotly<6"], check=True)
-    return python
 
 
 def timed(work, *arguments):
@@ -95,7 +87,7 @@ def main():
         [(name, *solver_row(cohort)) for name, cohort in tables.items()],
         "Scoring one subset",
     )
-    python = peer_python()
+    python = peer_python("mafese")
     print_table(
         ["Table", "Search", "Model fits", "Ours, s", "mafese, s", "Ratio"],
         [(name, *row) for name, cohort in tables.items() for row in search_rows(cohort, python)],
