@@ -14,7 +14,7 @@ lint: .venv/installed-to-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-cache
 
 bench: .venv/installed-to-test
 	$(BIN)/python -m benchmarks $(ARGS)

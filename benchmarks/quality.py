@@ -71,10 +71,8 @@ def main():
         for learner, own in results.items():
             auroc, brier, slope, excess, refused = own.mean(axis=0)
             quick = results.get("quick", own)[: len(own)].mean(axis=0)
-            rows.append(
-                [learner, len(own), f"{auroc:.4f}", f"{brier:.4f}", f"{slope:.2f}"]
-                + [f"{excess:+.3f}", f"{refused:g}", f"{quick[0]:.4f} / {quick[1]:.4f}"]
-            )
+            cells = f"{auroc:.4f}", f"{brier:.4f}", f"{slope:.2f}", f"{excess:+.3f}", f"{refused:g}"
+            rows.append([learner, len(own), *cells, f"{quick[0]:.4f} / {quick[1]:.4f}"])
         header = ["Learner", "Seeds", "AUROC", "Brier", "Slope", "Mean risk - rate", "Refused"]
         print_table([*header, "quick on those seeds"], rows, name)
 

@@ -64,7 +64,7 @@ class Bench:
         """A server with default settings and an empty trail."""
         with TemporaryDirectory(dir=BENCH_DIR) as home:
             shutil.copytree(trained(model).mlruns_dir, Path(home, "mlruns"))
-            with on_core(SERVER_CORE), serving(Settings(home=home)) as server:
+            with on_core(SERVER_CORE), serving(Settings(home=home), poll_seconds=None) as server:
                 key = (f"Authorization: Bearer {server.key}",)
                 yield Target(
                     server.process.popen.pid, server.url + PREDICT + query, self.records, key

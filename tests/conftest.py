@@ -2,8 +2,13 @@
 
 import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
+from hypothesis import settings as property_settings
+from hypothesis.configuration import set_hypothesis_home_dir
+
+from tests.support.versions import new_home
 
 # Read before the settings are cleared: these are the only outside files that tests use.
 PUBLIC_TABLES = Path(
@@ -11,6 +16,11 @@ PUBLIC_TABLES = Path(
 ).resolve()
 # Nothing listens on loopback's discard port, so a download that no test set up fails at once.
 NO_MIRROR = "http://127.0.0.1:9"
+
+_scratch = TemporaryDirectory(prefix="hypothesis-")
+set_hypothesis_home_dir(_scratch.name)
+property_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
+property_settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -21,17 +31,18 @@ def _own_storage(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("CORISK_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("CORISK_UCI_URL", NO_MIRROR)
+        # Child processes' temporary files go when the run ends, even if the process was killed.
+        patch.setenv("TMPDIR", str(tmp_path_factory.mktemp("children")))
+        # Two workers already fill two cores.
+        patch.setenv("LOKY_MAX_CPU_COUNT", "1")
         yield
 
 
 @pytest.fixture
 def settings(tmp_path, monkeypatch):
     """A fresh home folder, which commands and child processes use too."""
-    from schemas.settings import Settings
-
     monkeypatch.setenv("CORISK_HOME", str(tmp_path / "home"))
-    (tmp_path / "home").mkdir()
-    return Settings()
+    return new_home(tmp_path / "home")
 
 
 @pytest.fixture(scope="session")

@@ -21,10 +21,10 @@ class Result:
 
 
 def corisk(*arguments):
-    status = 0
-    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+    status, out = 0, io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)
+    with redirect_stdout(out), redirect_stderr(io.StringIO()) as err:
         try:
             main([str(argument) for argument in arguments])
         except SystemExit as stop:
             status = stop.code or 0
-    return Result(status, out.getvalue(), err.getvalue())
+    return Result(status, out.buffer.getvalue().decode(), err.getvalue())

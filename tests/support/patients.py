@@ -54,6 +54,11 @@ def generate(dataset="framingham", rows=400, seed=0):
     return pd.DataFrame(table)
 
 
+def records(dataset="framingham", rows=50, seed=1):
+    """As a caller would post them."""
+    return generate(dataset, rows, seed).iloc[:, :-1].to_dict("records")
+
+
 def _published_codes(field):
     return [(*codes, label)[0] for label, codes in field.categories.items()]
 

@@ -92,6 +92,7 @@ class Server(httpx.Client):
 
 @contextmanager
 def serving(settings, workers=1, **variables):
+    variables.setdefault("poll_seconds", 0.2)
     port, key = free_port(), own_key(settings)
     command = [*CORISK, "serve", f"--port={port}", f"--workers={workers}"]
     url = f"http://127.0.0.1:{port}"
