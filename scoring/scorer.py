@@ -117,8 +117,8 @@ class Scorer:
             self._shapley = ShapleyEstimator(self.graph.log_odds, rows, weights)
             baseline = float(self._shapley.baseline)
         else:
-            # Each unmeasured field takes its average effect, which is none.
-            baseline = float(self.graph.log_odds(np.full_like(example, np.nan))[0])
+            total, terms = self.graph.log_odds_and_contributions(np.full_like(example, np.nan))
+            baseline = float(total[0] - terms.sum())
         log_odds, parts = self._run(example, explain=True)
         if parts is None or not abs(baseline + parts.sum() - log_odds[0]) <= ADDS_UP_WITHIN:
             raise DamagedModelError("Its explanation does not add up: restore or retrain.")

@@ -42,7 +42,7 @@ def patient(**changes):
     return {"resourceType": "Patient", "id": "p1", **born, **changes}
 
 
-def observation(code, age=30, **rest):
+def observation(code, age=30, /, **rest):
     usual = {"status": "final", "code": coded(code), "effectiveDateTime": days_ago(age)}
     identity = {"resourceType": "Observation", "id": f"{code}-{age}", "subject": about_them()}
     return identity | usual | rest
