@@ -1,0 +1,37 @@
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.support.commands import corisk
+from tests.support.patients import records
+from tests.support.trail import predict
+from tests.support.versions import stored_model
+
+
+@pytest.fixture(autouse=True)
+def _trail(settings):
+    patients = [record | {"subject": f"p{i % 3}"} for i, record in enumerate(records(rows=2100))]
+    predict(settings, stored_model(), patients, [True], days_ago=400)
+    predict(settings, stored_model(), patients[:4], version=2)
+
+
+def exported(*options):
+    return [json.loads(line) for line in corisk("audit", "export", *options).out.splitlines()]
+
+
+def test_an_export_says_who_was_scored_by_a_version(tmp_path):
+    by_second = exported("--model", "framingham", "--version", 2)
+    assert [record["subject"] for record in by_second] == ["p0", "p1", "p2", "p0"]
+    assert len(exported("--subject", "p1")) == 701
+    yesterday = (datetime.now(UTC) - timedelta(1)).date()
+    assert (len(exported("--since", yesterday)), len(exported("--until", yesterday))) == (4, 2100)
+    corisk("audit", "export", "-o", tmp_path / "all.jsonl")
+    assert (tmp_path / "all.jsonl").stat().st_mode & 0o077 == 0
+    assert len((tmp_path / "all.jsonl").read_text().splitlines()) == 2104
+
+
+def test_pruning_takes_only_the_old_and_is_recorded():
+    assert "2,100" in corisk("audit", "prune", "--older-than", 365).err
+    assert [record["version"] for record in exported()] == [2] * 4
+    assert "trail.pruned" in corisk("audit", "events").out

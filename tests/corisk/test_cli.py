@@ -1,0 +1,48 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.commands import corisk
+
+
+def test_help_imports_no_heavy_library():
+    script = "import sys, corisk.cli; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "typer" in loaded
+    assert loaded.isdisjoint({"numpy", "pydantic", "mlflow", "sqlalchemy", "fastapi"})
+
+
+@pytest.mark.parametrize(
+    ("command", "remedy"),
+    [
+        ("train absent", "corisk init"),
+        ("train framingham --preset fast", "quick"),
+        ("train framingham --selector eagle", "bald-eagle"),
+        ("train framingham --features sysbp,agee", "'age'"),
+        ("train framingham --threshold 15", "between 0 and 1"),
+        ("train framingham --data absent.csv", "check the path"),
+        ("score framingham absent.csv", "corisk train"),
+        ("promote framingham 1", "corisk models"),
+        ("rollback framingham", "corisk models"),
+        ("monitor framingham", "corisk train"),
+        ("reproduce absent", "bald-eagle"),
+        ("keys revoke absent", "corisk keys list"),
+        ("users disable absent", "corisk users list"),
+        ("audit export --version 1", "--model"),
+    ],
+)
+def test_a_mistake_is_one_line_with_its_remedy(settings, command, remedy):
+    result = corisk(*command.split())
+    assert (result.status, result.out, len(result.err.splitlines())) == (2, "", 1)
+    assert remedy in result.err
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("CORISK_RATE_LIMIT", "fast"), ("CORISK_CDS_ISSUERS", "{")]
+)
+def test_a_bad_setting_is_a_sentence(settings, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    result = corisk("up")
+    assert result.status == 2
+    assert name.removeprefix("CORISK_") in result.err.upper()

@@ -1,0 +1,161 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipelines.tables import load_cohort
+from schemas.catalogue import load_definition
+from schemas.settings import Settings
+from tests.support.commands import corisk
+from tests.support.machine import eventually
+from tests.support.server import serving
+
+RNG = np.random.default_rng(0)
+ROWS = 300
+FLAGS = RNG.random((ROWS, 3)) < 0.15
+Y = FLAGS.any(axis=1)
+PLAIN = pd.DataFrame(
+    {
+        "age": RNG.normal(55 + 6 * Y, 8).round(),
+        "pressure": RNG.normal(130 + 10 * Y, 15).round(),
+        "outcome": np.where(Y, "yes", "no"),
+    }
+)
+
+
+@pytest.fixture
+def init(settings, tmp_path):
+    def run(table, *options):
+        table.to_csv(tmp_path / "export.csv", index=False)
+        return corisk(
+            "init", "own", "--data", tmp_path / "export.csv", "--target", "outcome", *options
+        )
+
+    return run
+
+
+def test_traps_are_left_out_or_marked(init):
+    table = PLAIN.assign(
+        patient_id=[f"P{i // 2:04}" for i in range(ROWS)],
+        note=[f"seen on ward {i} and sent home" for i in range(ROWS)],
+        site="north",
+        discharge_code=np.where(Y, "I25", "Z00"),
+        **{name: FLAGS[:, i].astype(int) for i, name in enumerate(["lad", "lcx", "rca"])},
+        troponin=RNG.normal(10 + 2 * Y, 1).round(2),
+        followup_days=RNG.integers(300, 900, ROWS),
+        billed=RNG.integers(0, 2, ROWS),
+    )
+    draft = init(table, "--exclude", "billed", "--json").json
+    assert list(draft["fields"]) == ["age", "pressure", "troponin", "followup_days"]
+    assert (draft["group"], list(draft["review"])) == ("patient_id", ["troponin", "followup_days"])
+    assert "lad, lcx, rca together" in draft["left_out"]["lcx"]
+
+
+def test_wild_values_and_far_zeros_become_missing_and_nothing_is_guessed(init, settings):
+    table = PLAIN.assign(sex=RNG.integers(1, 3, ROWS), st=np.where(Y, RNG.random(ROWS).round(1), 0))
+    table.loc[:9, "age"], table.loc[20, "pressure"] = 0, 16020
+    assert "moment of prediction" in init(table).out
+    definition = load_definition("own", settings)
+    missing = load_cohort(definition, settings).X.isna()
+    assert (len(missing), missing.sum().to_dict()) == (
+        ROWS,
+        {"age": 10, "pressure": 1, "sex": 0, "st": 0},
+    )
+    assert not any(field.unit or field.role for field in definition.fields.values())
+    assert definition.fields["sex"].labels == ("1", "2")
+    assert definition.fields["age"].range is None
+    assert definition.fields["pressure"].range[1] > 2 * PLAIN["pressure"].max()
+
+
+def test_an_unclear_outcome_is_asked_about(init):
+    table = PLAIN.assign(outcome=np.where(Y, "B", "A"))
+    assert "--positive" in init(table).err
+    assert init(table, "--positive", "b", "--json").json["events"] == Y.sum()
+    assert "--force" in init(table, "--positive", "b").err
+
+
+def test_too_few_events_are_refused_and_nothing_is_written(init, settings):
+    assert "Too few events" in init(PLAIN[:30]).err
+    assert not settings.datasets_dir.exists()
+
+
+def test_train_points_at_the_columns_behind_a_near_perfect_model(init):
+    init(PLAIN.assign(marker=RNG.normal(10 + 3 * Y, 1).round(2)))
+    trained = corisk("train", "own", "--preset", "quick", "--model", "logistic")
+    assert "known at the moment of prediction: marker." in trained.err
+
+
+def test_names_in_any_script_reach_a_running_service(init, settings):
+    names = {"age": "年齢 (years)", "pressure": "RR sys/mmHg [é]"}
+    table = PLAIN.rename(columns=names).assign(
+        **{"model_config": np.where(RNG.random(ROWS) < 0.5, "да/1", "нет %")}
+    )
+    with serving(settings) as server:
+        assert server.get("/health/ready").status_code == 503
+        init(table)
+        assert corisk("train", "own", "--preset", "quick").status == 0
+        eventually(server.versions)
+        reply = server.predict(table.iloc[0].drop("outcome").to_dict(), "own").json()
+        schema = server.get("/openapi.json").json()["components"]["schemas"]["own-record"]
+    explained = {part["feature"] for part in reply["explanation"]["contributions"]}
+    assert set(names.values()) <= explained <= schema["properties"].keys()
+    assert "年齢 (years)" in next(settings.mlruns_dir.rglob("report.html")).read_text()
+
+
+class TestPublicTablesWithTraps:
+    @pytest.fixture
+    def drafted(self, settings, shared_data):
+        def run(file, target):
+            if not (shared_data / file).exists():
+                pytest.skip(f"needs {file}")
+            command = "init", "own", "--data", shared_data / file, "--target", target, "--json"
+            draft = corisk(*command, *(["--positive", "CAD"] if target == "Cath" else [])).json
+            return draft, load_cohort(load_definition("own", settings), settings).X
+
+        return run
+
+    def auroc(self):
+        trained = corisk("train", "own", "--preset", "quick", "--model", "additive", "--json")
+        return trained.json["metrics"]["auroc"]
+
+    def test_repeated_cleveland_patients(self, drafted, shared_data):
+        _, X = drafted(file := "heart_1025_johnsmith88.csv", "target")
+        assert (len(X), X.index.nunique()) == (1025, 302)
+        assert 0.86 < self.auroc() < 0.93
+        assert "'thal' fails" in corisk("train", "cleveland", "--data", shared_data / file).err
+
+    def test_vessels_that_are_the_outcome(self, drafted, shared_data):
+        draft, _ = drafted(file := "extention_ZAlizadeh_sani_dataset.xlsx", "Cath")
+        assert {"LAD", "LCX", "RCA"} <= draft["left_out"].keys()
+        settings = Settings(data_dir=shared_data)
+        definition = load_definition("z-alizadeh-sani", settings)
+        base, extended = (load_cohort(definition, settings, p) for p in (None, shared_data / file))
+        pd.testing.assert_frame_equal(base.X, extended.X)
+        np.testing.assert_array_equal(base.y, extended.y)
+
+    def test_zeros_for_missing(self, drafted):
+        _, X = drafted("heart_918_fedesoriano.csv", "HeartDisease")
+        assert (len(X), X["Cholesterol"].isna().sum(), X["Oldpeak"].isna().sum()) == (918, 172, 0)
+
+    def test_repeated_visits_and_follow_up(self, drafted):
+        draft, X = drafted("frmgham2.csv", "ANYCHD")
+        assert (draft["group"], X.index.nunique()) == ("RANDID", 4434)
+        events = {"DEATH", "ANGINA", "HOSPMI", "MI_FCHD", "STROKE", "CVD", "HYPERTEN"}
+        assert events | {name for name in X if name.startswith("TIME")} <= draft["review"].keys()
+
+    def test_stray_characters_and_a_sorted_id(self, drafted):
+        draft, X = drafted("kidney_disease.csv", "classification")
+        assert (len(X), draft["events"], list(draft["left_out"])) == (400, 250, ["id"])
+        assert {draft["fields"][name] for name in ("hemo", "sg", "al", "sc", "pcv", "wc")} == {
+            "number"
+        }
+
+    def test_wild_pressures(self, drafted):
+        _, X = drafted("cardio_train.csv", "cardio")
+        assert len(X) == 70_000
+        assert 0 < X[["ap_hi", "ap_lo"]].min().min() < X[["ap_hi", "ap_lo"]].max().max() < 500
+
+    def test_a_large_zipped_survey(self, drafted):
+        draft, X = drafted(
+            "heart_disease_health_indicators_BRFSS2015.csv.zip", "HeartDiseaseorAttack"
+        )
+        assert (X.shape, draft["fields"]["HighBP"]) == ((253_680, 21), "flag")

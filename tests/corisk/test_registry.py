@@ -1,0 +1,56 @@
+import shutil
+
+from scoring.registry import Registry
+from tests.support.commands import corisk
+from tests.support.versions import redefined, register, stored_model, with_another_unit
+
+
+def champion():
+    versions = corisk("models", "--json").json["versions"]
+    return next(each["version"] for each in versions if "champion" in each["aliases"])
+
+
+def test_rollbacks_retrace_promotions_and_all_are_recorded(settings):
+    for seed in (0, 1, 0):
+        register(settings, stored_model(seed=seed))
+    shown = corisk("promote", "framingham", 2).out
+    for seed in (0, 1):
+        assert str(stored_model(seed=seed).card.evidence.metrics["auroc"]) in shown
+    Registry(settings).client.set_registered_model_alias("framingham", "champion", "3")
+    assert [(corisk("rollback", "framingham").status, champion()) for _ in range(3)] == [
+        (0, 2),
+        (0, 1),
+        (2, 1),
+    ]
+    actions = [event["action"] for event in corisk("audit", "events", "--json").json["events"]]
+    assert actions == ["model.promoted", "model.rolled_back", "model.rolled_back"]
+    assert corisk("promote", "framingham", 9).status == 2
+
+
+def test_a_promotion_that_would_break_callers_needs_force(settings):
+    first = stored_model()
+    register(settings, first)
+    swapped = {"sex": {"categories": {"female": [1], "male": [0]}}}
+    other_outcome = first.card.definition.outcome.model_dump() | {"horizon_years": 5}
+    breaking = {
+        "it also needs glucose": stored_model(features=["age", "glucose"]),
+        "the unit of systolic_bp changes": with_another_unit(first),
+        "the codes of sex change": redefined(first, swapped),
+        "the outcome changes": redefined(first, outcome=other_outcome),
+    }
+    for reason, stored in breaking.items():
+        refused = corisk("promote", "framingham", register(settings, stored))
+        assert (refused.status, champion()) == (2, 1)
+        assert reason in refused.err
+    assert corisk("promote", "framingham", 3, "--force", "--json").json["previous"] == 1
+    assert corisk("rollback", "framingham").status == 2
+
+
+def test_a_moved_home_reads_and_writes_in_its_new_place(settings, tmp_path, monkeypatch):
+    register(settings, stored_model())
+    moved = settings.model_copy(update={"home": tmp_path / "élsewhere 100%"})
+    shutil.move(settings.home, moved.home)
+    monkeypatch.setenv("CORISK_HOME", str(moved.home))
+    assert corisk("promote", "framingham", register(moved, stored_model(seed=1))).status == 0
+    assert Registry(moved).fetch("framingham", 1) == stored_model()
+    assert not settings.home.exists()

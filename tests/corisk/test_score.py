@@ -1,0 +1,55 @@
+import csv
+import io
+
+import pytest
+
+from tests.support.commands import corisk
+from tests.support.patients import generate
+from tests.support.versions import register, stored_model
+
+
+@pytest.fixture
+def score(settings, tmp_path):
+    register(settings, stored_model())
+
+    def run(patients, *options):
+        patients.to_csv(tmp_path / "in.csv", index=False)
+        return corisk("score", "framingham", tmp_path / "in.csv", *options)
+
+    return run
+
+
+def rows_of(result):
+    return list(csv.DictReader(io.StringIO(result.out)))
+
+
+def test_every_row_keeps_its_place_and_a_refusal_says_why(score):
+    patients = generate(rows=12).assign(mrn=[f"{i:05}" for i in range(12)])
+    patients.loc[4, "sysBP"], patients.loc[7, "totChol"] = 16020, None
+    result = score(patients)
+    rows = rows_of(result)
+    assert (result.status, [row["mrn"] for row in rows]) == (1, list(patients["mrn"]))
+    assert [i for i, row in enumerate(rows) if row["error"] or not row["probability"]] == [4]
+    assert "systolic_bp: Not a possible value" in rows[4]["error"]
+    assert (rows[7]["imputed"], len(rows[0]["reasons"].split(" | "))) == ("total_cholesterol", 3)
+
+
+def test_no_cell_becomes_a_formula_and_negative_numbers_stay(score):
+    notes = ["=1+1", "+SUM(A1)", "@cmd", "-2+3", "-2.5", 'a,"b"\nc']
+    rows = rows_of(score(generate(rows=6).assign(**{"=note": notes})))
+    assert [row["'=note"] for row in rows] == [*(f"'{note}" for note in notes[:4]), *notes[4:]]
+
+
+def test_a_column_in_another_unit_refuses_the_file_and_spares_the_old_output(score, tmp_path):
+    patients, output = generate(rows=20).astype({"totChol": float}), tmp_path / "out.csv"
+    patients.loc[:4, "totChol"] /= 38.67
+    output.write_text("earlier")
+    result = score(patients, "-o", output)
+    assert (result.status, output.read_text()) == (2, "earlier")
+    assert "'totChol' fails in 5 of 20 rows" in result.err
+    assert "mmol/L" in result.err
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["home", "in.csv", "out.csv"]
+
+
+def test_the_input_is_never_overwritten(score, tmp_path):
+    assert score(generate(rows=5), "-o", tmp_path / "in.csv").status == 2

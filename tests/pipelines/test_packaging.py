@@ -1,0 +1,58 @@
+"""Every model goes the whole way: fitted, stored, read back, loaded and explained."""
+
+import json
+
+import msgspec
+import numpy as np
+import pytest
+from scipy.special import logit
+
+from pipelines.candidate import Candidate, log_odds
+from pipelines.evaluation.choice import Choice, risk
+from pipelines.evaluation.study import Study
+from pipelines.export import append_calibration
+from pipelines.models import MODELS
+from pipelines.packaging import package
+from schemas.card import Calibration
+from scoring.graph import Graph
+from scoring.scorer import Scorer
+from scoring.stored import StoredModel
+from tests.support.patients import generate
+from tests.support.versions import cohort_of, stored_model
+
+LINE = Calibration(slope=0.8, intercept=-0.2)
+CANDIDATES = [
+    *(Candidate(selector="f-test", model=name) for name in MODELS),
+    Candidate(selector="f-test", imputer="chained"),
+    Candidate(selector="f-test", model="logistic", sampler="smote", capping="iqr"),
+]
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    return cohort_of(generate("cleveland", 150), "cleveland")
+
+
+@pytest.mark.parametrize("candidate", CANDIDATES, ids=lambda candidate: candidate.name)
+def test_a_stored_version_answers_as_its_pipeline_does(candidate, cohort, tmp_path):
+    pipeline = Study(cohort.X, cohort.y, cohort.definition.levels, 4, 0).fit(candidate, np.r_[:150])
+    card = stored_model("cleveland").card
+    parts = card.threshold, card.stability, card.training, card.evidence
+    package(cohort, candidate, pipeline, Choice(0, LINE, 0.5), *parts).write(tmp_path)
+    stored = StoredModel.read(tmp_path)
+    scorer = Scorer(stored)
+
+    patients = cohort.X[:3].copy()
+    patients.iloc[0, patients.columns.get_loc(scorer.features[-1])] = np.nan
+    inputs = patients[scorer.features].to_numpy()
+    replies = json.loads(msgspec.json.encode(scorer.assess(inputs)))
+    assert replies[0]["imputed"] == scorer.features[-1:]
+    for reply, expected in zip(replies, risk(LINE, log_odds(pipeline, patients)), strict=True):
+        assert reply["probability"] == pytest.approx(expected, abs=1e-4)
+        total = sum(part["contribution"] for part in reply["explanation"]["contributions"])
+        start = logit(reply["explanation"]["baseline"])
+        assert start + total == pytest.approx(logit(reply["probability"]), abs=1e-4)
+
+    twice = append_calibration(append_calibration(stored.graph, 0.5, 0.1), 0.5, 0.0)
+    moved = 0.25 * scorer.graph.log_odds(inputs) + 0.05
+    np.testing.assert_allclose(Graph(twice).log_odds(inputs), moved, atol=1e-9)
