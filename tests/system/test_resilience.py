@@ -1,0 +1,166 @@
+"""Real processes under load, while things change and fail around them."""
+
+import re
+import socket
+import sys
+from contextlib import contextmanager
+
+import httpx
+import orjson
+import pytest
+
+from scoring.registry import Registry
+from service import accounts, keys, trail
+from service.database import open_database
+from tests.support.browser import PASSWORD
+from tests.support.commands import corisk
+from tests.support.load import under_load
+from tests.support.machine import eventually, free_port
+from tests.support.patients import records
+from tests.support.server import environment_of, running, serving, status_of
+from tests.support.versions import probability, register, stored_model
+
+
+def on_postgres(settings, postgres):
+    return settings.model_copy(update={"database_url": postgres.create_database()})
+
+
+def assert_all_in_the_trail(settings, traffic):
+    with open_database(settings) as database:
+        stored = {record.id: record.result.probability for record in trail.search(database)}
+    answered = {reply["id"]: reply["probability"] for _, reply in traffic.answered()}
+    assert len(answered) == len(traffic.answered()) >= 20
+    assert answered.items() <= stored.items()
+
+
+def test_fifty_promotions_under_load_with_two_workers(settings):
+    models = {register(settings, each): each for each in (stored_model(), stored_model(seed=1))}
+    registry = Registry(settings)
+    with serving(settings, workers=2, poll_seconds=0.05) as server:
+        server.headers["Connection"] = "close"  # so that calls spread over the workers
+        with under_load(server) as traffic:
+            for version in [2, 1] * 25:
+                registry.promote("framingham", version)
+                eventually(
+                    lambda v=version: {r["version"] for _, r in traffic.answered()[-4:]} == {v}
+                )
+        assert set(traffic.statuses()) == {200}
+        for record, reply in traffic.answered():
+            expected = probability(models[reply["version"]], record)
+            assert reply["probability"] == pytest.approx(expected, abs=1e-12)
+
+        eventually(lambda: server.process.log.count('"model.served"') >= 52)
+        assert [server.predict({}).status_code for _ in range(7)] == [422] * 7
+        counted = (
+            r'corisk_requests_total\{route="/v1/models/\{name\}/predict",status="(\d+)"\} (\d+)'
+        )
+        totals = {("200", str(len(traffic))), ("422", "7")}
+        eventually(lambda: set(re.findall(counted, server.get("/metrics").text)) == totals, 20)
+        assert all(
+            set(re.findall(counted, server.get("/metrics").text)) == totals for _ in range(8)
+        )
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_every_acknowledged_prediction_survives_a_kill(settings, request, database):
+    if database == "postgres":
+        settings = on_postgres(settings, request.getfixturevalue("postgres"))
+    register(settings, stored_model())
+    with serving(settings) as server, under_load(server) as traffic:
+        traffic.wait_for(count=200)
+        server.process.kill()
+        traffic.wait_for(status=None)
+    assert_all_in_the_trail(settings, traffic)
+
+
+def test_sigterm_finishes_the_request_in_flight(settings):
+    register(settings, stored_model())
+    body = orjson.dumps(records()[0])
+    with serving(settings) as server:
+        head = "POST /v1/models/framingham/predict HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\n"
+        head += f"Authorization: Bearer {server.key}\r\nContent-Length: {len(body)}\r\n\r\n"
+        with socket.create_connection(("127.0.0.1", server.base_url.port), 60) as connection:
+            connection.sendall(head.encode())
+            assert connection.recv(100).startswith(b"HTTP/1.1 100")
+            server.process.popen.terminate()
+            eventually(lambda: status_of(f"{server.url}/health/live") is None)
+            connection.sendall(body)
+            assert b'"probability"' in connection.recv(10_000)
+        assert server.process.popen.wait(60) == 0
+
+
+@contextmanager
+def mlflow_server(settings, port):
+    command = [sys.executable, "-m", "mlflow", "server", f"--port={port}", "--workers=1"]
+    command += [f"--backend-store-uri=sqlite:///{settings.mlruns_dir}/mlflow.db"]
+    command += [f"--artifacts-destination={settings.home}/artifacts"]
+    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with running(command, environment_of(settings) | quiet) as process:
+        process.wait_until(lambda: status_of(f"http://127.0.0.1:{port}/health"))
+        yield process
+
+
+def test_mlflow_and_then_the_database_stop_and_come_back(settings, postgres):
+    port = free_port()
+    remote = on_postgres(settings, postgres).model_copy(
+        update={"tracking_uri": f"http://127.0.0.1:{port}"}
+    )
+    with mlflow_server(settings, port) as mlflow:
+        for seed in (0, 1):
+            register(remote, stored_model(seed=seed))
+        with serving(remote) as server, under_load(server) as traffic:
+            assert server.predict(records()[0], version=2).json()["version"] == 2
+            mlflow.kill()
+            eventually(lambda: not server.get("/health/ready").json()["registry"])
+            traffic.wait_for()
+    assert set(traffic.statuses()) == {200}
+
+    with serving(remote) as server, under_load(server) as traffic:
+        traffic.wait_for()
+        assert server.predict(records()[0], version=2).json()["version"] == 2
+        with mlflow_server(settings, port):
+            Registry(remote).promote("framingham", 2)
+            eventually(lambda: server.versions() == {"framingham": 2})
+        assert set(traffic.statuses()) == {200}
+
+        postgres.stop()
+        try:
+            traffic.wait_for(status=503)
+            eventually(lambda: server.get("/health/ready").status_code == 503)
+            assert server.get("/health/live").status_code == 200
+        finally:
+            postgres.start()
+        traffic.wait_for()
+        eventually(lambda: server.get("/health/ready").status_code == 200)
+        assert postgres.password not in server.process.log
+    assert set(traffic.statuses()) == {200, 503}
+    assert_all_in_the_trail(remote, traffic)
+
+
+def test_two_replicas_share_one_postgresql(settings, postgres, tmp_path, monkeypatch):
+    register(settings, stored_model())
+    store = f"sqlite:///{settings.mlruns_dir}/mlflow.db"
+    one = on_postgres(settings, postgres)
+    two = one.model_copy(update={"home": tmp_path / "second", "tracking_uri": store})
+    with serving(one) as first, serving(two) as second, open_database(one) as database:
+        second.headers["Authorization"] = first.headers["Authorization"]
+        with under_load(first, second) as traffic:
+            traffic.wait_for(count=100)
+        assert set(traffic.statuses()) == {200}
+        assert_all_in_the_trail(one, traffic)
+        path = f"/v1/predictions/{first.predict(records()[0]).json()['id']}"
+        assert second.post(f"{path}/outcome", json={"outcome": True}).status_code == 200
+        assert first.get(path).json()["outcome"] is True
+
+        with httpx.Client(trust_env=False) as browser:
+            link = f"/invitation/{accounts.invite(database, 'ward')}"
+            token = re.search(r'csrf_token" value="([^"]+)', browser.get(first.url + link).text)[1]
+            browser.post(second.url + link, data={"csrf_token": token, "password": PASSWORD})
+            for page in ("/results", "/models/framingham/monitoring"):
+                assert browser.get(first.url + page).status_code == 200
+
+        keys.revoke(database, "local")
+        eventually(lambda: {s.get("/v1/models").status_code for s in (first, second)} == {401})
+    monkeypatch.setenv("CORISK_DATABASE_URL", one.database_url)
+    assert corisk("audit", "prune", "--older-than", 1).status == 0
+    assert corisk("monitor", "framingham", "--json").json["predictions"] == len(traffic) + 1

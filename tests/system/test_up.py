@@ -1,0 +1,62 @@
+import json
+import re
+import shlex
+import signal
+import socket
+from contextlib import contextmanager
+
+import httpx
+import psutil
+import pytest
+
+from tests.support.commands import corisk
+from tests.support.machine import free_port
+from tests.support.server import CORISK, environment_of, running
+from tests.support.versions import register, stored_model
+
+
+@contextmanager
+def up(settings, stop):
+    """With no table to be had. Yields what it printed, and checks that it leaves nothing running."""
+    ports = f"--port={free_port()}", f"--ui-port={free_port()}"
+    with running([*CORISK, "up", *ports], environment_of(settings, data_dir=settings.home)) as run:
+        run.wait_until(lambda: "\ncurl " in run.log)
+        yield run.log
+        family = psutil.Process(run.popen.pid).children(recursive=True)
+        run.popen.send_signal(stop)
+        assert run.popen.wait(60) == 0
+        assert len(family) >= 2
+        assert psutil.wait_procs(family, timeout=30)[1] == []
+        assert "Traceback" not in run.log
+
+
+def follow_curl(printed):
+    _, url, *options = shlex.split(re.search("^curl .*", printed, re.MULTILINE)[0])
+    pairs = list(zip(options[::2], options[1::2], strict=True))
+    headers = dict(text.split(": ") for option, text in pairs if option == "-H")
+    body = dict(pairs).get("-d")
+    return httpx.request("POST" if body else "GET", url, headers=headers, content=body).json()
+
+
+def test_it_starts_with_nothing_and_later_prints_a_prediction_that_works(settings):
+    with up(settings, signal.SIGINT) as printed:
+        assert re.search("^Skipped z-alizadeh-sani.*archive.ics.uci.edu.*save it as", printed, re.M)
+        assert follow_curl(printed)["models"] == []
+    register(settings, stored_model())
+    with up(settings, signal.SIGTERM) as printed:
+        assert 0 < follow_curl(printed)["probability"] < 1
+        places = dict(re.findall(r"^  (\w+ ?\w*) +(http\S+)$", printed, re.MULTILINE))
+        assert "Set up your account" in httpx.get(places["Sign up"]).text
+        listing = httpx.get(f"{places['MLflow']}/api/2.0/mlflow/registered-models/search")
+        assert listing.json()["registered_models"][0]["name"] == "framingham"
+    assert len(json.loads(corisk("keys", "list", "--json").out)["keys"]) == 1
+
+
+@pytest.mark.parametrize("command", ["up --port", "up --ui-port", "serve --port", "ui --port"])
+def test_a_taken_port_is_one_sentence(settings, command):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        name, option = command.split()
+        free = ["--port", free_port()] if option == "--ui-port" else []
+        result = corisk(name, *free, option, taken.getsockname()[1])
+    assert (result.status, result.err.count("\n")) == (2, 1)
+    assert f"is taken: stop what is using it, or choose another with {option}" in result.err
