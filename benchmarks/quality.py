@@ -1,6 +1,6 @@
 """corisk against AutoML and ridge regression, on the same folds.
 
-python -m benchmarks.quality [--quick N] [--standard N] [--autogluon N] [--flaml N]
+python -m benchmarks.quality [DATASET...] [--quick N] [--standard N] [--autogluon N] [--flaml N]
 """
 
 import argparse
@@ -62,10 +62,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for learner, seeds in SEEDS.items():
         parser.add_argument(f"--{learner}", type=int, default=seeds, metavar="SEEDS")
-    chosen = {learner: seeds for learner, seeds in vars(parser.parse_args()).items() if seeds}
+    parser.add_argument("datasets", nargs="*", default=DATASETS)
+    options = vars(parser.parse_args())
+    chosen = {learner: options[learner] for learner in SEEDS if options[learner]}
     for peer in chosen.keys() & PEERS:
         peer_python(peer)
-    for name, cohort in cohorts(*DATASETS).items():
+    for name, cohort in cohorts(*options["datasets"]).items():
         results = {learner: figures(learner, cohort, seeds) for learner, seeds in chosen.items()}
         rows = []
         for learner, own in results.items():

@@ -96,7 +96,9 @@ class KeyRing:
 
     async def refresh(self) -> None:
         try:
-            await asyncio.wait_for(self._refreshes.submit(None), WAIT_SECONDS)
+            # Not `wait_for`, which can swallow a cancellation and keep the service alive.
+            async with asyncio.timeout(WAIT_SECONDS):
+                await self._refreshes.submit(None)
         except TimeoutError:
             raise UnavailableError("The database does not answer: try again shortly.") from None
 

@@ -30,12 +30,13 @@ def linear_effects(model: OnScaled) -> tuple[list[Effect], float]:
 def write_terms(
     graph: GraphWriter, effects: Sequence[Effect], values: str, scale: float = 1.0
 ) -> str:
-    """Each field's term times `scale`, and 0 where it was not measured."""
+    """Each field's term times `scale`."""
     forest = Forest()
     for field, effect in enumerate(effects):
         forest.add((0, len(effect.edges)), partial(_bisect, field, effect), scale, target=field)
     lines = graph("Mul", values, [scale * effect.slope for effect in effects])
-    return graph.filled(graph("Add", forest.write(graph, values, len(effects)), lines), 0.0)
+    terms = graph("Add", forest.write(graph, values, len(effects)), lines)
+    return graph.filled(terms, [scale * effect.unmeasured for effect in effects])
 
 
 def write_total(graph: GraphWriter, terms: str, intercept: float) -> str:

@@ -8,6 +8,8 @@ from typing import NamedTuple, Self
 
 import lightgbm
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from pipelines.columns import Levels, Table, design_matrix, levels_of
@@ -16,18 +18,22 @@ from pipelines.preparation.base import measured
 from pipelines.preparation.binning import round_edges
 from schemas.arrays import Floats, Ints
 
+# How far the mean risk may move when one field is unmeasured for everyone.
+MOST_SHIFT = 0.015
+
 
 class Effect(NamedTuple):
-    """One field's term: a staircase plus a line, and 0 where the field was not measured."""
+    """One field's term: a staircase plus a line, and `unmeasured` where there is no value."""
 
     edges: Floats
     steps: Floats
     slope: float
     centre: float
+    unmeasured: float = 0.0
 
     def __call__(self, values: Floats) -> Floats:
         term = self.steps[np.searchsorted(self.edges, values)] + self.slope * (values - self.centre)
-        return np.where(np.isnan(values), 0.0, term)
+        return np.where(np.isnan(values), self.unmeasured, term)
 
 
 class AdditiveClassifier(LogOddsClassifier):
@@ -71,6 +77,12 @@ class AdditiveClassifier(LogOddsClassifier):
                 stairs[:, owners == field].sum(axis=1) / 2,
             )
             for field in range(len(levels))
+        ]
+        terms = self.contributions(values)
+        total = self.intercept_ + terms.sum(axis=1)
+        self.effects_ = [
+            effect._replace(unmeasured=_average_effect(total - term, expit(total).mean()))
+            for effect, term in zip(self.effects_, terms.T, strict=True)
         ]
         return self
 
@@ -120,3 +132,16 @@ def _effect(column: Floats, edges: Floats, line: Floats, stairs: Floats) -> Effe
     unseen = np.flatnonzero(counts == 0)
     steps[unseen] = -slope * (unseen - centre)
     return Effect(edges, steps, slope, centre)
+
+
+def _average_effect(without: Floats, mean_risk: float) -> float:
+    """Zero, the mean term, for all but a dominant field.
+
+    The mean of log-odds is not the log-odds of the mean, so leaving a strong field at zero would
+    push everyone toward the commoner outcome. It takes the least term that prevents this.
+    """
+    shift = expit(without).mean() - mean_risk
+    if abs(shift) <= MOST_SHIFT:
+        return 0.0
+    aim = mean_risk + np.copysign(MOST_SHIFT, shift)
+    return float(brentq(lambda term: expit(without + term).mean() - aim, -50, 50))

@@ -68,5 +68,5 @@ def read_records(connection: Connection, history: History) -> Iterator[object | 
     for start in range(0, len(history), _ROWS_AT_ONCE):
         keys = history["id"][start : start + _ROWS_AT_ONCE].astype(str).tolist()
         query = select(predictions.c.id, predictions.c.record).where(predictions.c.id.in_(keys))
-        records = dict(connection.execute(query).tuples().all())
+        records = {row.id: row.record for row in connection.execute(query)}
         yield from (orjson.loads(records.get(key, "null")) for key in keys)

@@ -51,9 +51,10 @@ class Process:
 
     def stop(self):
         self.popen.terminate()
-        with suppress(subprocess.TimeoutExpired):
+        try:
             self.popen.wait(60)
-        self.kill()
+        finally:
+            self.kill()
 
     def kill(self):
         with suppress(ProcessLookupError):

@@ -17,7 +17,7 @@ from tests.support.versions import register, stored_model
 
 @contextmanager
 def up(settings, stop):
-    """With no table to be had. Yields what it printed, and checks that it leaves nothing running."""
+    """With no table to be had. Yields what it printed. It must leave nothing running."""
     ports = f"--port={free_port()}", f"--ui-port={free_port()}"
     with running([*CORISK, "up", *ports], environment_of(settings, data_dir=settings.home)) as run:
         run.wait_until(lambda: "\ncurl " in run.log)
@@ -45,7 +45,7 @@ def test_it_starts_with_nothing_and_later_prints_a_prediction_that_works(setting
     register(settings, stored_model())
     with up(settings, signal.SIGTERM) as printed:
         assert 0 < follow_curl(printed)["probability"] < 1
-        places = dict(re.findall(r"^  (\w+ ?\w*) +(http\S+)$", printed, re.MULTILINE))
+        places = dict(re.findall(r"^  (\w+(?: \w+)?) +(http\S+)$", printed, re.MULTILINE))
         assert "Set up your account" in httpx.get(places["Sign up"]).text
         listing = httpx.get(f"{places['MLflow']}/api/2.0/mlflow/registered-models/search")
         assert listing.json()["registered_models"][0]["name"] == "framingham"

@@ -37,8 +37,9 @@ def reported_auroc(X, y, candidates=RIVALS, seed=0):
 
 def test_shuffled_labels_give_chance():
     X, y = table(noise=40)
-    shuffled = (np.random.default_rng(seed).permutation(y) for seed in range(4))
-    assert 0.45 < np.mean([reported_auroc(X, labels, quick()) for labels in shuffled]) < 0.55
+    rivals = [*RIVALS, Candidate(selector="bald-eagle", model="logistic")]
+    shuffled = (np.random.default_rng(seed).permutation(y) for seed in range(8))
+    assert 0.45 < np.mean([reported_auroc(X, labels, rivals) for labels in shuffled]) < 0.55
 
 
 def test_two_hundred_noise_columns_raise_nothing():
@@ -50,7 +51,7 @@ def test_two_hundred_noise_columns_raise_nothing():
 def test_repeated_patients_do_not_let_a_memory_win():
     X, y = table(rows=120)
     labels = np.random.default_rng(0).permutation(y)
-    memory = [Candidate(selector="none", model="knn", model_params={"n_neighbors": 3})]
+    memory = [Candidate(selector="none", model="knn", model_params={"n_neighbors": 1})]
     repeated = pd.concat([X] * 3)
     assert reported_auroc(repeated, np.tile(labels, 3), memory) < 0.62
     assert reported_auroc(repeated.reset_index(drop=True), np.tile(labels, 3), memory) > 0.85

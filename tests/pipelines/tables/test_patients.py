@@ -128,7 +128,7 @@ def test_another_encoding_is_asked_for_and_never_guessed(tmp_path, encoding):
         ("t.csv", TABLE.drop(columns="age").to_csv(), "no column for 'age'"),
         ("t.csv", TABLE.assign(male=TABLE["male"] + 1).to_csv(), "'male' fails in"),
         ("t.csv", CLEAN + '"1,2\n3,4', "Row 14 has a quotation mark"),
-        ("t.csv", "", "empty|no rows|no column"),
+        ("t.csv", "", "holds no table"),
         ("t.xlsx", CLEAN, "not what its ending says"),
         ("t.jsonl", "[1]", "Row 1"),
     ],
