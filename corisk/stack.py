@@ -93,7 +93,7 @@ def _welcome(settings: ServiceSettings, url: str, ui_url: str, key: str) -> str:
         "Web page": f"{url}/",
         "Sign up": invitation and f"{url}/invitation/{invitation}",
         "API docs": f"{url}/docs",
-        "MLflow": ui_url,
+        "MLflow": f"{ui_url}/#/experiments?workflowType=machine_learning",
     }
     lines = ["", "corisk is up. Ctrl-C stops it.", ""]
     lines += [f"  {label:<9} {text}" for label, text in places.items() if text]

@@ -57,7 +57,7 @@ def print_result(name: str, trained: Trained, *, as_json: bool) -> None:
     if not card.evidence.leaderboard[0].winner:
         print("The default gives way only to a contender that beats it by two standard errors.")
     print(f"Inputs: {', '.join(card.features)}")
-    print(f"Threshold: {card.threshold.value:g}. {card.threshold.note}")
+    print(f"Threshold: {card.threshold.value:g}\n{card.threshold.note}")
     print(headline(name, trained))
     if trained.alias != "champion":
         print(f"To serve it, run: corisk promote {name} {trained.version}")

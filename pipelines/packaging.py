@@ -30,12 +30,14 @@ def library_versions() -> dict[str, str]:
 
 def describe_threshold(definition: Definition, option: float | None, choice: Choice) -> Threshold:
     if option:
-        return Threshold(value=option, origin="option", note="Set with --threshold at training.")
+        return Threshold(
+            value=option, origin="option", note="The threshold was chosen at training."
+        )
     if definition.threshold:
-        note = "Set in the dataset's definition."
+        note = "The threshold is set in the dataset's definition."
         return Threshold(value=definition.threshold, origin="definition", note=note)
     note = (
-        f"The highest that kept {SENSITIVITY:.0%} sensitivity out of fold. "
+        f"The threshold is the highest that kept {SENSITIVITY:.0%} sensitivity out of fold. "
         "It is statistical, not clinical."
     )
     return Threshold(value=choice.threshold, origin="statistical", note=note)

@@ -1,5 +1,6 @@
 """Runs in MLflow. They hold settings and aggregates, never a patient's value."""
 
+import json
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,6 +11,24 @@ from tempfile import TemporaryDirectory
 from schemas.settings import Settings
 from scoring.mlflow_store import artifact_root, mlflow
 from scoring.registry import Registry, registry_errors
+
+_COMPARED = ("log_loss", "auroc", "brier", "calibration_slope", "inputs")
+_VIEW = {
+    "selectedColumns": [
+        *(f"metrics.`{name}`" for name in _COMPARED),
+        "params.`selector`",
+        "params.`model`",
+        "tags.`role`",
+    ],
+}
+_EXPERIMENT_TAGS = {
+    # Without this the UI opens an experiment on its pages for language models.
+    "mlflow.experimentKind": "custom_model_development",
+    # A saved view, since the UI's own shows no metric.
+    "mlflow.sharedViewState.candidates": json.dumps(
+        {"name": "Compare candidates", "createdAt": 0, "updatedAt": 0, "state": json.dumps(_VIEW)}
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -27,7 +46,7 @@ class Run:
         entities, now = mlflow.entities, _milliseconds(time.time())
         self.client.log_batch(
             self.id,
-            [entities.Metric(key, value, now, 0) for key, value in (metrics or {}).items()],
+            [entities.Metric(key, round(x, 5), now, 0) for key, x in (metrics or {}).items()],
             [entities.Param(key, str(value)) for key, value in (params or {}).items()],
             [entities.RunTag(key, str(value)) for key, value in (tags or {}).items()],
         )
@@ -72,11 +91,9 @@ def start_run(
 
 def _experiment_id(client: mlflow.MlflowClient, settings: Settings, name: str) -> str:
     root = artifact_root(settings)
-    # Without this tag the UI opens an experiment on its pages for language models.
-    tags = {"mlflow.experimentKind": "custom_model_development"}
     if client.get_experiment_by_name(name) is None:
         try:
-            client.create_experiment(name, root and f"{root}/artifacts/{name}", tags)
+            client.create_experiment(name, root and f"{root}/artifacts/{name}", _EXPERIMENT_TAGS)
         except mlflow.MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise

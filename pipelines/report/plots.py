@@ -37,7 +37,7 @@ def calibration(groups: Sequence[RiskGroup]) -> Markup:
     axes.plot(predicted, observed, "o-", color=MODEL, lw=1, markersize=5, label="This model")
     axes.set(xlim=(0, top), ylim=(0, top))
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.legend(loc="lower right" if observed.mean() > predicted.mean() else "upper left")
     return to_svg(axes, "Calibration plot")
 

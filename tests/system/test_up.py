@@ -47,7 +47,9 @@ def test_it_starts_with_nothing_and_later_prints_a_prediction_that_works(setting
         assert 0 < follow_curl(printed)["probability"] < 1
         places = dict(re.findall(r"^  (\w+(?: \w+)?) +(http\S+)$", printed, re.MULTILINE))
         assert "Set up your account" in httpx.get(places["Sign up"]).text
-        listing = httpx.get(f"{places['MLflow']}/api/2.0/mlflow/registered-models/search")
+        listing = httpx.get(
+            f"{places['MLflow'].partition('/#')[0]}/api/2.0/mlflow/registered-models/search"
+        )
         assert listing.json()["registered_models"][0]["name"] == "framingham"
     assert len(json.loads(corisk("keys", "list", "--json").out)["keys"]) == 1
 
