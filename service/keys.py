@@ -66,12 +66,12 @@ def own_key(settings: Settings) -> str:
     """A working key for the home folder's owner: the same one until it is revoked."""
     file = settings.state_dir / "key"
     with open_database(settings) as engine, FileLock(f"{file}.lock", mode=0o600):
-        callers = _callers(engine)
-        if file.exists() and digest_of(key := file.read_text().strip()) in callers:
+        known = callers(engine)
+        if file.exists() and digest_of(key := file.read_text().strip()) in known:
             return key
         # The name may be in use by someone else, whose key must go on working.
         name, number = OWN_NAME, 1
-        while f"key:{name}" in callers.values():
+        while f"key:{name}" in known.values():
             number += 1
             name = f"{OWN_NAME}-{number}"
         key = add(engine, name)
@@ -104,11 +104,11 @@ class KeyRing:
 
     async def _read(self, waiting: list[None]) -> list[None]:
         with database_errors():
-            self._callers = await asyncio.to_thread(_callers, self._engine)
+            self._callers = await asyncio.to_thread(callers, self._engine)
         return waiting
 
 
-def _callers(engine: Engine) -> dict[str, str]:
+def callers(engine: Engine) -> dict[str, str]:
     with engine.connect() as connection:
         rows = connection.execute(select(api_keys.c.sha256, api_keys.c.name).where(_IN_USE))
         return {digest: f"key:{name}" for digest, name in rows}

@@ -1,0 +1,104 @@
+"""Everything else that a user waits for, on small and large inputs."""
+
+import re
+import time
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmarks.processes import measure
+from corisk.console import print_table
+from pipelines.candidate import Candidate
+from pipelines.evaluation.choice import Choice
+from pipelines.evaluation.study import Study
+from pipelines.models import MODELS
+from pipelines.packaging import package
+from schemas.card import Calibration
+from scoring.scorer import Scorer
+from service import accounts
+from service.database import open_database
+from tests.support import charts
+from tests.support.browser import PASSWORD
+from tests.support.patients import generate, records
+from tests.support.server import serving
+from tests.support.trail import predict
+from tests.support.versions import cohort_of, new_home, stored_model
+
+AUDIT_ROWS, AT_ONCE = 1_000_000, 50_000
+
+
+def milliseconds(work, repeats=9):
+    def once():
+        started = time.perf_counter()
+        work()
+        return 1000 * (time.perf_counter() - started)
+
+    return f"{median(once() for _ in range(repeats)):,.1f}"
+
+
+def commands(settings):
+    generate(rows=100_000, seed=3).to_csv(site := settings.home / "site.csv", index=False)
+    yield "corisk --help", milliseconds(lambda: measure(settings.home, "--help"))
+    for label, arguments in {
+        "corisk keys list": ("keys", "list"),
+        "corisk models": ("models",),
+        "corisk validate, 100,000 rows, with its report": ("validate", "framingham", site),
+    }.items():
+        yield label, f"{1000 * measure(settings.home, *arguments).seconds:,.0f}"
+
+
+def requests(settings):
+    started = time.perf_counter()
+    with serving(settings) as server, open_database(settings) as database:
+        yield "Service start", f"{1000 * (time.perf_counter() - started):,.0f}"
+        link = f"/invitation/{accounts.invite(database, 'benchmark')}"
+        token = re.search(r'csrf_token" value="([^"]+)', server.get(link).text)[1]
+        server.post(link, data={"csrf_token": token, "password": PASSWORD})
+
+        def timed(method, path, body=None):
+            request = server.build_request(method, path, json=body)
+            return milliseconds(lambda: server.send(request).raise_for_status())
+
+        yield "One prediction", timed("POST", "/v1/models/framingham/predict", records()[0])
+        for size in (0, 1_000, 10_000):
+            older = [charts.cholesterol(200, age=40 + i) for i in range(size)]
+            chart = charts.bundle([*charts.usual_chart(), *older])
+            route = "/v1/models/framingham-office/fhir"
+            yield f"FHIR bundle of {len(chart['entry']):,} resources", timed("POST", route, chart)
+        for page in ("/", "/models/framingham", "/models/framingham/report.html", "/openapi.json"):
+            yield f"Page {page}", timed("GET", page)
+
+
+def monitoring(settings):
+    patients = records(rows=AT_ONCE)
+    for first in range(0, AUDIT_ROWS, AT_ONCE):
+        named = [record | {"subject": f"p{first + i}"} for i, record in enumerate(patients)]
+        predict(settings, stored_model(), named)
+    seconds, megabytes, _ = measure(settings.home, "monitor", "framingham")
+    yield f"corisk monitor, {AUDIT_ROWS:,} rows ({megabytes:.0f} MB)", f"{1000 * seconds:,.0f}"
+
+
+def explanations():
+    cohort, card = cohort_of(generate(rows=2000)), stored_model().card
+    study = Study(cohort.X, cohort.y, cohort.definition.levels, 8, 0)
+    parts = Choice(0, Calibration(), 0.5), card.threshold, card.stability, card.training
+    for name in (name for name, model in MODELS.items() if model.installed and "+" not in name):
+        candidate = Candidate(selector="f-test", model=name)
+        pipeline = study.fit(candidate, np.arange(len(cohort.y)))
+        scorer = Scorer(package(cohort, candidate, pipeline, *parts, card.evidence))
+        patients = iter(cohort.X[scorer.features].to_numpy()[:, None])
+        yield name, milliseconds(lambda s=scorer, p=patients: s.assess(next(p)))
+
+
+def main():
+    with TemporaryDirectory() as home:
+        settings = new_home(Path(home), stored_model(), stored_model("framingham-office"))
+        rows = [*commands(settings), *requests(settings), *monitoring(settings)]
+    print_table(["Wait", "ms"], rows)
+    print_table(["Model", "ms"], explanations(), "Explaining one patient with 8 inputs")
+
+
+if __name__ == "__main__":
+    main()
