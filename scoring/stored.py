@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import orjson
+import msgspec
 from pydantic import ValidationError
 
 from schemas.base import first_fault
@@ -61,12 +61,12 @@ class StoredModel:
 
 def _parse_card(card_json: bytes) -> Card:
     try:
-        document = orjson.loads(card_json)
+        document = msgspec.json.decode(card_json)
         version = document.get("format_version") if isinstance(document, dict) else None
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise DamagedModelError(f"It is stored in the newer format {version}: upgrade corisk.")
         return Card.model_validate(document)
-    except orjson.JSONDecodeError:
+    except (msgspec.DecodeError, UnicodeDecodeError):
         raise DamagedModelError("Its card is not JSON: restore or retrain.") from None
     except ValidationError as error:
         fault = first_fault(error)

@@ -7,7 +7,7 @@ import traceback
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
-import orjson
+import msgspec
 
 current_request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 # Our own lines give their fields as one dictionary: `log.info("event", {"model": name})`.
@@ -16,6 +16,7 @@ log = logging.getLogger("corisk")
 # A pipe keeps a write of up to 4 KB whole, so workers' lines do not mix.
 _LINES_IN_A_WRITE = 8
 _WAIT_SECONDS = 0.05
+_encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
 def configure(level: str) -> None:
@@ -67,7 +68,7 @@ class _Handler(logging.Handler):
 def _line(level: str, event: str, fields: dict[str, object]) -> bytes:
     request_id = current_request_id.get()
     line = {"time": datetime.now(UTC), "level": level, "event": event, "request_id": request_id}
-    return orjson.dumps(line | fields, str, orjson.OPT_APPEND_NEWLINE)
+    return _encode(line | fields) + b"\n"
 
 
 def _write(lines: bytes) -> None:

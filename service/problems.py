@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Annotated, NotRequired, TypedDict
 
-import orjson
+import msgspec
 from fastapi.exceptions import RequestValidationError
 from msgspec import Meta
 from starlette.exceptions import HTTPException
@@ -71,7 +71,7 @@ class ProblemError(Exception):
         return document
 
     def response(self, request_id: str) -> Response:
-        body = orjson.dumps(self.document() | {"request_id": request_id})
+        body = msgspec.json.encode(self.document() | {"request_id": request_id})
         return Response(body, self.status, self.headers, MEDIA_TYPE)
 
 

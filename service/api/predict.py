@@ -1,6 +1,6 @@
 """One record, or a batch. The loaded version's own Pydantic model judges each record."""
 
-import orjson
+import msgspec
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
@@ -56,4 +56,4 @@ async def predict_batch(request: Request, name: str) -> Response:
 
 
 def _as_error(refusal: RefusedError) -> bytes:
-    return orjson.dumps({"error": as_problem(refusal).document()})
+    return msgspec.json.encode({"error": as_problem(refusal).document()})

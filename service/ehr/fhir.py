@@ -4,7 +4,7 @@ import asyncio
 from datetime import date
 from typing import Any
 
-import orjson
+import msgspec
 from dateutil.relativedelta import relativedelta
 from fastapi import APIRouter, Request, Response
 from msgspec.json import decode
@@ -69,10 +69,10 @@ async def assess_bundle(request: Request, name: str) -> Response:
     `probabilityDecimal` is a percentage, as FHIR defines it.
     """
     try:
-        return Response(orjson.dumps(await _assess(request, name)), media_type=MEDIA_TYPE)
+        return Response(msgspec.json.encode(await _assess(request, name)), media_type=MEDIA_TYPE)
     except (ProblemError, UserError) as error:
         problem = as_problem(error)
-        outcome = orjson.dumps(_operation_outcome(problem))
+        outcome = msgspec.json.encode(_operation_outcome(problem))
         return Response(outcome, problem.status, problem.headers, MEDIA_TYPE)
 
 

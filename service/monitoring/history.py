@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import TypeAlias
 
+import msgspec
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 from sqlalchemy import Connection, Integer, cast, func, select
 
@@ -69,4 +69,4 @@ def read_records(connection: Connection, history: History) -> Iterator[object | 
         keys = history["id"][start : start + _ROWS_AT_ONCE].astype(str).tolist()
         query = select(predictions.c.id, predictions.c.record).where(predictions.c.id.in_(keys))
         records = {row.id: row.record for row in connection.execute(query)}
-        yield from (orjson.loads(records.get(key, "null")) for key in keys)
+        yield from (msgspec.json.decode(records.get(key, "null")) for key in keys)

@@ -6,7 +6,7 @@ import sys
 from contextlib import contextmanager
 
 import httpx
-import orjson
+import msgspec
 import pytest
 
 from scoring.registry import Registry
@@ -75,7 +75,7 @@ def test_every_acknowledged_prediction_survives_a_kill(settings, request, databa
 
 def test_sigterm_finishes_the_request_in_flight(settings):
     register(settings, stored_model())
-    body = orjson.dumps(records()[0])
+    body = msgspec.json.encode(records()[0])
     with serving(settings) as server:
         head = "POST /v1/models/framingham/predict HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\n"
         head += f"Authorization: Bearer {server.key}\r\nContent-Length: {len(body)}\r\n\r\n"
