@@ -106,7 +106,11 @@ services:
     command: [corisk, serve, --host=0.0.0.0, --port=8000, "--workers=${CORISK_WORKERS:-2}"]
     environment:
       <<: *environment
+      CORISK_PUBLIC_URL: ${CORISK_PUBLIC_URL:-}
       CORISK_CDS_MODELS: ${CORISK_CDS_MODELS:-}
+      CORISK_CDS_ISSUERS: ${CORISK_CDS_ISSUERS:-}
+      CORISK_CDS_ORIGINS: ${CORISK_CDS_ORIGINS:-}
+      FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-127.0.0.1}
     volumes:
       - home:/var/lib/corisk
       - secrets:/var/lib/secrets:ro

@@ -21,7 +21,7 @@ from tests.support.server import running
 
 FILE = Path(__file__).parents[2] / "docker-compose.yml"
 # Each ${NAME:-default} takes its default.
-STACK = yaml.safe_load(re.sub(r"\$\{\w+:-(\w*)\}", r"\1", FILE.read_text()))
+STACK = yaml.safe_load(re.sub(r"\$\{\w+:-([\w.]*)\}", r"\1", FILE.read_text()))
 SERVICES = STACK["services"]
 
 

@@ -1,0 +1,110 @@
+"""The README and the docs, followed as a reader would."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+import typer
+
+from corisk.cli import app
+from schemas.catalogue import load_definition
+from schemas.chart import ChartSource
+from service.settings import ServiceSettings
+from tests.support.machine import lacking
+from tests.support.patients import generate
+from tests.support.server import environment_of, serving
+from tests.support.versions import new_home, stored_model
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# A reader sees an error, and takes a moment between commands.
+SHELL = """set -e
+curl() { command curl --silent --show-error --fail-with-body --retry 5 --retry-all-errors "$@"; }
+"""
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def each_with(language):
+    pages = [page for page in PAGES if blocks(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    versions = stored_model(), stored_model(seed=1), stored_model("framingham-office")
+    with serving(new_home(tmp_path_factory.mktemp("reader"), *versions)) as started:
+        yield started
+
+
+def follow(server, *command):
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    environment, home = environment_of(server.settings) | path, server.settings.home
+    run = subprocess.run(command, cwd=home, env=environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+    return run.stdout
+
+
+@each_with("sh")
+def test_the_commands_run(server, page):
+    shutil.which("curl") or lacking("curl")
+    script = "".join(blocks(page, "sh")).replace("http://127.0.0.1:8000", server.url)
+    follow(server, "bash", "-c", SHELL + script)
+
+
+@each_with("python")
+def test_the_python_examples_run(server, page):
+    script = "".join(blocks(page, "python"))
+    if page.name == "contributing.md":
+        generate().to_csv(server.settings.home / "patients.csv", index=False)
+        new_parts = "train framingham-office --data patients.csv --preset quick --time-budget 1"
+        new_parts += " --selector median-gap --model deep-forest"
+        script += f"from corisk.cli import main; main({new_parts.split()})"
+        assert "median-gap / deep-forest" in follow(server, sys.executable, "-c", script)
+    else:
+        follow(server, sys.executable, "-c", script)
+
+
+def test_the_definition_and_chart_examples_are_valid(settings):
+    page = ROOT / "docs" / "datasets.md"
+    settings.datasets_dir.mkdir()
+    (settings.datasets_dir / "example.toml").write_text(blocks(page, "toml")[0])
+    assert list(load_definition("example", settings).fields) == ["age", "sex", "cholesterol"]
+    charts = re.findall(r"`(chart = \{.*\})`", page.read_text())
+    kinds = {ChartSource.model_validate(tomllib.loads(chart)["chart"]).kind for chart in charts}
+    assert kinds == {"measurement", "answer", "diagnosis"}
+
+
+@each_with("console")
+def test_commands_too_long_to_run_still_parse(page):
+    pattern = r"^(?:docker compose exec service )?corisk (.*)"
+    for line in re.findall(pattern, "".join(blocks(page, "console")), re.MULTILINE):
+        command, words = typer.main.get_command(app), shlex.split(line, comments=True)
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        assert command.make_context("corisk", words).args == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.is_file()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+
+
+def test_every_setting_and_page_is_listed():
+    operations = (ROOT / "docs" / "operations.md").read_text()
+    for name, field in ServiceSettings.model_fields.items():
+        assert f"`{field.validation_alias or f'CORISK_{name.upper()}'}`" in operations
+    assert all(f"(docs/{page.name})" in PAGES[0].read_text() for page in PAGES[1:])
