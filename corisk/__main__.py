@@ -1,4 +1,4 @@
-from corisk.cli import main
+from corisk.cli import run
 
 if __name__ == "__main__":
-    main()
+    run()

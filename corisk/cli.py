@@ -1,5 +1,6 @@
 """The `corisk` command. A command imports its libraries only when it runs, so help is instant."""
 
+import signal
 import sys
 from typing import NoReturn
 
@@ -53,6 +54,12 @@ def main(arguments: list[str] | None = None) -> None:
         if error.filename is None:
             raise
         _refuse(f"{error.filename} cannot be used ({error.strerror}): check its path and rights.")
+
+
+def run() -> None:
+    # Without this, SIGTERM would leave worker processes and half-written files behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    main()
 
 
 def _refuse(sentence: str) -> NoReturn:

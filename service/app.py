@@ -45,8 +45,8 @@ def create_app() -> ASGIApp:
     for router in (predict.router, models.router, predictions.router, *ehr.ROUTERS, probes.router):
         app.include_router(router)
     app.router.routes += web.routes(service)
-    for foreseen in (HTTPException, RequestValidationError, ProblemError, UserError):
-        app.add_exception_handler(foreseen, _answer_with_problem)
+    for kind in (HTTPException, RequestValidationError, ProblemError, UserError, Exception):
+        app.add_exception_handler(kind, _answer_with_problem)
     app.openapi = lambda: describe_api(app, service.models.champions.values())  # type: ignore[method-assign]
     return Gateway(ehr.with_cors(app, settings), service)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import msgspec
 from pydantic import ValidationError
 
 from schemas.errors import Problem, RefusedError
@@ -21,10 +22,19 @@ _NOT_THE_PATIENTS_OWN = ("Patient", "Group", "List", "Basic")
 @dataclass(frozen=True)
 class Chart:
     patient: Patient
-    observations: list[Observation]
+    observations: list[tuple[str, Json]]
     conditions: list[Condition]
     # False when a search of diagnoses failed or was cut short, so that absence proves nothing.
     lists_all_conditions: bool
+
+    def observations_of(self, codes: Iterable[str]) -> list[Observation]:
+        """Those that may hold one of the codes. A fault in any other does not matter."""
+        mentions = re.compile("|".join(codes).encode()).search
+        return [
+            _parse(Observation, url, resource)
+            for url, resource in self.observations
+            if mentions(msgspec.json.encode((resource.get("code"), resource.get("component"))))
+        ]
 
 
 def read_chart(documents: Iterable[object], *, conditions_known: bool = True) -> Chart:
@@ -39,16 +49,16 @@ def read_chart(documents: Iterable[object], *, conditions_known: bool = True) ->
     if not patients:
         raise _refusal("required", "The bundle holds no Patient: add one.")
     patient = _parse(Patient, *patients[0])
-    addresses = {url for url, _ in patients if url}
+    addresses = {url for url, _ in patients} | {f"urn:uuid:{patient.id}"}
     if any(other != patients[0][1] for _, other in patients) or any(
         _is_about_another(resource, patient, addresses) for _, resource in entries
     ):
         raise _refusal("several_patients", "It holds more than one patient's data: send one's.")
-
-    def every(kind: type[Kind]) -> list[Kind]:
-        return [_parse(kind, url, it) for url, it in entries if it["resourceType"] == kind.__name__]
-
-    return Chart(patient, every(Observation), every(Condition), conditions_known)
+    observations = [(url, it) for url, it in entries if it["resourceType"] == "Observation"]
+    conditions = [
+        _parse(Condition, url, it) for url, it in entries if it["resourceType"] == "Condition"
+    ]
+    return Chart(patient, observations, conditions, conditions_known)
 
 
 def _entries(document: object, url: object = "") -> Iterator[tuple[str, Json]]:
@@ -81,9 +91,7 @@ def _is_about_another(resource: Json, patient: Patient, addresses: set[str]) -> 
     if resource["resourceType"] in _NOT_THE_PATIENTS_OWN or not isinstance(subject, dict):
         return False
     target = str(subject.get("reference") or "").partition("/_history/")[0]
-    is_this_one = target in (*addresses, f"urn:uuid:{patient.id}") or (
-        f"/{target}".endswith(f"/Patient/{patient.id}")
-    )
+    is_this_one = target in addresses or f"/{target}".endswith(f"/Patient/{patient.id}")
     return bool(target) and not is_this_one
 
 

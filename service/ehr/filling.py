@@ -65,7 +65,7 @@ def _read(chart: Chart, field: ClinicalField, day: date) -> Reading:
     if field.chart and field.chart.kind == "diagnosis":
         return read_diagnosis(chart, field.chart, day)
     if field.chart:
-        return read_observed(chart.observations, field, field.chart, day)
+        return read_observed(chart.observations_of(field.chart.loinc), field, field.chart, day)
     if field.role == "age":
         return read_age(chart.patient, field, day)
     if field.role == "sex":

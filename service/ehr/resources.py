@@ -49,7 +49,7 @@ class Concept(Element):
 
 
 class Quantity(Element):
-    value: Annotated[float, Field(strict=True)] | None = None
+    value: Annotated[float, Field(strict=True, gt=-1e30, lt=1e30)] | None = None
     comparator: str | None = None
     unit: str | None = None
     system: str | None = None

@@ -20,6 +20,7 @@ from service import accounts
 from service.core import Service
 from service.database.tables import secrets
 from service.problems import ProblemError, as_problem
+from service.requests import header
 from service.web import assessing, browsing
 from service.web.pages import SignInFirstError, is_https, redirect, render
 from service.web.signing_in import SigningIn
@@ -27,6 +28,7 @@ from service.web.signing_in import SigningIn
 Page = Callable[[Request], Awaitable[Response]]
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+_FORM = "application/x-www-form-urlencoded"
 _EXPIRED = "This form has expired, or cookies are blocked. Go back, reload the page and try again."
 _NEEDS_HTTPS = "Passwords and patients need HTTPS. Ask this service's operator for that address."
 
@@ -92,6 +94,10 @@ def _guarded(page: Page) -> Page:
         try:
             if not is_https(request) and request.url.hostname not in _THIS_MACHINE:
                 raise ProblemError(403, _NEEDS_HTTPS)
+            if request.method == "POST" and not header(request.scope, b"content-type").startswith(
+                _FORM
+            ):
+                raise ProblemError(415, "This address takes its own form. Programs use /v1.")
             return await protected(request)
         except SignInFirstError:
             return redirect("/sign-in")

@@ -1,6 +1,8 @@
 """Real processes under load, while things change and fail around them."""
 
+import os
 import re
+import signal
 import socket
 import sys
 from contextlib import contextmanager
@@ -110,6 +112,9 @@ def test_mlflow_and_then_the_database_stop_and_come_back(settings, postgres):
             register(remote, stored_model(seed=seed))
         with serving(remote) as server, under_load(server) as traffic:
             assert server.predict(records()[0], version=2).json()["version"] == 2
+            os.killpg(mlflow.popen.pid, signal.SIGSTOP)  # a registry that hangs, then dies
+            traffic.wait_for(count=200)
+            assert server.get("/health/ready").status_code == 200
             mlflow.kill()
             eventually(lambda: not server.get("/health/ready").json()["registry"])
             traffic.wait_for()

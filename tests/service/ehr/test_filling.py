@@ -59,6 +59,7 @@ def broken_rules(*added, **options):
             {"current_smoker": False},
         ),
         (observation("72166-2", 5, valueCodeableConcept=snomed("266927001")), {}),
+        (observation("2085-9", effectiveDateTime="last week"), {}),
         (condition(DIABETES), {"diabetes": True}),
         (condition(coded("E11.9", ICD)), {"diabetes": True}),
         (condition(snomed("15777000", display="Prediabetes")), {}),

@@ -44,6 +44,7 @@ def test_a_post_without_the_forms_token_is_refused(visitor, database):
     visitor.get("/")
     for path in ("/sign-out", "/models/framingham", "/sign-in"):
         assert visitor.post(path, data={"csrf_token": "guess"}).status_code == 403
+        assert visitor.post(path, json=[1]).status_code == 415
     assert visitor.get("/").status_code == 200
 
 
