@@ -133,23 +133,12 @@ def resample_metrics(
     }
 
 
-def estimates(resampled: dict[str, Resampled]) -> dict[str, Estimate]:
-    return {name: figure.estimate(_LIMITS.get(name, (0, 1))) for name, figure in resampled.items()}
-
-
-def interval_metrics(
-    y: Ints, p: Floats, predicted: Mask | None, groups: Ints, seed: int
-) -> dict[str, Estimate]:
-    """`point_metrics` with 95% percentile intervals."""
-    return estimates(resample_metrics(y, p, predicted, groups, seed))
-
-
 def measure(y: Ints, p: Floats, predicted: Mask | None, groups: Ints, seed: int) -> Performance:
     return performance_of(y, p, resample_metrics(y, p, predicted, groups, seed))
 
 
 def performance_of(y: Ints, p: Floats, resampled: dict[str, Resampled]) -> Performance:
-    metrics = estimates(resampled)
+    metrics = {name: each.estimate(_LIMITS.get(name, (0, 1))) for name, each in resampled.items()}
     return Performance(rows=len(y), events=y.sum(), mean_risk=p.mean(), metrics=metrics)
 
 

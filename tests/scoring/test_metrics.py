@@ -8,7 +8,7 @@ from schemas.evidence import METRIC_LABELS
 from scoring.metrics import (
     auroc,
     fit_calibration,
-    interval_metrics,
+    measure,
     point_metrics,
     resample_metrics,
 )
@@ -83,7 +83,7 @@ def test_risks_of_exactly_0_and_1_are_counted():
 
 def test_undefined_figures_are_left_out():
     y, p = np.zeros(30, dtype=np.intp), np.linspace(0.1, 0.4, 30)
-    figures = interval_metrics(y, p, p > 0.5, np.arange(30), 0)
+    figures = measure(y, p, p > 0.5, np.arange(30), 0).metrics
     assert set(figures) == {"brier", "log_loss", "accuracy", "specificity"}
 
 
@@ -95,16 +95,16 @@ def test_intervals_match_a_plain_bootstrap(rows):
         point_metrics(y[drawn], p[drawn].round(4), p[drawn] > 0.3)
         for drawn in (rng.integers(rows, size=rows) for _ in range(400))
     ]
-    for name, ours in interval_metrics(y, p, p > 0.3, np.arange(rows), 0).items():
+    for name, ours in measure(y, p, p > 0.3, np.arange(rows), 0).metrics.items():
         low, high = np.quantile([figures[name] for figures in plain], [0.025, 0.975])
         assert (ours.low, ours.high) == pytest.approx((low, high), abs=0.15 * (high - low)), name
 
 
 def test_repeating_a_patient_does_not_narrow_the_interval():
     y, p = predictions(200)
-    once = interval_metrics(y, p, p > 0.3, np.arange(200), 0)
+    once = measure(y, p, p > 0.3, np.arange(200), 0).metrics
     rows = np.repeat(np.arange(200), 5)
-    repeated = interval_metrics(y[rows], p[rows], p[rows] > 0.3, rows, 0)
+    repeated = measure(y[rows], p[rows], p[rows] > 0.3, rows, 0).metrics
     for name, figure in once.items():
         assert repeated[name].model_dump() == pytest.approx(figure.model_dump(), abs=1e-4)
 
