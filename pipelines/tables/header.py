@@ -10,7 +10,7 @@ from schemas.fields import spelling
 
 
 class HeaderIndex:
-    """A name also finds a column that differs in spaces or underscores, unless that is `taken`."""
+    """A name also finds a column that differs in spaces, `_` or `-`, unless that is `taken`."""
 
     def __init__(self, header: Sequence[str], taken: Iterable[str] = ()) -> None:
         self._header = header

@@ -42,10 +42,10 @@ class Header(NamedTuple):
 def name_key(name: str) -> str:
     """What is left of a column's name when it is retyped as words.
 
-    >>> name_key("Current smoker") == name_key("currentSmoker") == name_key("current_smoker")
+    >>> name_key("Current smoker") == name_key("currentSmoker") == name_key("current-smoker")
     True
     """
-    return spelling(name).replace(" ", "").replace("_", "")
+    return spelling(name).replace(" ", "").replace("_", "").replace("-", "")
 
 
 def find_header(top: Sequence[Row], expected: Expected) -> Header:
