@@ -1,6 +1,6 @@
 """The default model: a ridge logistic model averaged, in log-odds, with boosted one-split trees.
 
-Both halves are sums of one term for each field, so their mean is too, and a field's term, centred
+Both are sums of one term for each field, so their mean is too, and a field's term, centred
 on the training patients, is exactly its Shapley value.
 """
 
@@ -18,6 +18,7 @@ from pipelines.preparation.base import measured
 from pipelines.preparation.binning import round_edges
 from schemas.arrays import Floats, Ints
 
+RIDGE_SHARE = 2 / 3
 # How far the mean risk may move when one field is unmeasured for everyone.
 MOST_SHIFT = 0.015
 
@@ -40,7 +41,7 @@ class AdditiveClassifier(LogOddsClassifier):
     def __init__(
         self,
         levels: Levels = None,
-        C: float = 0.3,
+        C: float = 0.1,
         n_estimators: int = 150,
         learning_rate: float = 0.1,
         random_state: int = 0,
@@ -54,6 +55,9 @@ class AdditiveClassifier(LogOddsClassifier):
     def fit(self, X: Table, y: Ints) -> Self:
         values, levels = np.asarray(X, dtype=np.float64), levels_of(X, self.levels)
         design, owners = design_matrix(values, levels)
+        # Standardised, a rare category would be shrunk the least. Each indicator spans 2 instead.
+        is_indicator = levels[owners] > 0
+        design[:, is_indicator] *= 2 / np.maximum(np.ptp(design[:, is_indicator], axis=0), 1e-9)
         ridge = LogisticRegression(C=self.C, solver="newton-cholesky").fit(design, y)
         lines = design * ridge.coef_[0]
 
@@ -68,13 +72,13 @@ class AdditiveClassifier(LogOddsClassifier):
             design[:, owners == field] = np.searchsorted(edges[field], filled)[:, None]
         offset, stairs = self._boost(design, y)
 
-        self.intercept_ = float(ridge.intercept_[0] + offset) / 2
+        self.intercept_ = float(RIDGE_SHARE * ridge.intercept_[0] + (1 - RIDGE_SHARE) * offset)
         self.effects_ = [
             _effect(
                 values[:, field],
                 edges[field],
-                lines[:, owners == field].sum(axis=1) / 2,
-                stairs[:, owners == field].sum(axis=1) / 2,
+                lines[:, owners == field].sum(axis=1) * RIDGE_SHARE,
+                stairs[:, owners == field].sum(axis=1) * (1 - RIDGE_SHARE),
             )
             for field in range(len(levels))
         ]
