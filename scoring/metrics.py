@@ -133,12 +133,16 @@ def resample_metrics(
     }
 
 
+def estimates(resampled: dict[str, Resampled]) -> dict[str, Estimate]:
+    return {name: figure.estimate(_LIMITS.get(name, (0, 1))) for name, figure in resampled.items()}
+
+
 def measure(y: Ints, p: Floats, predicted: Mask | None, groups: Ints, seed: int) -> Performance:
     return performance_of(y, p, resample_metrics(y, p, predicted, groups, seed))
 
 
 def performance_of(y: Ints, p: Floats, resampled: dict[str, Resampled]) -> Performance:
-    metrics = {name: each.estimate(_LIMITS.get(name, (0, 1))) for name, each in resampled.items()}
+    metrics = estimates(resampled)
     return Performance(rows=len(y), events=y.sum(), mean_risk=p.mean(), metrics=metrics)
 
 
