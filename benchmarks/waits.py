@@ -35,7 +35,7 @@ def milliseconds(work, repeats=9):
         work()
         return 1000 * (time.perf_counter() - started)
 
-    return f"{median(once() for _ in range(repeats)):,.1f}"
+    return f"{median(once() for _ in range(repeats)):,.2f}"
 
 
 def commands(settings):

@@ -1,5 +1,6 @@
 """Puts the routes around one running service."""
 
+from functools import lru_cache, partial
 from importlib.metadata import version
 
 from fastapi import Request
@@ -47,7 +48,8 @@ def create_app() -> ASGIApp:
     app.router.routes += web.routes(service)
     for kind in (HTTPException, RequestValidationError, ProblemError, UserError, Exception):
         app.add_exception_handler(kind, _answer_with_problem)
-    app.openapi = lambda: describe_api(app, service.models.champions.values())  # type: ignore[method-assign]
+    describe = lru_cache(1)(partial(describe_api, app))
+    app.openapi = lambda: describe(tuple(service.models.champions.values()))  # type: ignore[method-assign]
     return Gateway(ehr.with_cors(app, settings), service)
 
 
