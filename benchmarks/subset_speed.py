@@ -61,7 +61,7 @@ def solver_row(cohort):
         f"{fast / SUBSETS * 1e3:.2f}",
         f"{slow / SUBSETS * 1e3:.1f}",
         f"{slow / fast:.0f}",
-        f"{np.abs(losses - expected).max():.0e}",
+        f"{np.abs(losses - expected).max():.1e}",
     )
 
 
