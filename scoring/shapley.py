@@ -2,9 +2,9 @@
 
 A walk starts at a reference row and takes the patient's values one field at a time. Its steps add
 up to the whole difference, so any weighted mean of walks does too, and a field that the model
-ignores gets exactly 0. A round is one order of the fields and its reverse for each reference row,
-which is exact for interactions of two fields. Rounds go on until they agree, so a smooth model is
-explained quickly and a rough one still accurately.
+ignores gets exactly 0. A round walks from each reference row to the patient, then gives the fields
+back in the same order, which is exact for interactions of two fields. Rounds go on until they
+agree, so a smooth model is explained quickly and a rough one still accurately.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,9 @@ from scipy.special import comb
 
 from schemas.arrays import Floats, Ints, Mask
 
-TARGET_ERROR = 0.06  # expected, as a share of the summed sizes of a patient's contributions
+# The standard errors between rounds, as a share of the summed sizes of a patient's contributions.
+# Paired rounds err in opposite ways, so the true error is about half of this.
+TARGET_SPREAD = 0.094
 MAX_EVALUATIONS = 2**14  # for each way of explaining one patient, but never less than a round
 CELLS_AT_ONCE = 200_000
 
@@ -39,61 +41,76 @@ class ShapleyEstimator:
             rounds = max(1, MAX_EVALUATIONS // one_round)
         else:  # walking is worth a try only while it is much the cheaper way
             rounds = enumeration // 2 // one_round if n_fields > 5 else 0
-        # The legacy generator's stream is frozen, so explanations survive an upgrade of NumPy.
-        turns = np.random.RandomState(0).random_sample((rounds, n_rows, n_fields)).argsort()
-        # The step at which each field is taken, by round, direction, reference row and field.
-        self._turns = np.stack([turns, n_fields - 1 - turns], axis=1)
+        self._turns = _turns(rounds, n_rows, n_fields)
+        self._patients_at_once = max(1, CELLS_AT_ONCE // (one_round * n_fields))
 
     def contributions(self, inputs: Floats) -> Floats:
         """One value for each patient and field. A row adds up to its log-odds less `baseline`."""
-        return np.reshape([self._explain(patient) for patient in inputs], inputs.shape)
+        parts = np.empty(inputs.shape)
+        for first in range(0, len(inputs), self._patients_at_once):
+            some = slice(first, first + self._patients_at_once)
+            parts[some] = self._explain(inputs[some])
+        return parts
 
-    def _explain(self, patient: Floats) -> Floats:
-        end = self._log_odds(patient[None])[0]
-        total, squares = np.zeros((2, *self._rows.shape))
-        estimate = np.zeros(len(patient))
+    def _explain(self, patients: Floats) -> Floats:
+        ends, unsettled = self._log_odds(patients), np.arange(len(patients))
+        total, squares = np.zeros((2, len(patients), *self._rows.shape))
+        estimates = np.empty(patients.shape)
         for done, turns in enumerate(self._turns, start=1):
-            steps = self._walk(patient, end, turns)
+            steps = self._walk(patients[unsettled], ends[unsettled], turns) * self._shares[:, None]
             total, squares = total + steps, squares + steps**2
-            estimate[:] = self._shares @ total / done
+            estimates[unsettled] = estimate = total.sum(axis=1) / done
             if done > 1:
-                variance = self._shares**2 @ np.abs(squares - total**2 / done) / (done - 1) / done
-                if np.sqrt(2 / np.pi * variance).sum() <= TARGET_ERROR * np.abs(estimate).sum():
-                    return estimate
-        if self._subsets is None:
-            return estimate
-        return self._enumerate(patient, *self._subsets)
+                variance = np.abs(squares - total**2 / done).sum(axis=1) / (done - 1) / done
+                goes_on = np.sqrt(variance).sum(1) > TARGET_SPREAD * np.abs(estimate).sum(1)
+                unsettled, total, squares = unsettled[goes_on], total[goes_on], squares[goes_on]
+                if not len(unsettled):
+                    break
+        if self._subsets is not None:
+            for place in unsettled:
+                estimates[place] = self._enumerate(patients[place], *self._subsets)
+        return estimates
 
-    def _walk(self, patient: Floats, end: float, turns: Ints) -> Floats:
-        """Each field's mean step, for each reference row."""
-        n_fields = len(patient)
-        differs = patient != self._rows
-        # A field that a reference row shares with the patient is no step, so it comes last.
-        turns = np.where(differs, turns, turns + n_fields).argsort().argsort()
-        stops = np.arange(n_fields + 1)
-        is_inner = (stops > 0) & (stops < differs.sum(axis=1, keepdims=True))
-        path = np.full((2, *is_inner.shape), end)
-        path[..., 0] = self._starts
+    def _walk(self, patients: Floats, ends: Floats, turns: Ints) -> Floats:
+        """Each field's mean step there and back, by patient and reference row."""
+        n_rows, n_fields = turns.shape
+        each_row = np.arange(n_rows)[:, None]
+        # A field that a reference row shares with the patient is no move, and costs nothing.
+        is_move = (patients[:, None] != self._rows)[:, each_row, np.tile(turns.argsort(), 2)]
+        moves = is_move.cumsum(axis=2)
+        halfway = moves[..., [n_fields - 1]]
+        # The log-odds after each number of moves. Those of the two ends are known.
+        is_patient = np.arange(2 * n_fields + 1) == halfway
+        reached = np.where(is_patient, ends[:, None, None], self._starts[:, None])
+        inner = np.nonzero(is_move & (moves != halfway) & (moves != 2 * halfway))
         # Neighbours on a walk take nearly the same way through a tree, which the processor learns.
-        directions, rows, stops = np.nonzero([is_inner, is_inner])
         span = max(1, CELLS_AT_ONCE // n_fields)
-        for first in range(0, len(rows), span):
-            at = directions[first : first + span], rows[first : first + span]
-            stop = stops[first : first + span]
-            mixed = np.where(turns[at] < stop[:, None], patient, self._rows[at[1]])
-            path[*at, stop] = self._log_odds(mixed)
-        steps = np.take_along_axis(np.diff(path), turns, axis=2)
-        return np.asarray((steps[0] + steps[1]) / 2 * differs)
+        for first in range(0, len(inner[0]), span):
+            patient, row, step = (index[first : first + span] for index in inner)
+            since = step[:, None] - turns.take(row, axis=0)
+            is_taken = (since >= 0) & (since < n_fields)
+            mixed = np.where(is_taken, patients.take(patient, axis=0), self._rows.take(row, axis=0))
+            reached[patient, row, moves[patient, row, step]] = self._log_odds(mixed)
+        steps = np.diff(np.take_along_axis(reached, moves, axis=2), prepend=reached[..., :1])
+        return np.asarray((steps[:, each_row, turns] - steps[:, each_row, turns + n_fields]) / 2)
 
     def _enumerate(self, patient: Floats, taken: Mask, weights: Floats) -> Floats:
-        worth = self._evaluate(taken[:, None], patient) @ self._shares
+        mixed = np.where(taken[:, None], patient, self._rows).reshape(-1, len(patient))
+        worth = self._log_odds(mixed).reshape(len(taken), -1) @ self._shares
         without = np.arange(len(taken))[:, None] & ~(1 << np.arange(len(patient)))
         return np.asarray(weights @ (worth[:, None] - worth[without]))
 
-    def _evaluate(self, taken: Mask, patient: Floats) -> Floats:
-        """The log-odds of the reference rows with the `taken` fields set to the patient's."""
-        mixed = np.where(taken, patient, self._rows)
-        return self._log_odds(mixed.reshape(-1, len(patient))).reshape(mixed.shape[:-1])
+
+def _turns(rounds: int, n_rows: int, n_fields: int) -> Ints:
+    """The step at which each field is taken, by round and reference row.
+
+    A round gives the middle one of three fields none of their interaction. So every second round
+    starts halfway through the order before it, which gives most triples another middle.
+    """
+    # The legacy generator's stream is frozen, so explanations survive an upgrade of NumPy.
+    turns = np.random.RandomState(0).random_sample((rounds, n_rows, n_fields)).argsort()
+    turns[1::2] = (turns[:-1:2] + n_fields // 2) % n_fields
+    return turns
 
 
 def _subsets(n_fields: int) -> tuple[Mask, Floats]:
