@@ -14,7 +14,7 @@ SHARED_SOURCES = Path(__file__).with_name("datasets") / "shared" / "chart.toml"
 Loinc = Annotated[str, Field(pattern=r"^[0-9]{1,7}-[0-9]$")]
 Snomed = Annotated[str, Field(pattern=r"^[0-9]{6,18}$")]
 Icd10 = Annotated[str, Field(pattern=r"^[A-Z][0-9][0-9A-Z](\.[0-9A-Z]{1,4})?$")]
-Word = Annotated[str, Field(min_length=3)]
+Word = Annotated[str, Field(min_length=2)]
 
 
 class ChartSource(Document):
@@ -47,7 +47,7 @@ class ChartSource(Document):
     # Whether a diagnosis that has resolved still counts.
     ever: bool = False
     # No list holds all of SNOMED's narrower codes. A diagnosis whose name has one of `words`,
-    # and none of `unless`, is never read as "no".
+    # and none of `unless`, is never read as "no". One in capitals is a whole word.
     words: tuple[Word, ...] = ()
     unless: tuple[Word, ...] = ()
 

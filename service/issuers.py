@@ -9,6 +9,7 @@ from sqlalchemy import Engine, exc
 from schemas.errors import UserError
 from service.database.tables import spent_tokens
 from service.digests import digest_of
+from service.logs import log
 from service.settings import ServiceSettings
 
 # The standard forbids `none` and every shared-secret algorithm.
@@ -39,9 +40,14 @@ class Issuers:
                 leeway=LEEWAY_SECONDS,
                 options={"require": ["iss", "aud", "exp", "iat", "jti"]},
             )
-        except (jwt.PyJWTError, KeyError, TypeError, ValueError):
-            return None
-        return claims["iss"] if _spend(engine, claims) else None
+        except (jwt.PyJWTError, KeyError, TypeError, ValueError) as error:
+            cause = "unknown issuer or key" if isinstance(error, KeyError) else type(error).__name__
+        else:
+            if _spend(engine, claims):
+                return str(claims["iss"])
+            cause = "already used"
+        log.warning("token refused", {"cause": cause})
+        return None
 
 
 def _key_source(issuer: str, location: str) -> jwt.PyJWKSet | jwt.PyJWKClient:

@@ -3,7 +3,7 @@
 from textwrap import shorten
 
 from schemas.replies import Prediction
-from service.ehr.chart import Json
+from service.ehr.bundles import Json
 from service.ehr.filling import Filled
 from service.ehr.wording import as_markdown, list_values, state_risk
 from service.models import LoadedModel

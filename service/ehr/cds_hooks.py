@@ -14,12 +14,14 @@ from schemas.errors import NotFoundError, Problem, RefusedError
 from schemas.replies import Prediction
 from service.api.access import PROBLEMS, SCHEME
 from service.api.parameters import json_body
+from service.ehr.bundles import Json, may_lack_conditions
 from service.ehr.cards import make_card
-from service.ehr.chart import Json, read_chart
+from service.ehr.chart import read_chart
 from service.ehr.filling import Filled, fill_record
 from service.ehr.reading import today
-from service.ehr.resources import LOINC
+from service.ehr.resources import LOINC_URL
 from service.keys import PREFIX
+from service.logs import log
 from service.models import LoadedModel
 from service.problems import ProblemError
 from service.requests import admit, authenticate, bearer_token, read_json, request_id, service_of
@@ -49,8 +51,10 @@ class Call(BaseModel):
 async def discover(request: Request) -> Json:
     await _authenticate(request)
     service = service_of(request)
-    offered = (service.models.champions.get(name) for name in service.settings.cds_models)
-    return {"services": [_describe(model) for model in offered if model]}
+    listed, served = service.settings.cds_models, service.models.champions
+    if absent := [name for name in listed if name not in served]:
+        log.warning("CORISK_CDS_MODELS lists models that are not served", {"models": absent})
+    return {"services": [_describe(served[name]) for name in listed if name in served]}
 
 
 @router.post(
@@ -107,7 +111,7 @@ def _describe(model: LoadedModel) -> Json:
         if source and source.kind == "diagnosis":
             prefetch["conditions"] = f"Condition?patient={_PATIENT}&_count=500"
         elif source:
-            codes = ",".join(f"{LOINC[0]}|{code}" for code in source.loinc + source.panels)
+            codes = ",".join(f"{LOINC_URL}|{code}" for code in source.loinc + source.panels)
             # More than one, since the newest may be unusable.
             query = f"Observation?patient={_PATIENT}&code={codes}&_sort=-date&_count=10"
             prefetch[f"loinc-{source.loinc[0]}"] = query
@@ -123,14 +127,11 @@ def _describe(model: LoadedModel) -> Json:
 
 def _fill(model: LoadedModel, asked: Call) -> Filled:
     # Null means that the client looked and found nothing; an absent key, that it did not look.
-    answered = {
-        key.lower(): resource
-        for key, resource in asked.prefetch.items()
-        if not (resource and resource.get("resourceType") == "OperationOutcome")
-    }
+    prefetch = asked.prefetch
+    searches = [prefetch[key] for key in prefetch if key.lower() in ("condition", "conditions")]
     chart = read_chart(
-        filter(None, answered.values()),
-        conditions_known=not answered.keys().isdisjoint(("condition", "conditions")),
+        (document for document in prefetch.values() if document is not None),
+        lists_all_conditions=bool(searches) and all(map(_found_all, searches)),
     )
     if chart.patient.id != asked.context.get("patientId"):
         mismatch = "The prefetched Patient is not the one in `context.patientId`."
@@ -138,4 +139,10 @@ def _fill(model: LoadedModel, asked: Call) -> Filled:
     passed = asked.extension.get(VALUES, {})
     if not isinstance(passed, dict):
         raise RefusedError([Problem(VALUES, "type", "Send one object of fields and values.")])
-    return fill_record(model.scorer.schema, chart, today(), passed)
+    return fill_record(model.scorer.schema, chart, today(), passed, f'extension["{VALUES}"]')
+
+
+def _found_all(search: Json | None) -> bool:
+    if search is None:
+        return True
+    return search.get("resourceType") != "OperationOutcome" and not may_lack_conditions(search)

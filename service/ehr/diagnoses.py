@@ -5,17 +5,18 @@ from datetime import date
 
 from schemas.chart import ChartSource
 from service.ehr.chart import Chart
-from service.ehr.reading import Reading, UnreadableError
+from service.ehr.reading import Reading, UnreadableError, has_come
 from service.ehr.resources import ICD10, SNOMED, Condition
 
 _UNTRUE = {"refuted", "entered-in-error"}
 _UNSURE = {"unconfirmed", "provisional", "differential"}
 _OVER = {"resolved", "inactive", "remission"}
-_NOT_THE_PATIENTS = ("family history", "screening", "at risk")
+_NOT_THE_PATIENTS = ("family history", "fh:", "fhx", "screening", "at risk")
 
 
 def read_diagnosis(chart: Chart, source: ChartSource, day: date) -> Reading:
-    counted = [condition for condition in chart.conditions if _counts(condition, source, day)]
+    begun = [condition for condition in chart.conditions if _had_begun(condition, day)]
+    counted = [condition for condition in begun if source.ever or not _was_over(condition, day)]
     coded = [condition for condition in counted if _is_coded(condition, source)]
     if sure := [c.address for c in coded if c.verification_status.codes().isdisjoint(_UNSURE)]:
         return Reading(True, "among the Conditions", tuple(sure))
@@ -25,19 +26,24 @@ def read_diagnosis(chart: Chart, source: ChartSource, day: date) -> Reading:
         raise UnreadableError("A Condition's name suggests it, but its code is not a listed one.")
     if not chart.lists_all_conditions:
         raise UnreadableError("The patient's Conditions were not all supplied.")
-    return Reading(False, "assumed, because no Condition lists it")
+    uncoded = [c.code for c in counted if not (c.code.codes(SNOMED) or c.code.codes(ICD10))]
+    if any(code.coding and not any(code.names) for code in uncoded):
+        raise UnreadableError("A Condition has no SNOMED CT or ICD-10 code, and no name.")
+    current = "current " * any(_is_coded(condition, source) for condition in begun)
+    by_name = f"; {len(uncoded)} could be read only by name" if uncoded else ""
+    return Reading(False, f"assumed, because no {current}Condition lists it{by_name}")
 
 
-def _counts(condition: Condition, source: ChartSource, day: date) -> bool:
-    """Whether it was so on that day."""
+def _had_begun(condition: Condition, day: date) -> bool:
     onset = condition.onset_date_time or condition.onset_period.start
-    if condition.verification_status.codes() & _UNTRUE or (onset and onset.date() > day):
-        return False
-    if source.ever:
-        return True
+    is_true = condition.verification_status.codes().isdisjoint(_UNTRUE)
+    return is_true and (onset is None or has_come(onset, day))
+
+
+def _was_over(condition: Condition, day: date) -> bool:
     if end := condition.abatement_date_time or condition.abatement_period.end:
-        return end.date() > day
-    return condition.clinical_status.codes().isdisjoint(_OVER)
+        return has_come(end, day)
+    return not condition.clinical_status.codes().isdisjoint(_OVER)
 
 
 def _is_coded(condition: Condition, source: ChartSource) -> bool:
@@ -58,6 +64,7 @@ def _is_named(condition: Condition, source: ChartSource) -> bool:
     )
 
 
-def _has_word(name: str, beginnings: tuple[str, ...]) -> bool:
-    pattern = rf"\b(?:{'|'.join(map(re.escape, beginnings))})"
-    return bool(beginnings and re.search(pattern, name, re.IGNORECASE))
+def _has_word(name: str, words: tuple[str, ...]) -> bool:
+    """An abbreviation, which is in capitals, is a whole word. Any other may begin one."""
+    either = "|".join(re.escape(word) + r"\b" * word.isupper() for word in words)
+    return bool(words and re.search(rf"\b(?:{either})", name, re.IGNORECASE))

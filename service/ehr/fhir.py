@@ -14,7 +14,8 @@ from schemas.errors import Problem, RefusedError, UserError
 from schemas.replies import Prediction
 from service.api.access import PROBLEMS, SCHEME
 from service.api.parameters import Query, query_parameters, read_query
-from service.ehr.chart import Chart, Json, read_chart
+from service.ehr.bundles import Json, may_lack_conditions
+from service.ehr.chart import Chart, read_chart
 from service.ehr.filling import Filled, fill_record
 from service.ehr.reading import today
 from service.ehr.wording import as_markdown, list_values, state_risk
@@ -82,12 +83,17 @@ async def _assess(request: Request, name: str) -> Json:
     model = await service.models.get(name, options.version)
     bundle, passed = _split(await read_json(request, service.settings.max_bundle_bytes))
     day = options.as_of or today()
-    chart = await asyncio.to_thread(read_chart, [bundle])
-    filled = await asyncio.to_thread(fill_record, model.scorer.schema, chart, day, passed)
-    answer = await service.predict(
-        model, filled.record, Origin(caller, request_id(request), "fhir")
-    )
+    chart, filled = await asyncio.to_thread(_fill, model, bundle, day, passed)
+    # A caller's today can be a day from UTC's.
+    is_current = abs((day - today()).days) <= 1
+    origin = Origin(caller, request_id(request), "fhir", "care" if is_current else "other-date")
+    answer = await service.predict(model, filled.record, origin)
     return _risk_assessment(model, chart, filled, decode(answer, type=Prediction), day)
+
+
+def _fill(model: LoadedModel, bundle: Json, day: date, passed: Json) -> tuple[Chart, Filled]:
+    chart = read_chart([bundle], lists_all_conditions=not may_lack_conditions(bundle))
+    return chart, fill_record(model.scorer.schema, chart, day, passed, "values")
 
 
 def _split(body: Any) -> tuple[Json, Json]:

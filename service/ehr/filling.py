@@ -1,6 +1,7 @@
 """Fills a model's record from a chart and from the values passed beside it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ class Filled(NamedTuple):
 
 
 def fill_record(
-    schema: RecordSchema, chart: Chart, day: date, passed: Mapping[str, object]
+    schema: RecordSchema, chart: Chart, day: date, passed: Mapping[str, object], passed_in: str
 ) -> Filled:
     """A passed value outranks the chart, except that it cannot undo an exclusion."""
     if chart.patient.deceased_boolean or chart.patient.deceased_date_time:
@@ -37,14 +38,15 @@ def fill_record(
     unread: dict[str, Problem] = {}
     for name in (*schema.needed, *exclusions):
         field = definition.accepted[name]
-        key = next((key for key in (name, *field.columns) if key in passed), None)
+        key = _key_among(passed, name, field)
         try:
             found = _read(chart, field, day)
             if key is None or (name in exclusions and found.value):
                 record[key or name], readings[name] = found.value, found
         except UnreadableError as error:
             if key is None:
-                remedy = "Add it to the chart, or pass it in `values`."
+                or_chart = ", or complete the chart" * bool(field.chart or field.role)
+                remedy = f"Pass it in `{passed_in}`{or_chart}."
                 unread[name] = Problem(name, error.rule, f"{error} {remedy}")
     try:
         schema.check(record)
@@ -58,7 +60,25 @@ def fill_record(
         for name, value in schema.values_of(record).items()
         if name in (*schema.needed, *exclusions)
     }
-    return Filled(record, given | readings)
+    return Filled(record | _other_fields(schema, chart, day, record), given | readings)
+
+
+def _key_among(record: Mapping[str, object], name: str, field: ClinicalField) -> str | None:
+    return next((key for key in (name, *field.columns) if key in record), None)
+
+
+def _other_fields(
+    schema: RecordSchema, chart: Chart, day: date, record: dict[str, object]
+) -> dict[str, object]:
+    """What else the chart validly holds, so that a challenger can be replayed on the trail."""
+    others: dict[str, object] = {}
+    for name, field in schema.definition.fields.items():
+        if _key_among(record, name, field) is None:
+            with suppress(UnreadableError, RefusedError):
+                other = {name: _read(chart, field, day).value}
+                schema.check(record | other)
+                others |= other
+    return others
 
 
 def _read(chart: Chart, field: ClinicalField, day: date) -> Reading:

@@ -1,16 +1,15 @@
 """Measurements and coded answers: the newest usable Observation within the field's age limit."""
 
 from collections.abc import Iterator
-from datetime import UTC, date, datetime
+from datetime import date, datetime
+from math import inf
 from statistics import fmean
 from typing import NamedTuple
 
 from schemas.chart import ChartSource
 from schemas.fields import ClinicalField, Value
-from service.ehr.reading import Reading, UnreadableError, today
+from service.ehr.reading import Reading, UnreadableError, has_come
 from service.ehr.resources import LOINC, SNOMED, Component, Observation
-
-_USABLE = ("final", "amended", "corrected")
 
 
 class _Result(NamedTuple):
@@ -38,7 +37,7 @@ def read_observed(
             raise UnreadableError("Its newest Observations contradict each other.", "value")
         value = field.value_of(field.labels.index(labels.pop()))
     else:
-        value = _as_field(fmean(_size(result.part, source) for result in newest), field, source)
+        value = _as_field([_size(result.part, source) for result in newest], field, source)
         origin += f", the mean of {len(newest)} results" if len(newest) > 1 else ""
     return Reading(value, origin, tuple(result.address for result in newest))
 
@@ -46,11 +45,7 @@ def read_observed(
 def _results(observations: list[Observation], source: ChartSource, day: date) -> Iterator[_Result]:
     for observation in observations:
         time = observation.time
-        if observation.status not in _USABLE or time is None:
-            continue
-        # East of Greenwich, this morning's result can bear a date that UTC has not reached.
-        has_come = time.date() <= day or (day == today() and time <= datetime.now(UTC))
-        if has_come and (day - time.date()).days <= source.within_days:
+        if time and has_come(time, day) and (day - time.date()).days <= source.within_days:
             for part in (observation, *observation.component):
                 if not part.code.codes(LOINC).isdisjoint(source.loinc) and _has_value(part, source):
                     yield _Result(time, observation.address, part)
@@ -83,10 +78,13 @@ def _size(part: Component, source: ChartSource) -> float:
     return quantity.value * source.units[quantity.unit_name]
 
 
-def _as_field(size: float, field: ClinicalField, source: ChartSource) -> Value:
+def _as_field(sizes: list[float], field: ClinicalField, source: ChartSource) -> Value:
     if source.above is not None:
-        return size > source.above
+        return fmean(sizes) > source.above
     if source.at_least is not None:
-        return size >= source.at_least
-    value = size / source.units[str(field.unit)]
+        return fmean(sizes) >= source.at_least
+    values = [size / source.units[str(field.unit)] for size in sizes]
+    low, high = field.range or (-inf, inf)
+    # A mean would hide an impossible result, which the schema must see and refuse.
+    value = next((each for each in values if not low <= each <= high), fmean(values))
     return round(value, 0) if field.whole else value

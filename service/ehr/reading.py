@@ -1,9 +1,11 @@
 """A value as it was found in a chart."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
 from schemas.fields import Value
+
+_FURTHEST_EAST = timedelta(hours=14)
 
 
 class Reading(NamedTuple):
@@ -23,3 +25,8 @@ class UnreadableError(Exception):
 
 def today() -> date:
     return datetime.now(UTC).date()
+
+
+def has_come(moment: datetime, day: date) -> bool:
+    """East of Greenwich, this morning's entry can bear a date that UTC has not reached."""
+    return moment.date() <= day or (day == today() and moment <= datetime.now(UTC) + _FURTHEST_EAST)

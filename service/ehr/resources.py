@@ -1,14 +1,19 @@
 """The parts of FHIR resources that are read. Whatever else a resource holds is ignored."""
 
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
 from pydantic.alias_generators import to_camel
 
-LOINC = ("http://loinc.org",)
-SNOMED = ("http://snomed.info/sct",)
-ICD10 = ("http://hl7.org/fhir/sid/icd-10-cm", "http://hl7.org/fhir/sid/icd-10")
+# A code system goes by its URL or its OID. Each country's edition of ICD-10 has its own URL, and
+# keeps the international categories.
+_OID = r"urn:oid:2\.16\.840\.1\.113883\.6\."
+LOINC_URL = "http://loinc.org"
+LOINC = re.compile(rf"^({re.escape(LOINC_URL)}|{_OID}1)$")
+SNOMED = re.compile(rf"^(http://snomed\.info/sct(/.*)?|{_OID}96)$")
+ICD10 = re.compile(rf"\bicd-?10(?!-?pcs)|^{_OID}(3|90)$", re.IGNORECASE)
 UCUM = "http://unitsofmeasure.org"
 
 
@@ -40,8 +45,8 @@ class Concept(Element):
     coding: tuple[Coding, ...] = ()
     text: str = ""
 
-    def codes(self, systems: tuple[str, ...] | None = None) -> set[str]:
-        return {each.code for each in self.coding if systems is None or each.system in systems}
+    def codes(self, system: re.Pattern[str] | None = None) -> set[str]:
+        return {each.code for each in self.coding if system is None or system.search(each.system)}
 
     @property
     def names(self) -> list[str]:

@@ -16,7 +16,7 @@ from service.database.connection import WAIT_SECONDS
 from service.database.tables import predictions
 from service.grouping import Grouper
 
-Purpose: TypeAlias = Literal["care", "example", "what-if"]
+Purpose: TypeAlias = Literal["care", "example", "what-if", "other-date"]
 # The values of one row of `predictions`, in the table's order.
 Row: TypeAlias = tuple[object, ...]
 ROWS_IN_A_STATEMENT = 250

@@ -64,6 +64,11 @@ def condition(code, verification="confirmed", clinical="active", **rest):
     }
 
 
+def outcome(severity):
+    issue = {"severity": severity, "code": "processing"}
+    return {"resourceType": "OperationOutcome", "issue": [issue]}
+
+
 def usual_chart():
     pressures = [("8462-4", 90), ("8480-6", 150)]
     components = [{"code": coded(c), "valueQuantity": quantity(v, "mm[Hg]")} for c, v in pressures]

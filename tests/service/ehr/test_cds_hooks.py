@@ -7,7 +7,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from markdown_it import MarkdownIt
 
-from tests.support.charts import VALUES, bundle, condition, days_ago, patient, usual_chart
+from tests.support.charts import VALUES, bundle, condition, days_ago, outcome, patient, usual_chart
 from tests.support.versions import MARKUP
 
 SERVICE = "/cds-services/framingham-office"
@@ -69,12 +69,22 @@ def test_markup_in_a_label_stays_text_in_a_card(server):
         {"patient": patient(id="p2"), "results": ..., "conditions": None},
         {"results": None},
         {"conditions": ...},
+        {"conditions": {}},
         {"conditions": {"resourceType": "OperationOutcome"}},
+        {"conditions": bundle([outcome("error")])},
+        {"conditions": bundle([], total=12)},
         {"conditions": bundle([condition("59621000")], link=[{"relation": "next"}])},
     ],
 )
 def test_a_lack_is_a_412(server, changes):
     assert server.post(SERVICE, json=call(**changes)).status_code == 412
+
+
+def test_notices_and_further_pages_of_other_searches_do_no_harm(server):
+    results = bundle([*usual_chart()[1:-1], outcome("warning")], link=[{"relation": "next"}])
+    conditions = bundle([outcome("information")], total=0)
+    asked = call(results=results, conditions=conditions, medicines=outcome("error"))
+    assert server.post(SERVICE, json=asked).json()["cards"]
 
 
 def test_null_conditions_mean_that_there_are_none(server):
@@ -107,6 +117,7 @@ def test_a_signed_token_works_once_and_only_for_cds_hooks(server, issuer):
     token = signed(issuer)
     statuses = [server.post(SERVICE, json=call(), headers=token).status_code for _ in range(2)]
     assert statuses == [200, 401]
+    assert '"cause":"already used"' in server.process.log
     elsewhere = signed(issuer, aud="http://corisk.example/v1/models")
     assert server.get("/v1/models", headers=elsewhere).status_code == 401
 

@@ -4,7 +4,16 @@ import pytest
 from fhir.resources.R4B.operationoutcome import OperationOutcome
 from fhir.resources.R4B.riskassessment import RiskAssessment
 
-from tests.support.charts import TODAY, VALUES, bundle, condition, patient, usual_chart
+from tests.support.charts import (
+    TODAY,
+    VALUES,
+    bundle,
+    condition,
+    days_ago,
+    outcome,
+    patient,
+    usual_chart,
+)
 from tests.support.versions import MARKUP
 
 FHIR = "/v1/models/framingham-office/fhir"
@@ -48,6 +57,29 @@ def test_what_a_chart_cannot_supply_is_named_and_can_be_passed(server):
     assert (issue.code, issue.details.text.partition(":")[0]) == ("required", "education")
     assessment = assessed(server.post(route, json={"bundle": chart, "values": {"education": 4}}))
     assert "Education: degree (passed by the caller)" in [note.text for note in assessment.note]
+
+
+@pytest.mark.parametrize(
+    "diagnoses",
+    [
+        {"response": {"status": "403 Forbidden"}},
+        {"resource": outcome("error")},
+        {"resource": bundle([condition("59621000")], link=[{"relation": "next"}])},
+        {"resource": bundle([condition("59621000")], total=2)},
+    ],
+)
+def test_a_failed_or_partial_search_proves_no_absence(server, diagnoses):
+    person, *results, _ = usual_chart()
+    batch = bundle([person, bundle(results, total=40)], type="batch-response")
+    assessed(server.post(FHIR, json=batch))
+    batch["entry"].append(diagnoses)
+    assert all("not all supplied" in i.details.text for i in issues(server.post(FHIR, json=batch)))
+
+
+@pytest.mark.parametrize(("age", "purpose"), [(1, "care"), (20, "other-date")])
+def test_an_assessment_of_another_date_is_marked(server, age, purpose):
+    reply = server.post(FHIR, params={"as_of": days_ago(age)}, json=bundle(usual_chart()))
+    assert audited(server, assessed(reply))["purpose"] == purpose
 
 
 def test_every_error_is_an_operation_outcome(server):

@@ -1,3 +1,5 @@
+from datetime import datetime, timedelta, timezone
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,20 +20,27 @@ from tests.support.charts import (
     days_ago,
     observation,
     patient,
+    quantity,
     snomed,
     usual_chart,
 )
 
 SCHEMA = RecordSchema(load_definition("framingham-office", Settings()), list(VALUES))
 ICD = "http://hl7.org/fhir/sid/icd-10-cm"
+ICD_GERMANY = "http://fhir.de/CodeSystem/bfarm/icd-10-gm"
+NOW_FURTHEST_EAST = datetime.now(timezone(timedelta(hours=14))).isoformat()
 SEX = "http://hl7.org/fhir/us/core/StructureDefinition/us-core-birthsex"
 DIABETES, INFARCTION = "44054006", "22298006"
 EXCLUSION = "known_coronary_disease"
 
 
+def fill(document, passed=None, schema=SCHEMA):
+    chart = read_chart([document], lists_all_conditions=True)
+    return fill_record(schema, chart, TODAY, passed or {}, "values")
+
+
 def values(*added, passed=None, **about):
-    resources = [patient(**about), *usual_chart()[1:], *added]
-    filled = fill_record(SCHEMA, read_chart([bundle(resources)]), TODAY, passed or {})
+    filled = fill(bundle([patient(**about), *usual_chart()[1:], *added]), passed)
     return {name: reading.value for name, reading in filled.readings.items()}
 
 
@@ -71,6 +80,11 @@ def broken_rules(*added, **options):
             {"diabetes": True},
         ),
         (condition(INFARCTION, "entered-in-error"), {}),
+        (cholesterol("200", age=10, status="entered-in-error"), {}),
+        (condition(coded("E11.9", "urn:oid:2.16.840.1.113883.6.90")), {"diabetes": True}),
+        (condition(coded(DIABETES, "urn:oid:2.16.840.1.113883.6.96")), {"diabetes": True}),
+        (condition(snomed("160303001", display="FH: Diabetes mellitus")), {}),
+        (condition({"text": "Migraine after cadmium exposure"}), {}),
         (condition({"text": "Family history of coronary disease"}), {}),
     ],
 )
@@ -92,6 +106,11 @@ def test_what_a_further_entry_changes(added, changed):
         (condition(INFARCTION, clinical="resolved"), EXCLUSION, "population"),
         (condition(coded("I2510", ICD)), EXCLUSION, "population"),
         (condition({"text": "Stable angina"}), EXCLUSION, "required"),
+        (condition({"text": "CAD s/p stent"}), EXCLUSION, "required"),
+        (condition({"text": "T2DM"}), "diabetes", "required"),
+        (condition(coded("I21.9", ICD_GERMANY)), EXCLUSION, "population"),
+        (condition(INFARCTION, onsetDateTime=NOW_FURTHEST_EAST), EXCLUSION, "population"),
+        (cholesterol(6.2, id="same-day"), "total_cholesterol", "range"),
         (patient(id="p2"), "", "several_patients"),
         (cholesterol(200, subject={"reference": "Patient/xp1"}), "", "several_patients"),
         (cholesterol(200, effectiveDateTime="last week"), "", "structure"),
@@ -109,10 +128,36 @@ def test_the_patient_decides_age_sex_and_eligibility():
     assert broken_rules(deceasedBoolean=True) == {("", "population")}
 
 
+def test_a_subject_given_by_identifier_must_be_the_patients():
+    own, other = ({"system": "urn:record", "value": number} for number in ("111", "222"))
+    theirs, foreign = (cholesterol(200, age=9, subject={"identifier": it}) for it in (own, other))
+    assert values(theirs, identifier=[own])["total_cholesterol"] == 200
+    assert broken_rules(foreign, identifier=[own]) == {("", "several_patients")}
+
+
+def test_a_condition_that_cannot_be_read_is_no_proof_of_absence():
+    nameless = condition(coded("414.01", "http://hl7.org/fhir/sid/icd-9-cm"))
+    assert broken_rules(nameless) == {("diabetes", "required"), (EXCLUSION, "required")}
+    added = condition({"text": "Knee pain"}), condition(DIABETES, clinical="remission")
+    assert fill(bundle([*usual_chart(), *added])).readings["diabetes"].origin == (
+        "assumed, because no current Condition lists it; 1 could be read only by name"
+    )
+
+
+def test_the_record_keeps_what_another_version_may_need():
+    schema = RecordSchema(load_definition("framingham", Settings()), ["age"])
+    impossible = observation("8867-4", valueQuantity=quantity(0, "/min"))
+    malformed = observation("2345-7", effectiveDateTime="last week")
+    filled = fill(bundle([*usual_chart(), impossible, malformed]), {"BMI": 31}, schema)
+    assert filled.readings.keys() == {"age", EXCLUSION}
+    assert filled.record.items() >= {("diastolic_bp", 90), ("diabetes", False), ("BMI", 31)}
+    assert filled.record.keys().isdisjoint(("heart_rate", "glucose", "bmi"))
+
+
 def test_a_result_past_its_age_is_missing():
     stale = [patient(), cholesterol(240, age=1827)]
     with pytest.raises(RefusedError) as raised:
-        fill_record(SCHEMA, read_chart([bundle(stale)]), TODAY, {})
+        fill(bundle(stale))
     missing = {problem.field for problem in raised.value.problems}
     assert missing == {"total_cholesterol", "systolic_bp", "bmi", "current_smoker"}
 
@@ -144,7 +189,7 @@ def test_junk_anywhere_in_a_bundle_is_read_or_refused(data):
         place = place[key]
     place[key] = data.draw(JUNK)
     try:
-        outcome = SCHEMA.check(fill_record(SCHEMA, read_chart([document]), TODAY, {}).record).inputs
+        outcome = SCHEMA.check(fill(document).record).inputs
     except RefusedError as refusal:
         outcome = refusal.problems
     assert outcome
