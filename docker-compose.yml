@@ -12,6 +12,8 @@ x-environment: &environment
   MLFLOW_TRACKING_URI: http://mlflow:5000
   CORISK_DATABASE_URL: postgresql+psycopg://corisk@postgres/corisk
   PGPASSFILE: /var/lib/secrets/pgpass
+  CORISK_UCI_URL: ${CORISK_UCI_URL:-}
+  PIP_INDEX_URL: ${CORISK_PIP_INDEX_URL:-}
 
 x-health: &health
   interval: 5s

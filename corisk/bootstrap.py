@@ -9,15 +9,18 @@ from scoring.registry import CHAMPION, Registry
 
 def train_what_is_missing(settings: Settings) -> None:
     """A dataset that cannot be trained is skipped, with one line that says why."""
-    aliases = Registry(settings).aliases()
+    entries = Registry(settings).entries()
     for name in definition_paths(settings):
-        if CHAMPION not in aliases.get(name, {}):
+        entry = entries.get(name)
+        if entry is None or not entry.has_had_a_champion:
             try:
                 _train(name, settings)
             except UnavailableError:
                 raise
             except UserError as error:
                 remark(f"Skipped {name}. {error}")
+        elif CHAMPION not in entry.aliases:
+            remark(f"Skipped {name}, which was withdrawn. `corisk promote` serves it again.")
 
 
 def _train(name: str, settings: Settings) -> None:

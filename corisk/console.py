@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,11 @@ TableFile = Annotated[Path, typer.Argument(help="CSV, TSV, xlsx, Parquet, JSON L
 Version = Annotated[int | None, typer.Option(min=1, help="Default: the champion.")]
 Encoding = Annotated[str, typer.Option(help="The encoding of a text file.")]
 Force = Annotated[bool, typer.Option("--force", help="Change the champion even if callers must.")]
+
+
+def in_utc(moment: datetime | None) -> datetime | None:
+    """A time without a zone is in UTC."""
+    return moment and moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
 def print_json(document: object) -> None:

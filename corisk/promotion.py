@@ -7,7 +7,7 @@ from schemas.card import Card
 from schemas.errors import DamagedModelError, NotFoundError, UserError
 from schemas.evidence import METRIC_LABELS
 from schemas.settings import Settings
-from scoring.changes import changes_of_meaning, newly_needed
+from scoring.changes import changes_of_meaning, new_demands
 from scoring.registry import CHAMPION, Registry
 from scoring.scorer import Scorer
 from service import events
@@ -21,12 +21,13 @@ class Promotion:
         """With no version, it is a rollback."""
         self._settings, self._registry = settings, Registry(settings)
         entry = self._registry.entry(name)
-        self.name, self.previous = name, entry.aliases.get(CHAMPION)
+        self.name = name
+        self.previous = self._registry.in_service(name) if CHAMPION in entry.aliases else None
         self.is_rollback = version is None
         self.version = self._registry.previous_champion(name) if version is None else version
         self.card = Scorer(self._registry.fetch(name, self.version)).card
-        # After a move in the UI, the service may still answer with the approved version.
         self.incumbents: dict[int, Card] = {}
+        # Callers were written for the approved version, even if the alias has moved in the UI.
         in_use = () if entry.approved == self.version else (entry.approved, self.previous)
         for number in set(filter(None, in_use)) - {self.version}:
             with suppress(DamagedModelError, NotFoundError):
@@ -38,8 +39,8 @@ class Promotion:
         found = []
         for old in self.incumbents.values():
             found += changes_of_meaning(old, self.card)
-            if (needed := newly_needed(old, self.card)) and not self.is_rollback:
-                found.append(f"it also needs {', '.join(needed)}")
+            if not self.is_rollback:
+                found += new_demands(old, self.card)
         return list(dict.fromkeys(found))
 
     def show(self) -> None:

@@ -1,32 +1,68 @@
 """What would break for callers if one version of a model replaced another."""
 
+from collections.abc import Iterable, Iterator
+from math import inf
+
 from schemas.card import Card
-from schemas.fields import ClinicalField, index_spellings
+from schemas.definition import Definition
+from schemas.fields import index_spellings, spelling
 
 
 def changes_of_meaning(old: Card, new: Card) -> list[str]:
     """Changes after which a record that was sent before would be misread or refused."""
-    changes = []
+    changes = [] if has_same_outcome(old, new) else ["the outcome changes"]
+    return changes + list(_changes_of_fields(old.definition, new.definition))
+
+
+def has_same_outcome(old: Card, new: Card) -> bool:
     before, after = old.definition.outcome, new.definition.outcome
-    if any(
-        getattr(before, part) != getattr(after, part) for part in ("label", "horizon_years")
-    ) or set(before.positive) != set(after.positive):
-        changes.append("the outcome changes")
-    for name, field in old.definition.accepted.items():
-        successor = new.definition.accepted.get(name)
+    return (
+        (before.label, before.horizon_years) == (after.label, after.horizon_years)
+        and _spellings(before.positive) == _spellings(after.positive)
+        and _spellings(before.columns) <= _spellings(after.columns)
+    )
+
+
+def new_demands(old: Card, new: Card) -> list[str]:
+    """Changes that misread nothing, but refuse records that used to be answered."""
+    before, after = old.definition, new.definition
+    known = before.needed(old.features)
+    needed = [name for name in after.needed(new.features) if name not in known]
+    narrowed = [
+        name
+        for name in before.fields
+        if name in after.fields and not _covers(_range(after, name), _range(before, name))
+    ]
+    demands = {"it also needs": needed, "it narrows the range of": narrowed}
+    return [f"{demand} {', '.join(names)}" for demand, names in demands.items() if names]
+
+
+def _changes_of_fields(before: Definition, after: Definition) -> Iterator[str]:
+    for name, field in before.accepted.items():
+        successor = after.accepted.get(name)
         if successor is None:
-            changes.append(f"{name} is no longer accepted")
+            yield f"{name} is no longer accepted"
+        elif lost := set(field.columns) - {name, *successor.columns}:
+            yield f"{name} is no longer accepted as {', '.join(sorted(lost))}"
         elif (field.type, field.unit) != (successor.type, successor.unit):
-            changes.append(f"the unit of {name} changes")
-        elif not _meanings(field).items() <= _meanings(successor).items():
-            changes.append(f"the codes of {name} change")
-    return changes
+            yield f"the unit of {name} changes"
+        elif not (
+            index_spellings(field.codes).items() <= index_spellings(successor.codes).items()
+            and _spellings(before.missing + field.missing)
+            <= _spellings(after.missing + successor.missing)
+        ):
+            yield f"the codes of {name} change"
 
 
-def newly_needed(old: Card, new: Card) -> list[str]:
-    known = old.definition.needed(old.features)
-    return [name for name in new.definition.needed(new.features) if name not in known]
+def _spellings(codes: Iterable[object]) -> set[str]:
+    return set(map(spelling, codes))
 
 
-def _meanings(field: ClinicalField) -> dict[str, str]:
-    return index_spellings(field.codes)
+def _range(definition: Definition, name: str) -> tuple[float, float]:
+    possible = definition.fields[name].range or (-inf, inf)
+    eligible = definition.population.ranges.get(name, possible)
+    return max(possible[0], eligible[0]), min(possible[1], eligible[1])
+
+
+def _covers(outer: tuple[float, float], inner: tuple[float, float]) -> bool:
+    return outer[0] <= inner[0] and inner[1] <= outer[1]

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +13,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from schemas.errors import DamagedModelError, NotFoundError, UnavailableError
 from schemas.settings import Settings
+from scoring.changes import changes_of_meaning
 from scoring.mlflow_store import connect, mlflow, tracking_uri
 from scoring.stored import StoredModel
 
@@ -36,6 +37,10 @@ class Entry(NamedTuple):
     def approved(self) -> int | None:
         """The last champion whose units, codes and outcome a person has agreed to."""
         return self.crowned[-1] if self.crowned else None
+
+    @property
+    def has_had_a_champion(self) -> bool:
+        return CHAMPION in self.aliases or bool(self.crowned)
 
 
 @contextmanager
@@ -98,6 +103,20 @@ class Registry:
             )
         return version
 
+    def in_service(self, name: str) -> int:
+        """The champion, or the approved version while services refuse an alias moved in the UI."""
+        champion, approved = self.resolve(name), self.entry(name).approved
+        if approved is None or approved == champion:
+            return champion
+        try:
+            moved_to = self.fetch(name, champion).card
+        except DamagedModelError:
+            return approved
+        with suppress(DamagedModelError, NotFoundError):
+            if changes_of_meaning(self.fetch(name, approved).card, moved_to):
+                return approved
+        return champion
+
     def versions(self, name: str) -> dict[int, dict[str, str]]:
         """Each version's tags, oldest first. `name` is one that `aliases` gave."""
         with registry_errors():
@@ -112,6 +131,9 @@ class Registry:
 
     def fetch(self, name: str, version: int) -> StoredModel:
         fingerprint = self.fingerprint(name, version)
+        refused = f"{name} version {version} is refused."
+        if not fingerprint:
+            raise DamagedModelError(f"{refused} corisk did not register it.")
         with TemporaryDirectory() as folder, registry_errors():
             root = self.client.get_model_version_download_uri(name, str(version))
             location = f"{root}/data/{_FOLDER}"
@@ -126,11 +148,11 @@ class Registry:
                 if stored.sha256 != fingerprint:
                     raise DamagedModelError("Its card is not the registered one: restore it.")
             except DamagedModelError as error:
-                raise DamagedModelError(f"{name} version {version} is refused. {error}") from None
+                raise DamagedModelError(f"{refused} {error}") from None
         return stored
 
     def register(self, stored: StoredModel, run_id: str) -> tuple[int, str]:
-        """Returns the new version and its alias: champion if there is none, else challenger.
+        """Returns the new version and its alias: champion if it is the first, else challenger.
 
         The files are complete before the version exists, so a killed run leaves no half of one.
         """
@@ -159,7 +181,7 @@ class Registry:
                 description=f"Inputs: {', '.join(card.features)}"[:4000],
             )
             version = int(created.version)
-            if CHAMPION in self.entry(name).aliases or card.keeps_patient_rows:
+            if self.entry(name).has_had_a_champion or card.keeps_patient_rows:
                 self.client.set_registered_model_alias(name, CHALLENGER, str(version))
                 return version, CHALLENGER
         self.promote(name, version)
@@ -168,7 +190,8 @@ class Registry:
     def promote(self, name: str, version: int) -> None:
         """Make a version the champion, and remember the one it replaces."""
         entry = self.entry(name)
-        champions = [*entry.crowned, entry.aliases.get(CHAMPION, version), version]
+        replaced = self.in_service(name) if CHAMPION in entry.aliases else version
+        champions = [*entry.crowned, replaced, version]
         self._crown(name, entry, [number for number, _ in groupby(champions)])
 
     def previous_champion(self, name: str) -> int:

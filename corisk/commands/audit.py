@@ -1,13 +1,13 @@
 """`corisk audit`"""
 
 import time
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from corisk.console import AsJson, print_listing, remark
+from corisk.console import AsJson, in_utc, print_listing, remark
 from corisk.database import service_database
 from schemas.errors import UserError
 
@@ -19,8 +19,12 @@ def export(
     model: Annotated[str | None, typer.Option(help="Only this model's predictions.")] = None,
     version: Annotated[int | None, typer.Option(min=1, max=2**31 - 1, help="With --model.")] = None,
     subject: Annotated[str | None, typer.Option(help="Only this patient's.")] = None,
-    since: Annotated[datetime | None, typer.Option(help="From this time on, in UTC.")] = None,
-    until: Annotated[datetime | None, typer.Option(help="Before this time, in UTC.")] = None,
+    since: Annotated[
+        datetime | None, typer.Option(help="From this time on, by default in UTC.", callback=in_utc)
+    ] = None,
+    until: Annotated[
+        datetime | None, typer.Option(help="Before this time.", callback=in_utc)
+    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A file. Default: standard output.")
     ] = None,
@@ -33,7 +37,7 @@ def export(
 
     if version and not model:
         raise UserError("Versions are numbered for each model: add --model.")
-    start, end = (t.replace(tzinfo=UTC).timestamp() if t else None for t in (since, until))
+    start, end = (t.timestamp() if t else None for t in (since, until))
     count = 0
     with service_database() as database, whole_output(output, private=True) as file:
         for record in trail.search(
@@ -41,7 +45,12 @@ def export(
         ):
             file.write(encode(record) + b"\n")
             count += 1
+        scored = [] if count else trail.models_in(database)
     remark(f"Exported {count:,} predictions.")
+    if not (count or scored):
+        remark("The trail is empty: check CORISK_HOME and CORISK_DATABASE_URL.")
+    elif scored and model and model not in scored:
+        raise UserError(f"The trail has no model {model!r}: choose from {', '.join(scored)}.")
 
 
 @app.command()

@@ -1,11 +1,11 @@
 """`corisk monitor`"""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corisk.console import AsJson, ModelName, print_json, print_table
+from corisk.console import AsJson, ModelName, in_utc, print_json, print_table
 
 if TYPE_CHECKING:
     from service.monitoring import Monitoring
@@ -17,7 +17,7 @@ app = typer.Typer()
 def monitor(
     name: ModelName,
     since: Annotated[
-        datetime | None, typer.Option(help="Only predictions from this time on, in UTC.")
+        datetime | None, typer.Option(help="Only predictions from this time on.", callback=in_utc)
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -34,12 +34,12 @@ def monitor(
     def load(version: int) -> tuple[int, Scorer]:
         return version, Scorer(registry.fetch(name, version))
 
-    champion = load(registry.resolve(name))
+    champion = load(registry.in_service(name))
     rival = registry.aliases()[name].get(CHALLENGER, champion[0])
     challenger = load(rival) if rival != champion[0] else None
     with open_database(settings) as database:
         result = monitoring.monitor(
-            database, champion, challenger, since and since.replace(tzinfo=UTC)
+            database, lambda *it: registry.fetch(*it).card, champion, challenger, since
         )
     if as_json:
         print_json(result.summary())

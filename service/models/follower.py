@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 # A refused version is read again this often, in case its files were restored.
 RETRY_SECONDS = 30
+REFETCH_SECONDS = 3
 
 
 class Refusal(NamedTuple):
@@ -70,16 +71,18 @@ class Follower:
         circumstances, refusal = (version, fingerprint, entry.approved), self.refusals.get(name)
         if refusal and refusal.circumstances == circumstances and time.monotonic() < refusal.until:
             return old
-        if old is None and entry.approved and entry.approved != version:
-            # A new replica must come to the same decision as those that are running.
-            with suppress(DamagedModelError, NotFoundError):
-                old = self._serve(self.load(name, entry.approved))
         try:
+            if old is None and entry.approved and entry.approved != version:
+                # A new replica must come to the same decision as those that are running.
+                with suppress(DamagedModelError, NotFoundError):
+                    old = self._serve(self.load(name, entry.approved))
             new = self.load(name, version)
             if old and version != entry.approved:
                 _require_same_meaning(old, new)
-        except DamagedModelError as error:
-            until = time.monotonic() + RETRY_SECONDS
+        except (DamagedModelError, UnavailableError) as error:
+            # Files that cannot be fetched must not hold up the other models.
+            wait = RETRY_SECONDS if isinstance(error, DamagedModelError) else REFETCH_SECONDS
+            until = time.monotonic() + wait
             self.refusals = self.refusals | {name: Refusal(str(error), circumstances, until)}
             metrics.failures.labels("model").inc()
             self._report("model.refused", name, str(error))

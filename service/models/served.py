@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from sqlalchemy import Engine
 
+from schemas.card import Card
 from schemas.errors import NotFoundError, UnavailableError
 from schemas.settings import Settings
 from service.models.follower import Follower
@@ -49,6 +50,11 @@ class Models:
         aliases = await self._in_thread(lambda: self._follower.registry.aliases())
         version = aliases.get(name, {}).get("challenger")
         return await self.get(name, version) if version else None
+
+    def card_of(self, name: str, version: int) -> Card:
+        """It blocks."""
+        copy = self._follower.copies.version(name, version)
+        return (copy or self._follower.registry.fetch(name, version)).card
 
     async def refresh(self) -> None:
         await self._in_thread(self._refresh)

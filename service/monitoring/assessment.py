@@ -1,12 +1,18 @@
 """From the audit trail to a `Monitoring` result."""
 
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 
 import numpy as np
 from sqlalchemy import Connection, Engine
 
+from schemas.arrays import Ints
+from schemas.card import Card
+from schemas.errors import UserError
 from schemas.evidence import SMALLEST_CELL
+from scoring.changes import changes_of_meaning, has_same_outcome
 from scoring.curves import risk_groups
 from scoring.metrics import has_enough_of_each, measure
 from scoring.scorer import Scorer
@@ -29,6 +35,7 @@ _YEAR = 365.25 * 24 * 3600
 
 def monitor(
     database: Engine,
+    card_of: Callable[[str, int], Card],
     champion: tuple[int, Scorer],
     challenger: tuple[int, Scorer] | None = None,
     since: datetime | None = None,
@@ -41,17 +48,22 @@ def monitor(
     """
     version, scorer = champion
     card, horizon = scorer.card, scorer.card.definition.outcome.horizon_years
+    changes = changes_of_meaning(card, challenger[1].card) if challenger else []
+    challenger = None if changes else challenger
     scorers = [scorer, challenger[1]] if challenger else [scorer]
     with database.connect() as connection:
         history = read_history(connection, card.definition.name, since)
+        other_meaning, other_outcome = _unlike(card, np.unique(history["version"]), card_of)
         latest = first_of_each_patient(history[::-1])
         due = history[history["time"] <= time.time() - horizon * _YEAR] if horizon else history
+        due = _without(due, other_outcome)
         judged = first_of_each_patient(due[due["outcome"] != UNKNOWN])
 
-        answers = _replay(connection, scorers, _sample(latest))
+        readable = _without(latest, other_meaning)
+        answers = _replay(connection, scorers, _sample(readable))
         replay = None
         if challenger:
-            known = _sample(judged)
+            known = _sample(_without(judged, other_meaning))
             y = known["outcome"].astype(np.intp)
             head_to_head = compare_outcomes(y, *_replay(connection, scorers, known))
             replay = compare_answers(challenger[0], answers[0], answers[1], head_to_head)
@@ -67,14 +79,34 @@ def monitor(
         patients=len(latest),
         examined=len(inputs),
         refused=(~accepted).sum(),
+        unreadable=len(latest) - len(readable),
         mean_risk=answers[0].probability[accepted].mean() if shown else None,
         flagged=answers[0].predicted[accepted].mean() if shown else None,
         imputed=np.isnan(inputs).any(axis=1).mean() if len(inputs) else None,
         inputs=measure_inputs(card, inputs),
         outcomes=_judge(judged, len(first_of_each_patient(due)), horizon),
         challenger=replay,
+        challenger_changes=changes,
     )
     return result.model_copy(update={"findings": tuple(findings(result, card))})
+
+
+def _unlike(
+    card: Card, versions: Ints, card_of: Callable[[str, int], Card]
+) -> tuple[list[int], list[int]]:
+    """The versions whose records the champion would misread, and those of another outcome."""
+    cards = {}
+    for version in versions.tolist():
+        with suppress(UserError):  # a version that was deleted is taken to be alike
+            cards[version] = card_of(card.definition.name, version)
+    return (
+        [version for version, other in cards.items() if changes_of_meaning(other, card)],
+        [version for version, other in cards.items() if not has_same_outcome(other, card)],
+    )
+
+
+def _without(history: History, versions: list[int]) -> History:
+    return history[~np.isin(history["version"], versions)] if versions else history
 
 
 def _sample(history: History) -> History:

@@ -23,6 +23,8 @@ def findings(result: Monitoring, card: Card) -> Iterator[Finding]:
     yield from _outcomes(result.outcomes, card)
     if result.challenger:
         yield from _challenger(result.challenger)
+    if changes := "; ".join(result.challenger_changes):
+        yield concern(f"The challenger is not replayed, because {changes}.")
 
 
 def _inputs(result: Monitoring) -> Iterator[Finding]:
@@ -30,6 +32,11 @@ def _inputs(result: Monitoring) -> Iterator[Finding]:
         yield remark(
             f"Left out of the drift figures: {result.refused:,} records, sent to other versions, "
             "that the champion would refuse."
+        )
+    if result.unreadable:
+        yield remark(
+            f"Left out of the drift figures: {result.unreadable:,} patients, scored by versions "
+            "with other units, codes or outcome."
         )
     if result.examined < FEWEST_VALUES:
         yield remark(f"Drift is judged from {FEWEST_VALUES} patients on.")

@@ -72,6 +72,8 @@ class Monitoring(Document):
     examined: int
     # Records that other versions answered and the champion would refuse. They are not examined.
     refused: int
+    # Patients last scored by a version with other units, codes or outcome. Nor are these.
+    unreadable: int
     # The champion's mean risk for the examined, and the share at or above its threshold.
     mean_risk: float | None
     flagged: float | None
@@ -80,6 +82,8 @@ class Monitoring(Document):
     inputs: tuple[InputDrift, ...]
     outcomes: Outcomes
     challenger: Replay | None
+    # Why the challenger could not be replayed, if it could not.
+    challenger_changes: tuple[str, ...]
     findings: tuple[Finding, ...] = ()
 
     def summary(self) -> dict[str, Any]:

@@ -80,6 +80,11 @@ def search(
         last = rows[-1].id
 
 
+def models_in(engine: Engine) -> list[str]:
+    with engine.connect() as connection:
+        return sorted(connection.scalars(select(predictions.c.model).distinct()))
+
+
 def set_outcome(
     engine: Engine, prediction_id: str, caller: str, outcome: bool
 ) -> AuditRecord | None:

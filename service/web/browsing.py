@@ -49,6 +49,7 @@ async def monitoring(request: Request) -> Response:
     rival = None
     with suppress(UserError):  # the champion's figures need no registry
         rival = await service.models.challenger(model.name)
+    champion = model.version, model.scorer
     challenger = (rival.version, rival.scorer) if rival and rival is not model else None
-    result = await service.query(monitor, (model.version, model.scorer), challenger)
+    result = await service.query(monitor, service.models.card_of, champion, challenger)
     return render(request, "monitoring.html", model=model, result=result)

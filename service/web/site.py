@@ -60,7 +60,7 @@ def routes(service: Service) -> list[BaseRoute]:
     ]
     return [
         *(
-            Route(
+            _NamedRoute(
                 path,
                 _guarded(page),
                 methods=methods.split(),
@@ -71,6 +71,14 @@ def routes(service: Service) -> list[BaseRoute]:
         ),
         Mount("/static", StaticFiles(packages=[("service.web", "static")])),
     ]
+
+
+class _NamedRoute(Route):
+    """Names itself for the log and the metrics, as FastAPI's routes do."""
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["route"] = self
+        await super().handle(scope, receive, send)
 
 
 class _Cookies:

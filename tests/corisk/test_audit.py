@@ -1,5 +1,5 @@
 import json
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
@@ -35,3 +35,14 @@ def test_pruning_takes_only_the_old_and_is_recorded():
     assert "2,100" in corisk("audit", "prune", "--older-than", 365).err
     assert [record["version"] for record in exported()] == [2] * 4
     assert "trail.pruned" in corisk("audit", "events").out
+
+
+def test_a_time_keeps_its_zone():
+    hour_ago = datetime.now(timezone(timedelta(hours=5))) - timedelta(hours=1)
+    assert len(exported("--since", hour_ago.isoformat(timespec="seconds"))) == 4
+
+
+def test_a_misspelt_model_is_not_taken_for_one_that_scored_nobody():
+    assert corisk("audit", "export", "--model", "framingham", "--version", 9).status == 0
+    refused = corisk("audit", "export", "--model", "framingam")
+    assert (refused.status, "choose from framingham" in refused.err) == (2, True)

@@ -4,7 +4,7 @@ from sklearn.metrics import roc_auc_score
 from tests.support.commands import corisk
 from tests.support.patients import generate, records
 from tests.support.trail import predict
-from tests.support.versions import probability, register, stored_model
+from tests.support.versions import probability, register, stored_model, with_another_unit
 
 ELEVEN_YEARS = 4020
 
@@ -56,3 +56,13 @@ def test_only_predictions_past_the_horizon_are_judged_and_replayed(settings, cha
     replayed = roc_auc_score(y, [probability(challenger, record) for record in patients[:240]])
     rival = found["challenger"]["outcomes"]["challenger"]
     assert rival["metrics"]["auroc"] == pytest.approx(replayed)
+
+
+def test_records_are_never_read_in_another_unit(settings, champion):
+    register(settings, with_another_unit(champion))
+    predict(settings, champion, records(rows=50))
+    found = monitored()
+    assert (found["challenger"], found["examined"]) == (None, 50)
+    assert "the unit of systolic_bp changes" in found["findings"][-1]["text"]
+    corisk("promote", "framingham", 2, "--force")
+    assert (monitored()["unreadable"], monitored()["examined"]) == (50, 0)

@@ -31,12 +31,15 @@ def test_a_promotion_that_would_break_callers_needs_force(settings):
     first = stored_model()
     register(settings, first)
     swapped = {"sex": {"categories": {"female": [1], "male": [0]}}}
-    other_outcome = first.card.definition.outcome.model_dump() | {"horizon_years": 5}
+    outcome = first.card.definition.outcome.model_dump()
     breaking = {
         "it also needs glucose": stored_model(features=["age", "glucose"]),
         "the unit of systolic_bp changes": with_another_unit(first),
         "the codes of sex change": redefined(first, swapped),
-        "the outcome changes": redefined(first, outcome=other_outcome),
+        "the outcome changes": redefined(first, outcome=outcome | {"horizon_years": 5}),
+        "because the outcome changes": redefined(first, outcome=outcome | {"columns": ["Death"]}),
+        "no longer accepted as sysBP": redefined(first, {"systolic_bp": {"columns": []}}),
+        "narrows the range of bmi": redefined(first, {"bmi": {"range": [20, 40]}}),
     }
     for reason, stored in breaking.items():
         refused = corisk("promote", "framingham", register(settings, stored))
@@ -44,6 +47,24 @@ def test_a_promotion_that_would_break_callers_needs_force(settings):
         assert reason in refused.err
     assert corisk("promote", "framingham", 3, "--force", "--json").json["previous"] == 1
     assert corisk("rollback", "framingham").status == 2
+
+
+def test_a_version_that_services_refused_is_no_earlier_champion(settings):
+    for stored in (stored_model(), with_another_unit(stored_model()), stored_model(seed=1)):
+        register(settings, stored)
+    Registry(settings).client.set_registered_model_alias("framingham", "champion", "2")
+    assert corisk("monitor", "framingham", "--json").json["version"] == 1
+    assert corisk("promote", "framingham", 3, "--json").json["previous"] == 1
+    assert (corisk("rollback", "framingham").status, champion()) == (0, 1)
+
+
+def test_a_withdrawn_model_does_not_come_back_unasked(settings, monkeypatch):
+    register(settings, stored_model())
+    Registry(settings).client.delete_registered_model_alias("framingham", "champion")
+    monkeypatch.setenv("CORISK_DATA_DIR", str(settings.home))
+    assert "Skipped framingham, which was withdrawn" in corisk("bootstrap").err
+    register(settings, stored_model(seed=1))
+    assert Registry(settings).aliases()["framingham"] == {"challenger": 2}
 
 
 def test_a_moved_home_reads_and_writes_in_its_new_place(settings, tmp_path, monkeypatch):

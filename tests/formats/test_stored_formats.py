@@ -66,4 +66,4 @@ def test_the_database_opens_whole(home, expected):
         assert keys.callers(database) == {digest_of(expected["key"]): "key:ward"}
         assert accounts.sign_in(database, "ward", expected["password"])
         scorer = Scorer(StoredModel.read(home / "additive"))
-        assert monitor(database, (1, scorer)).outcomes.known == 2
+        assert monitor(database, lambda *_: scorer.card, (1, scorer)).outcomes.known == 2

@@ -97,6 +97,17 @@ def test_a_damaged_version_is_reported_and_the_old_one_stays(
     assert corisk("promote", "framingham", 2, "--force").status == 2
 
 
+@pytest.mark.parametrize("tags", [{}, {"sha256": "0" * 64}])
+def test_a_model_that_cannot_be_fetched_holds_up_no_other(settings, models, tags):
+    client = Registry(settings).client
+    client.create_registered_model("another-team")
+    client.create_model_version("another-team", "mlflow-artifacts:/1/model", tags=tags)
+    client.set_registered_model_alias("another-team", "champion", "1")
+    move_in_the_ui(settings, register(settings, stored_model(seed=1)))
+    assert served(models) == {"cleveland": 1, "framingham": 2}
+    assert list(models.refusals) == ["another-team"]
+
+
 def test_a_change_of_unit_needs_a_forced_promotion_on_every_replica(settings, database, models):
     move_in_the_ui(settings, register(settings, with_another_unit(stored_model())))
     assert served(models)["framingham"] == 1

@@ -34,6 +34,13 @@ def test_pages_need_a_user_and_a_key_will_not_do(server, path):
     assert server.get(path).headers["location"] == "/sign-in"
 
 
+def test_a_page_is_counted_under_its_route_without_its_secret(visitor):
+    visitor.get("/invitation/some-secret")
+    metrics = visitor.get("/metrics").text
+    assert 'route="/invitation/{token}"' in metrics
+    assert "some-secret" not in metrics
+
+
 def test_a_session_opens_no_api_route(visitor, database):
     join(visitor, database, "page only")
     assert visitor.get("/v1/models").status_code == 401
