@@ -8,7 +8,13 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
+from schemas.errors import UserError
 from schemas.files import replacing
+
+
+def require_another_file(output: Path | None, source: Path) -> None:
+    if output and output.resolve() == source.resolve():
+        raise UserError("The output would replace the input: give it another name.")
 
 
 @contextmanager

@@ -9,9 +9,11 @@ from pipelines.request import Request
 from pipelines.tables import Cohort, load_cohort
 from pipelines.training import Trained, train
 from schemas.catalogue import load_definition
+from schemas.records import RecordSchema
 from schemas.settings import Settings
 
 SUSPICIOUS_AUROC = 0.95
+NOTABLY_REFUSED = 0.05
 
 
 def run_training(request: Request, settings: Settings) -> Trained:
@@ -34,7 +36,20 @@ def train_cohort(request: Request, cohort: Cohort, settings: Settings) -> Traine
             f"An AUROC above {SUSPICIOUS_AUROC} often means that an input gives the outcome away. "
             f"Check that these were known at the moment of prediction: {suspects}."
         )
+    if trained.stored:
+        _remark_on_gaps(cohort, trained.stored.card.features)
     return trained
+
+
+def _remark_on_gaps(cohort: Cohort, features: list[str]) -> None:
+    gaps = cohort.X[features].isna()
+    allowed = RecordSchema(cohort.definition, features).most_unmeasured
+    if (share := (gaps.sum(axis=1) > allowed).mean()) > NOTABLY_REFUSED:
+        sparsest = gaps.mean().sort_values(ascending=False, kind="stable").index[: allowed + 1]
+        remark(
+            f"This version would refuse {share:.0%} of these rows, which lack more than {allowed} "
+            f"of its inputs. To answer more, use `--features` without {', '.join(sparsest)}."
+        )
 
 
 def print_result(name: str, trained: Trained, *, as_json: bool) -> None:

@@ -18,6 +18,8 @@ class Outcome(Document):
     columns: tuple[str, ...] = Field(min_length=1)
     positive: tuple[Code, ...] = Field(min_length=1)
     negative: tuple[Code, ...] = Field(min_length=1)
+    # Codes for an outcome that is not known, whose rows are left out.
+    unknown: tuple[Code, ...] = ()
     # Absent when the outcome is a present state, not a future event.
     horizon_years: PositiveFloat | None = None
 

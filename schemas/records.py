@@ -52,6 +52,7 @@ class RecordSchema:
         self.definition = definition
         self.features = list(features)
         self.needed = definition.needed(features)
+        self.most_unmeasured = len(self.needed) // 3
         # Field names may be any text, so the model's attributes are numbered.
         self._attributes = {name: f"field_{i}" for i, name in enumerate(definition.accepted)}
         self._pick = itemgetter(*(self._attributes[name] for name in features), SUBJECT)
@@ -113,7 +114,7 @@ class RecordSchema:
 
     def check_unmeasured(self, names: Sequence[str]) -> Problem | None:
         """The problem, if any, with leaving these needed fields unmeasured."""
-        allowed = len(self.needed) // 3
+        allowed = self.most_unmeasured
         return refusals.too_many_unmeasured(names, allowed) if len(names) > allowed else None
 
     def may_be_null(self, name: str) -> bool:

@@ -53,8 +53,11 @@ def _print(draft: "Draft") -> None:
 
     definition, y = draft.cohort.definition, draft.cohort.y
     print(f"{len(y):,} rows, {y.sum():,} with the outcome: {definition.outcome.label}.")
+    print(f"Counted as without it: {', '.join(map(str, definition.outcome.negative))}.")
     if definition.group:
         print(f"Patients are told apart by {definition.group!r}.")
+    if draft.cohort.X.index.is_unique or not definition.group:
+        print("If a patient can have several rows, name the column that says so with `--group`.")
     print(*draft.cohort.notes, sep="\n")
     kept = [column for column in draft.columns if not column.left_out]
     print_table(

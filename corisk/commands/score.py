@@ -26,14 +26,13 @@ def score(
 
     A refused row keeps its place, with the cause in `error`, and the exit status is then 1.
     """
-    from corisk.output import whole_output
+    from corisk.output import require_another_file, whole_output
     from pipelines.tables.scored import score_file
     from schemas.settings import Settings
     from scoring.registry import Registry
     from scoring.scorer import Scorer
 
-    if output and output.resolve() == file.resolve():
-        raise UserError("The output would replace the input: give it another name.")
+    require_another_file(output, file)
     if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".jsonl", ".tsv", ".zip"):
         raise UserError("The output is comma-separated text: give it a name that ends in .csv.")
     registry = Registry(Settings())

@@ -1,5 +1,6 @@
 """`corisk validate`"""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,13 +27,15 @@ def validate(
     as_json: AsJson = False,
 ) -> None:
     """Measure a registered version on new patients whose outcomes are known."""
+    from corisk.output import require_another_file
     from pipelines.validation import validate_version
     from schemas.files import replacing
     from schemas.settings import Settings
 
-    found = validate_version(Settings(), name, version, file, encoding, recalibrate=recalibrate)
-    if report:
-        with replacing(report) as saved:
+    require_another_file(report, file)
+    with replacing(report) if report else nullcontext() as saved:
+        found = validate_version(Settings(), name, version, file, encoding, recalibrate=recalibrate)
+        if saved:
             saved.write(found.measured.report or b"")
     if as_json:
         print_json(found.summary())

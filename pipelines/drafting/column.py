@@ -73,8 +73,19 @@ class Contents:
         return self.words.total() + len(self.row_numbers)
 
     def rows_among(self, spellings: Container[str]) -> Mask:
-        values = (self._words.get(i, number) for i, number in enumerate(self.numbers.tolist()))
-        return np.array([spelling(value) in spellings for value in values])[self.distinct.of_row]
+        return np.array([each in spellings for each in self._spellings])[self.distinct.of_row]
+
+    def owners(self, patients: Ints) -> Counter[str]:
+        """How many different patients have each spelling. For columns of few values only."""
+        pairs = np.unique(patients * len(self.counts) + self.distinct.of_row)
+        patient, text = np.divmod(pairs, len(self.counts))
+        spellings, of_text = np.unique(self._spellings, return_inverse=True)
+        owned = np.unique(patient * len(spellings) + of_text[text]) % len(spellings)
+        return Counter(dict(zip(spellings.tolist(), np.bincount(owned).tolist(), strict=True)))
+
+    @property
+    def _spellings(self) -> list[str]:
+        return [spelling(self._words.get(i, x)) for i, x in enumerate(self.numbers.tolist())]
 
     def labels(self) -> Counter[str]:
         """Every value as a label: numbers in order, then words."""

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from pipelines.drafting.column import Contents, DraftColumn
 from pipelines.drafting.document import write_document
 from pipelines.drafting.identifiers import choose_group, is_identifier
@@ -14,6 +16,7 @@ from pipelines.drafting.leaks import find_leaks
 from pipelines.drafting.outcome import draft_outcome, split_lists
 from pipelines.tables.cells import Cells, Table
 from pipelines.tables.cohort import Cohort, cohort_of, file_sha256, refuse_ragged
+from pipelines.tables.decoding import number_patients
 from pipelines.tables.formats import Expected, name_key, open_table
 from pipelines.tables.header import HeaderIndex
 from pipelines.tables.numbers import AmbiguousNumberError, NumberReader
@@ -133,32 +136,37 @@ def _draft_columns(
     if group is not None:
         settled[group] = "It identifies the patient."
 
-    columns, identifiers = [], []
-    for place in range(len(table.header)):
-        if place == target:
-            continue
-        name = _name_at(table, place)
-        contents = Contents(name, place, cells, reader)
-        if not name:
+    every = [Contents(_name_at(table, i), i, cells, reader) for i in range(len(table.header))]
+    others = {place: contents for place, contents in enumerate(every) if place != target}
+    # Excluding an identifier must not scatter a patient's rows over the folds.
+    identifiers = {i: c for i, c in others.items() if c.name and _identifies(c, i in settled)}
+    key = choose_group(list(identifiers.values())) if group is None else every[group]
+    patients = np.arange(len(cells))
+    if key:
+        known = number_patients(key.distinct)
+        patients = np.where(known < 0, patients + len(cells), known)
+
+    columns = []
+    for place, contents in others.items():
+        if not (name := contents.name):
             if contents.distinct.texts.to_pylist() != [""]:
                 columns.append(DraftColumn(f"column {place + 1}", left_out="It has no name."))
-            continue
-        try:
-            identifies = not holds_dates(contents) and is_identifier(contents)
-        except AmbiguousNumberError:
-            if place not in settled:
-                raise
-            identifies = False
-        # Excluding an identifier must not scatter a patient's rows over the folds.
-        if identifies:
-            identifiers.append(contents)
-        if identifies or place in settled:
+        elif place in identifiers or place in settled:
             columns.append(DraftColumn(name, left_out=settled.get(place, "It is an identifier.")))
         else:
-            columns.append(_with_free_name(draft_column(contents)))
+            columns.append(_with_free_name(draft_column(contents, patients)))
             if columns[-1].field:
                 index.find([name])  # Refuses a name that two columns have.
-    return columns, choose_group(identifiers) if group is None else _name_at(table, group)
+    return columns, key.name if key else None
+
+
+def _identifies(contents: Contents, is_settled: bool) -> bool:
+    try:
+        return not holds_dates(contents) and is_identifier(contents)
+    except AmbiguousNumberError:
+        if is_settled:
+            return False
+        raise
 
 
 def _name_at(table: Table, place: int) -> str:

@@ -7,10 +7,10 @@ import numpy as np
 
 from pipelines.drafting.column import Contents, DraftColumn
 from pipelines.drafting.names import suggests_sex
-from pipelines.drafting.wild import missing_codes, plausible_range
+from pipelines.drafting.wild import missing_codes, plausible_range, stands_apart
 from pipelines.tables.cohort import counted
 from pipelines.tables.decoding import MISREAD_SHARE, listed
-from schemas.arrays import Floats
+from schemas.arrays import Floats, Ints
 from schemas.fields import FLAG_SPELLINGS, ClinicalField, Code, index_spellings, spelling
 
 MAX_CATEGORIES = 50
@@ -19,7 +19,14 @@ MAX_LABEL_LENGTH = 80
 MAX_CODES = 7
 MAX_DECIMALS = 6
 FLAG_LABELS = index_spellings(FLAG_SPELLINGS)
-_DATE = re.compile(r"\d{1,4}([-/. ])(\d{1,2}|[^\W\d]{3,9})\1\d{1,4}\b|\d{1,2}:\d\d|\d{4}-\d\d$")
+# Such as <3, 55% and 120/80.
+DECORATED_NUMBER = re.compile(r"[<>≤≥]=? ?[\d.,]+|[\d.,]+ ?%|\d{2,3} ?/ ?\d{2,3}")
+_DATE = re.compile(
+    r"\d{1,4}([-/. ])(\d{1,2}|[^\W\d]{3,9})\1\d{1,4}\b|\d{1,2}:\d\d|\d{4}-\d\d$"
+    r"|\d\d[A-Za-z]{3}\d{4}\b|[A-Za-z]{3,9} \d{1,2}, \d{4}\b"
+)
+# The definition is published, so a label must not be one patient's own. A long one may be a note.
+FEWEST_OWNERS, FEWEST_OWNERS_OF_A_NOTE, WORDS_IN_A_NOTE = 2, 5, 4
 
 
 def holds_dates(contents: Contents) -> bool:
@@ -30,7 +37,8 @@ def holds_dates(contents: Contents) -> bool:
     return bool(dates + is_day.sum() > contents.measured / 2)
 
 
-def draft_column(contents: Contents) -> DraftColumn:
+def draft_column(contents: Contents, patients: Ints) -> DraftColumn:
+    """`patients` numbers each row's patient."""
     name, words = contents.name, contents.words
     if not contents.measured:
         return DraftColumn(name, left_out="It is empty.")
@@ -43,27 +51,35 @@ def draft_column(contents: Contents) -> DraftColumn:
     # A common word among a few numbers is one more grade, as in 0, 1, 2, "3+".
     is_graded = contents.variety <= MAX_CODES and max(words.values(), default=0) > 1
     if is_graded or words.total() > MISREAD_SHARE * contents.measured:
+        if contents.variety > MAX_CODES and all(map(DECORATED_NUMBER.fullmatch, words)):
+            why = "Its numbers come with a sign such as <, % or /: write each as one plain number."
+            return DraftColumn(name, left_out=why)
         if contents.variety > MAX_CATEGORIES:
             mixed = len(contents.row_numbers) > words.total()
             why = "It mixes numbers and text." if mixed else "It is free text."
             return DraftColumn(name, left_out=why)
-        return _choice(name, contents.labels(), contents.markers)
+        return _choice(name, contents.labels(), contents.owners(patients), contents.markers)
 
     codes = missing_codes(contents.row_numbers)
     is_coded = np.isin(contents.row_numbers, codes)
     numbers = contents.row_numbers[~is_coded]
     missing: tuple[Code, ...] = (*contents.markers, *codes)
     if contents.variety - len(words) - len(codes) <= 2:
-        column = _choice(name, Counter(_count_labels(numbers)), missing)
+        counts = Counter(_count_labels(numbers))
+        column = _choice(name, counts, counts, missing)
     else:
         column = _number(name, numbers, missing)
     if codes:
         column.remarks.append(
             f"{listed([str(code) for code in codes])} lies far from all other values, so it is "
-            f"read as missing ({counted(is_coded.sum(), 'row')})."
+            f"read as missing ({counted(is_coded.sum(), 'row')}). If it is real, delete it from "
+            "`missing`."
         )
     if words:
-        column.remarks.append(f"Text became missing ({counted(words.total(), 'row')}).")
+        column.remarks.append(
+            f"Text became missing ({counted(words.total(), 'row')}), and is refused when scoring: "
+            "write a bound such as <3 as a number."
+        )
     return column
 
 
@@ -80,8 +96,10 @@ def _number(name: str, numbers: Floats, missing: tuple[Code, ...]) -> DraftColum
         wild = int(((numbers < fences[0]) | (numbers > fences[1])).sum())
         remarks.append(
             f"{counted(wild, 'wild value')}, outside {fences[0]:.10g} to {fences[1]:.10g}, "
-            "became missing."
+            "became missing. If such values are real, delete `range`, or they are refused."
         )
+    if stands_apart(0, numbers):
+        remarks.append("Its many zeros lie far from the rest. If unmeasured, add `missing = [0]`.")
     if not decimals and len(different) <= MAX_CODES:
         remarks.append("If its few values are codes in no order, make it a category.")
     field = ClinicalField(
@@ -90,23 +108,37 @@ def _number(name: str, numbers: Floats, missing: tuple[Code, ...]) -> DraftColum
     return DraftColumn(name, field, remarks=remarks)
 
 
-def _choice(name: str, counts: Counter[str], missing: tuple[Code, ...]) -> DraftColumn:
+def _choice(
+    name: str, counts: Counter[str], owners: Counter[str], missing: tuple[Code, ...]
+) -> DraftColumn:
     # Which sex a 1 stands for is not in the table, so its codes stay codes.
     may_be_flag = not suggests_sex(name)
-    # A label that only one row has could be that patient's own, and the definition is published.
-    labels = [label for label, count in counts.items() if count > 1]
+    labels = [label for label in counts if _is_shared(label, owners[spelling(label)])]
     meanings = {FLAG_LABELS.get(spelling(label)) for label in labels}
     as_flag = {label: FLAG_LABELS.get(spelling(label)) for label in counts}
     if may_be_flag and None not in meanings and {"no", "yes"} <= set(as_flag.values()):
         field = ClinicalField(type="flag", label=name, missing=missing)
         strays = sum(counts[label] for label, meaning in as_flag.items() if not meaning)
     else:
-        strays = len(counts) - len(labels)
+        strays = counts.total() - sum(counts[label] for label in labels)
         if strays > MISREAD_SHARE * counts.total() or max(map(len, counts)) > MAX_LABEL_LENGTH:
             return DraftColumn(name, left_out="It is free text.")
         if len(labels) < 2 or (may_be_flag and len(meanings) == 1 and None not in meanings):
             return DraftColumn(name, left_out="It is constant, or all but constant.")
         categories = dict.fromkeys(labels, ())
         field = ClinicalField(type="category", label=name, missing=missing, categories=categories)
-    remarks = [f"Labels seen only once became missing ({counted(strays, 'row')})."]
-    return DraftColumn(name, field, remarks=remarks if strays else [])
+    remarks = []
+    if strays:
+        remarks.append(
+            f"Very rare labels became missing ({counted(strays, 'row')}), and are refused when "
+            "scoring unless you add them."
+        )
+    initials = {spelling(label)[:1] for label in labels if len(label) > 1 and label.isalpha()}
+    if field.categories and not initials.isdisjoint(map(spelling, labels)):
+        remarks.append('If two labels mean the same, join them, as in `categories.Male = ["M"]`.')
+    return DraftColumn(name, field, remarks=remarks)
+
+
+def _is_shared(label: str, owners: int) -> bool:
+    is_note = len(label.split()) >= WORDS_IN_A_NOTE
+    return owners >= (FEWEST_OWNERS_OF_A_NOTE if is_note else FEWEST_OWNERS)

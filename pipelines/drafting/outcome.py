@@ -12,6 +12,11 @@ from schemas.fields import Code, spelling
 
 MAX_VALUES = 20
 _OPPOSITES = {"positive": "negative", "pos": "neg", "present": "absent", "presence": "absence"}
+_UNSETTLED = re.compile(
+    r"-1|-?9+|pending|awaited|tbd|inconclusive|indeterminate|undetermined|equivocal|uncertain"
+    r"|unsure|unclear|don'?t know|refused|declined|lost.*"
+    r"|not (yet )?(assessed|tested|available|applicable)"
+)
 
 
 def split_lists(given: Iterable[str], whole: Container[str]) -> list[str]:
@@ -29,8 +34,14 @@ def draft_outcome(target: Contents, positive: Sequence[str]) -> Outcome:
             "that says whether each patient had the outcome."
         )
     counts = target.labels()
+    asked = [spelling(code) for code in split_lists(positive, set(map(spelling, counts)))]
     # A value that only one row has is a slip or a footnote, and may be a patient's own.
-    labels = [x for x, count in counts.items() if count > 1 or spelling(x) in FLAG_LABELS]
+    labels = [x for x, n in counts.items() if n > 1 or spelling(x) in (*FLAG_LABELS, *asked)]
+    unknown = [x for x in labels if _UNSETTLED.fullmatch(spelling(x)) and spelling(x) not in asked]
+    # In a column of -1 and 1, or of grades that run up to 9, these are values like the rest.
+    if len(labels) - len(unknown) < 2 or "8" in labels:
+        unknown = []
+    labels = [label for label in labels if label not in unknown]
     is_flag = all(spelling(label) in FLAG_LABELS for label in labels)
     meaning = {x: FLAG_LABELS[spelling(x)] if is_flag else spelling(x) for x in labels}
     if len(set(meaning.values())) < 2:
@@ -39,7 +50,6 @@ def draft_outcome(target: Contents, positive: Sequence[str]) -> Outcome:
             "so check `--target` or collect more patients."
         )
     choices = listed([repr(label) for label in labels])
-    asked = [spelling(code) for code in split_lists(positive, set(map(spelling, labels)))]
     chosen = {FLAG_LABELS.get(code, code) if is_flag else code for code in asked}
     chosen = chosen or _evident(set(meaning.values()))
     if not chosen:
@@ -55,6 +65,7 @@ def draft_outcome(target: Contents, positive: Sequence[str]) -> Outcome:
         columns=(target.name,),
         positive=tuple(map(_code, events)),
         negative=tuple(_code(label) for label in labels if label not in events),
+        unknown=tuple(map(_code, unknown)),
     )
 
 

@@ -16,6 +16,8 @@ MIN_FACTOR = 4.0
 # and a leap of this ratio lies between it and the body of the values.
 LEAP = 1.5
 MIN_VALUES = 20
+# In a column this skewed, as troponin is, this many far values are the sickest patients'.
+SKEWED, FEWEST_IN_A_TAIL = 2.0, 5
 
 
 def missing_codes(numbers: Floats) -> list[int]:
@@ -24,18 +26,28 @@ def missing_codes(numbers: Floats) -> list[int]:
     different = np.unique(numbers)
     for code in _SENTINELS:
         others = different[different != code]
-        if 1 < len(others) < len(different) and np.abs(others - code).min() > 2 * np.ptp(others):
+        if not 1 < len(others) < len(different):
+            continue
+        # A code that recurs needs less of a gap, above all one that is no ordinary number.
+        gap = 2.0 if np.sum(numbers == code) < 3 else 1.0 if abs(code) == 9 else 0.25
+        if max(code - others.max(), others.min() - code) > gap * np.ptp(others):
             codes.append(code)
             different = others
     for code in (0, -1):
-        if code not in different or np.mean(numbers == code) > MAX_ZERO_SHARE:
-            continue
-        rest = numbers[~np.isin(numbers, [*codes, 0, -1])]
-        if fences := plausible_range(rest):
-            rest = rest[(rest >= fences[0]) & (rest <= fences[1])]
-        if len(np.unique(rest)) >= MIN_VARIETY and rest.min() > _spread(rest):
+        is_few = np.mean(numbers == code) <= MAX_ZERO_SHARE
+        if is_few and stands_apart(code, numbers[~np.isin(numbers, codes)]):
             codes.append(code)
     return codes
+
+
+def stands_apart(code: int, numbers: Floats) -> bool:
+    """Whether 0 or -1 occurs, far below the other values."""
+    if code not in numbers:
+        return False
+    rest = numbers[~np.isin(numbers, [0, -1])]
+    if fences := plausible_range(rest):
+        rest = rest[(rest >= fences[0]) & (rest <= fences[1])]
+    return len(np.unique(rest)) >= MIN_VARIETY and bool(rest.min() > _spread(rest))
 
 
 def plausible_range(numbers: Floats) -> tuple[float, float] | None:
@@ -61,7 +73,9 @@ def _fence(sizes: Floats) -> float:
     tail = np.unique(sizes[sizes >= edge])
     leaps = np.flatnonzero(tail[1:] >= LEAP * tail[:-1])
     end_of_body = float(tail[leaps[0] if leaps.size else -1])
-    return float(max(edge * max(MIN_FACTOR, (edge / median) ** 3), 1.25 * end_of_body))
+    fence = max(edge * max(MIN_FACTOR, (edge / median) ** 3), 1.25 * end_of_body)
+    is_a_tail = edge >= SKEWED * median and np.sum(tail > fence) >= FEWEST_IN_A_TAIL
+    return float(max(fence, MIN_FACTOR * tail[-1]) if is_a_tail else fence)
 
 
 def _round(size: float, *, up: bool) -> float:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from pipelines.tables.formats import Expected, name_key
 from pipelines.tables.header import HeaderIndex
 from pipelines.tables.numbers import NumberReader
 from schemas.arrays import Floats, Ints, Mask
+from schemas.card import Card
 from schemas.definition import Definition
 from schemas.errors import Problem, UserError
 from schemas.fields import UNMEASURED_SPELLINGS, Code, spelling
@@ -21,6 +22,8 @@ from schemas.records import RecordSchema
 MISREAD_SHARE = 0.2
 # The rules that a wrong coding or unit breaks.
 MISREAD_RULES = ("category", "range", "type")
+# A value this many times beyond the training range is hardly another population's.
+FAR_BEYOND = 2
 MAX_LISTED = 8
 
 
@@ -55,7 +58,6 @@ class Decoder:
     def __init__(self, schema: RecordSchema, table: Table, first: Cells) -> None:
         self.schema, self.definition, self.header = schema, schema.definition, table.header
         self._index = HeaderIndex(table.header, names_in(self.definition))
-        self._numbers = NumberReader(table, first)
         self._failures: defaultdict[int, Counter[str]] = defaultdict(Counter)
         self._strange_codes: defaultdict[int, set[int]] = defaultdict(set)
         found = {
@@ -63,6 +65,7 @@ class Decoder:
             for name, field in self.definition.accepted.items()
         }
         self.places = {name: place for name, place in found.items() if place is not None}
+        self._numbers = NumberReader(table, first, self.places.values())
         if absent := [name for name in schema.needed if name not in self.places]:
             raise UserError(
                 f"The table has no column for {listed([self._names(name) for name in absent])}: "
@@ -87,7 +90,8 @@ class Decoder:
             self.refuse_if_misread(len(cells))
         place = self._index.require(outcome.columns)
         distinct = Distinct.of(cells.columns[place])
-        codes = self._as_codes(distinct, place, cells, self.definition.missing, outcome.positions)
+        missing = (*self.definition.missing, *outcome.unknown)
+        codes = self._as_codes(distinct, place, cells, missing, outcome.positions)
         values = [None if code is None else outcome.positions.get(spelling(code)) for code in codes]
         choices = [" or ".join(map(repr, side)) for side in (outcome.positive, outcome.negative)]
         remedy = f"Write {choices[0]} for the outcome and {choices[1]} for its absence."
@@ -103,6 +107,17 @@ class Decoder:
         group = self.definition.group
         place = self._index.find([group]) if group else None
         return None if place is None else number_patients(Distinct.of(cells.columns[place]))
+
+    def compare_with_training(self, fields: Mapping[str, Floats], card: Card) -> None:
+        """Finds another unit where the definition states no unit and range to find it by."""
+        for name, profile in card.inputs.items():
+            field = self.definition.fields[name]
+            if profile.held_to and min(profile.held_to) >= 0 and not (field.unit and field.range):
+                (low, high), sizes = profile.held_to, np.abs(fields[name])
+                far = int(np.sum((sizes < low / FAR_BEYOND) | (sizes > high * FAR_BEYOND)))
+                known = f"{low:g} to {field.quantity(high)}"
+                fault = f"It lies far beyond the training range of {known}: check its unit."
+                self._failures[self.places[name]][fault] += far
 
     def refuse_if_misread(self, rows: int) -> None:
         """When a column's codes or unit are wrong, the rows that happen to pass are wrong too."""

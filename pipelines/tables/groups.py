@@ -7,15 +7,45 @@ from scipy.sparse.csgraph import connected_components
 
 from schemas.arrays import Ints
 
+# Folds cannot be even with fewer groups, or with one that holds more of the rows.
+FEWEST_GROUPS = 100
+LARGEST_SHARE = 0.1
+# The share of a table's repeats that must survive a shuffle of each column to count as chance.
+BY_CHANCE = 0.9
+
 
 def group_rows(fields: pd.DataFrame, patients: Ints | None = None) -> Ints:
     """Joins rows identical in every field, and rows of one patient (-1 is unknown), transitively.
 
+    In a table of a few coarse fields, strangers are alike by chance, and joining them can leave no
+    folds to make. Only there do identical rows stay apart.
+
     >>> group_rows(pd.DataFrame({"age": [50, 60, 60, 70]}), np.array([0, 0, 1, -1])).tolist()
     [0, 0, 0, 1]
     """
+    patterns = _patterns(fields)
+    groups = _joined(patterns, patients)
+    sizes = np.bincount(groups)
+    is_lumpy = len(groups) > FEWEST_GROUPS and (
+        len(sizes) < FEWEST_GROUPS or sizes.max() > LARGEST_SHARE * len(groups)
+    )
+    if is_lumpy:
+        shuffled = pd.DataFrame(np.random.default_rng(0).permuted(fields.to_numpy(), axis=0))
+        if _repeats(_patterns(shuffled)) >= BY_CHANCE * _repeats(patterns):
+            return _joined(np.arange(len(fields)), patients)
+    return groups
+
+
+def _patterns(fields: pd.DataFrame) -> Ints:
     # Adding zero turns -0.0 into 0.0, which hashes differently.
-    groups = pd.factorize(pd.util.hash_pandas_object(fields + 0.0, index=False))[0]
+    return np.asarray(pd.factorize(pd.util.hash_pandas_object(fields + 0.0, index=False))[0])
+
+
+def _repeats(patterns: Ints) -> int:
+    return len(patterns) - int(patterns.max()) - 1
+
+
+def _joined(groups: Ints, patients: Ints | None) -> Ints:
     if patients is not None and (known := patients >= 0).any():
         offset = groups.max() + 1
         size = offset + patients.max() + 1

@@ -1,9 +1,10 @@
 """Numbers as people write them: 1234.5, 1234,5, 1,234.5, 1.234,5 and 1 234,5.
 
 Only a form such as 1,234 or 1.234 can be read in two ways. The other numbers in its column decide,
-then those in the rest of the file. If they cannot, the file is refused.
+then those in the other columns of numbers. If they cannot, the file is refused.
 """
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -34,10 +35,15 @@ class AmbiguousNumberError(UserError):
 
 
 class NumberReader:
-    """Reads the numbers of one table, from whose first rows it learns the decimal mark."""
+    """Reads the numbers of one table, from whose first rows it learns the decimal mark.
 
-    def __init__(self, table: Table, first: Cells) -> None:
-        self._table, self._first = table, first
+    `witnesses` are the places of the columns to learn from. By default, all are.
+    """
+
+    def __init__(self, table: Table, first: Cells, witnesses: Iterable[int] | None = None) -> None:
+        self._table = table
+        places = range(len(first.columns)) if witnesses is None else witnesses
+        self._witnesses = [first.columns[place] for place in places]
         self._marks: dict[int, Mark] = {}
 
     def read(self, distinct: Distinct, place: int, cells: Cells) -> Floats:
@@ -70,14 +76,22 @@ class NumberReader:
         only_points = not pc.any(pc.match_substring(unsure, ",")).as_py()
         if only_points and self._table.decimal_point == "always":
             return "."
-        shown = _marks_shown(column) or self._marks_in_file
-        if len(shown) == 1:
-            return next(iter(shown))
-        return "." if only_points and self._table.decimal_point == "usually" else None
+        own = _marks_shown(column)
+        shown = own or self._marks_in_file
+        if only_points and self._table.decimal_point == "usually" and own != {","}:
+            # Another column's "1,2" may be a list, and must not make 1.005 a thousand.
+            return None if shown == {","} else "."
+        return next(iter(shown)) if len(shown) == 1 else None
 
     @cached_property
     def _marks_in_file(self) -> set[Mark]:
-        return set().union(*(_marks_shown(Distinct.of(c).texts) for c in self._first.columns))
+        columns = (Distinct.of(column).texts for column in self._witnesses)
+        return set().union(*map(_marks_shown, filter(_holds_numbers, columns)))
+
+
+def _holds_numbers(texts: Texts) -> bool:
+    point, comma = (_fits(_in_ascii(texts), mark) for mark in MARKS)
+    return bool(np.mean(point | comma) >= 0.5)
 
 
 def _marks_shown(texts: Texts) -> set[Mark]:

@@ -12,6 +12,7 @@ from pipelines.tables.decoding import Decoder, expected_of
 from pipelines.tables.formats import open_table
 from pipelines.tables.groups import group_rows
 from schemas.arrays import Floats, Ints, Mask
+from schemas.card import Card
 from schemas.records import RecordSchema
 
 RAGGED = "It has more or fewer cells than the header: mend its separators, or delete it if a note."
@@ -26,8 +27,8 @@ class Patients:
 
     # Every field of the definition, as in `pipelines.columns`; all NaN if the file lacks it.
     X: pd.DataFrame
-    # 0 or 1, and NaN where it is not known, which refuses the row. None unless asked for.
-    outcome: Floats | None
+    # 0 or 1, and NaN where it is not known, which refuses the row.
+    outcome: Floats
     refusals: Refusals
     # The rows' numbers in the file.
     rows: Ints
@@ -42,17 +43,18 @@ class Patients:
 
 
 def read_patients(
-    schema: RecordSchema, path: Path, encoding: str = "utf-8", *, with_outcome: bool = False
+    schema: RecordSchema, path: Path, encoding: str = "utf-8", card: Card | None = None
 ) -> Patients:
+    """With a version's `card`, a column far from its training values refuses the file."""
     with open_table(path, expected_of(schema.definition, encoding)) as table:
         cells = table.whole()
     decoder = Decoder(schema, table, cells)
     fields, refusals = check_rows(decoder, cells)
-    outcome = None
-    if with_outcome:
-        outcome, problems = decoder.outcome(cells)
-        for problem, rows in problems.items():
-            _refuse(refusals, rows, str(problem))
+    if card:
+        decoder.compare_with_training(fields, card)
+    outcome, problems = decoder.outcome(cells)
+    for problem, rows in problems.items():
+        _refuse(refusals, rows, str(problem))
     decoder.refuse_if_misread(len(cells))
     X = pd.DataFrame(fields).reindex(columns=list(schema.definition.fields))
     X.index = group_rows(X, decoder.patients(cells))

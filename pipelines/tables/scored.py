@@ -42,6 +42,7 @@ def score_file(
         write_rows([pa.array([name]) for name in _output_header(table.header)], output)
         for cells in chain([first], batches):
             fields, refusals = check_rows(decoder, cells)
+            decoder.compare_with_training(fields, scorer.card)
             accepted = refusals == ""
             answers = _answers(scorer, _inputs(scorer, fields)[accepted], explain=explain)
             places = pa.array(np.cumsum(accepted) - 1, mask=~accepted)

@@ -14,7 +14,6 @@ from pipelines.tables import Patients, read_patients
 from pipelines.tables.cohort import file_sha256
 from pipelines.tracking import Run, start_run
 from pipelines.validation.recalibration import recalibrated
-from schemas.arrays import Floats
 from schemas.card import Card
 from schemas.errors import UserError
 from schemas.evidence import COMMONEST_REASONS, Evidence, Refused, Site
@@ -60,9 +59,8 @@ def validate_version(
     version = version or registry.resolve(name)
     stored = registry.fetch(name, version)
     card, scorer = stored.card, Scorer(stored)
-    patients = read_patients(scorer.schema, path, encoding, with_outcome=True)
-    assert patients.outcome is not None
-    sha256, refused = file_sha256(path), _refused(patients, patients.outcome)
+    patients = read_patients(scorer.schema, path, encoding, card)
+    sha256, refused = file_sha256(path), _refused(patients)
     _require_new_patients(card, sha256, patients, refused)
 
     X, y = patients.X[patients.accepted], patients.outcome[patients.accepted].astype(np.intp)
@@ -90,8 +88,8 @@ def validate_version(
     return found
 
 
-def _refused(patients: Patients, outcome: Floats) -> Refused:
-    refused = ~patients.accepted
+def _refused(patients: Patients) -> Refused:
+    refused, outcome = ~patients.accepted, patients.outcome
     known = outcome[refused & ~np.isnan(outcome)]
     return Refused(
         rows=refused.sum(),

@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -71,6 +73,85 @@ def test_an_unclear_outcome_is_asked_about(init):
     assert "--positive" in init(table).err
     assert init(table, "--positive", "b", "--json").json["events"] == Y.sum()
     assert "--force" in init(table, "--positive", "b").err
+
+
+@pytest.mark.parametrize(("no", "yes", "unknown"), [("No", "Yes", "Pending"), (0, 1, 999)])
+def test_an_unknown_outcome_is_not_its_absence(init, no, yes, unknown):
+    table = PLAIN.assign(outcome=np.where(np.arange(ROWS) < 100, unknown, np.where(Y, yes, no)))
+    draft = init(table, "--json").json
+    assert (draft["rows"], draft["events"]) == (200, Y[100:].sum())
+    assert draft["outcome"]["negative"] == [no]
+
+
+def test_a_grade_that_the_user_names_counts_however_rare(init):
+    table = PLAIN.assign(outcome=np.where(np.arange(ROWS) == Y.argmax(), 2, Y))
+    assert init(table, "--positive", "1,2", "--json").json["events"] == Y.sum()
+
+
+@pytest.mark.parametrize(
+    ("name", "keys"),
+    [("Med Rec #", RNG.permutation(100) + 200), ("ident", RNG.integers(10**5, 10**6, 100))],
+)
+def test_a_patient_number_is_found_by_its_name_or_its_values(init, name, keys):
+    table = PLAIN.assign(**{"Encounter ID": range(ROWS), name: np.tile(keys, 3)})
+    assert init(table, "--json").json["group"] == name
+
+
+def test_a_measurement_is_no_identifier_whatever_its_name_ends_in(init):
+    pressures = [f"{120 + i % 60}/{60 + i % 37}" for i in range(ROWS)]
+    draft = init(PLAIN.assign(LVID=RNG.normal(50, 7, ROWS).round(), BP=pressures), "--json").json
+    assert (draft["group"], draft["fields"]["LVID"]) == (None, "number")
+    assert "one plain number" in draft["left_out"]["BP"]
+
+
+def test_one_patients_words_reach_no_definition_however_many_visits(init, settings):
+    table = PLAIN.assign(mrn=np.arange(ROWS) // 3, remark=RNG.choice(["routine", "urgent"], ROWS))
+    table.loc[:2, "remark"] = "MARKER"
+    assert "remark" in init(table, "--json").json["fields"]
+    assert "MARKER" not in (settings.datasets_dir / "own.toml").read_text()
+
+
+def test_a_long_tail_is_real_and_a_recurring_code_is_not(init, settings):
+    troponin, glucose = RNG.lognormal(2, 0.6, ROWS).round(), RNG.integers(70, 500, ROWS)
+    troponin[:8], glucose[:20] = RNG.integers(2_000, 20_000, 8), 999
+    init(PLAIN.assign(troponin=troponin, glucose=glucose))
+    missing = load_cohort(load_definition("own", settings), settings).X.isna().sum()
+    assert (missing["troponin"], missing["glucose"]) == (0, 20)
+
+
+def test_strangers_alike_by_chance_are_not_one_patient(init, settings):
+    coarse = pd.DataFrame(RNG.integers(0, 2, (ROWS, 4)), columns=[*"abcd"])
+    assert init(coarse.assign(mrn=np.arange(ROWS) // 2, outcome=Y)).status == 0
+    assert load_cohort(load_definition("own", settings), settings).X.index.nunique() == ROWS // 2
+    copies = pd.concat([PLAIN[:30]] * 10)
+    assert "Too few events" in init(copies, "--force").err
+
+
+def test_a_file_is_never_scored_in_another_unit_or_by_a_stray_comma(init, tmp_path):
+    table = PLAIN.assign(gravity=[f"{1.005 + 0.01 * y:.3f}" for y in Y ^ FLAGS[:, 0]])
+    init(table)
+    corisk("train", "own", "--preset", "quick", "--model", "logistic", "--selector", "none")
+
+    def scored(file, command="score"):
+        file.to_csv(tmp_path / "new.csv", index=False)
+        return corisk(command, "own", tmp_path / "new.csv")
+
+    def risks(file):
+        return list(pd.read_csv(io.StringIO(scored(file).out))["probability"])
+
+    assert risks(table.assign(vessels=["1,2", *"1" * (ROWS - 1)])) == risks(table)
+    for command in ("score", "validate"):
+        refused = scored(table.assign(pressure=table["pressure"] / 7.5), command)
+        assert (refused.status, "'pressure' fails in 300" in refused.err) == (2, True)
+
+
+def test_train_says_when_its_model_would_refuse_the_table(init):
+    labs = {name: np.where(RNG.random(ROWS) < 0.7, np.nan, RNG.random(ROWS)) for name in "abc"}
+    init(PLAIN.assign(**labs))
+    trained = corisk(
+        "train", "own", "--preset", "quick", "--model", "logistic", "--selector", "none"
+    )
+    assert "of these rows, which lack more than 1 of its inputs" in trained.err
 
 
 def test_too_few_events_are_refused_and_nothing_is_written(init, settings):

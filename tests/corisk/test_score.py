@@ -51,5 +51,12 @@ def test_a_column_in_another_unit_refuses_the_file_and_spares_the_old_output(sco
     assert sorted(path.name for path in tmp_path.iterdir()) == ["home", "in.csv", "out.csv"]
 
 
+def test_a_row_with_a_cell_too_many_loses_none(score, tmp_path):
+    path = tmp_path / "in.csv"
+    path.write_text(generate(rows=6).assign(note="pain").to_csv(index=False)[:-1] + ",at rest\n")
+    last = rows_of(corisk("score", "framingham", path))[-1]
+    assert (last["note"], last["probability"]) == ("pain,at rest", "")
+
+
 def test_the_input_is_never_overwritten(score, tmp_path):
     assert score(generate(rows=5), "-o", tmp_path / "in.csv").status == 2

@@ -64,6 +64,15 @@ def test_a_site_with_one_outcome_gets_figures_but_no_recalibration(site):
     assert "Too few" in corisk("validate", "framingham", path, "--recalibrate").err
 
 
+def test_a_report_that_cannot_be_saved_stops_it_before_any_change(settings, site, tmp_path):
+    path, before = site[1], site[1].read_bytes()
+    for report in (path, tmp_path / "absent" / "r.html"):
+        stopped = corisk("validate", "framingham", path, "--recalibrate", "--report", report)
+        assert stopped.status == 2
+    assert path.read_bytes() == before
+    assert Registry(settings).aliases()["framingham"] == {"champion": 1}
+
+
 def test_a_report_stands_alone_and_keeps_labels_as_text(settings, site, tmp_path):
     label = f"収縮期 $x^$ {MARKUP}"
     register(settings, redefined(stored_model(), {"systolic_bp": {"label": label}}, title=MARKUP))

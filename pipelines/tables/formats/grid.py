@@ -76,6 +76,8 @@ def parts_of(rows: Iterator[Row], header: Header) -> Iterator[Cells]:
             row = part[i]
             # Only empty cells may be added, or left off where the header is empty too.
             ragged[i] = any(cell.strip() for cell in (*row[width:], *header.names[len(row) :]))
+            if ragged[i] and len(row) > width:  # the row is refused, but none of it is lost
+                row = [*row[: width - 1], ",".join(row[width - 1 :])]
             part[i] = [*row[:width], *[""] * (width - len(row))]
         flat = pa.array(part, pa.list_(pa.string(), width)).flatten()
         by_column = flat.take(np.arange(len(flat)).reshape(-1, width).T.ravel())

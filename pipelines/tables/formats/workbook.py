@@ -46,6 +46,8 @@ def _rows(sheet: CalamineSheet) -> Iterator[Row]:
 
 
 def _number(cell: float) -> str:
+    if cell.is_integer() and abs(cell) <= 2**53:
+        return f"{cell:.0f}"
     # Excel shows 15 digits, and the rest is the noise of binary arithmetic.
     text = f"{cell:.15g}"
     # Only a text cell can mean 1025 by 1.025.

@@ -33,7 +33,7 @@ def folder(tmp_path_factory):
 def read(path, content=None, **options):
     if content is not None:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_patients(SCHEMA, path, with_outcome=True, **options)
+    return read_patients(SCHEMA, path, **options)
 
 
 def assert_read_cleanly(patients):
