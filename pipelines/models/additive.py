@@ -19,6 +19,8 @@ from pipelines.preparation.binning import round_edges
 from schemas.arrays import Floats, Ints
 
 RIDGE_SHARE = 2 / 3
+# With smaller leaves, a few patients at the end of a range reverse a field's effect there.
+LEAF_SHARE = 0.03
 # How far the mean risk may move when one field is unmeasured for everyone.
 MOST_SHIFT = 0.015
 
@@ -96,7 +98,7 @@ class AdditiveClassifier(LogOddsClassifier):
             **QUIET_LIGHTGBM,
             "objective": "binary",
             "num_leaves": 2,
-            "min_data_in_leaf": 10,
+            "min_data_in_leaf": int(np.clip(LEAF_SHARE * len(y), 10, 500)),
             "feature_pre_filter": False,
             "learning_rate": self.learning_rate,
             "seed": self.random_state,
