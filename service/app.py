@@ -2,6 +2,7 @@
 
 from functools import lru_cache, partial
 from importlib.metadata import version
+from typing import cast
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
@@ -9,6 +10,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import ASGIApp
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from schemas.errors import UserError
 from service import ehr, logs, web
@@ -50,7 +52,8 @@ def create_app() -> ASGIApp:
         app.add_exception_handler(kind, _answer_with_problem)
     describe = lru_cache(1)(partial(describe_api, app))
     app.openapi = lambda: describe(tuple(service.models.champions.values()))  # type: ignore[method-assign]
-    return Gateway(ehr.with_cors(app, settings), service)
+    proxied = ProxyHeadersMiddleware(ehr.with_cors(app, settings), settings.trusted_proxies)  # type: ignore[arg-type]
+    return Gateway(cast(ASGIApp, proxied), service)
 
 
 async def _answer_with_problem(request: Request, error: Exception) -> Response:

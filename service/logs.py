@@ -14,9 +14,9 @@ current_request_id: ContextVar[str | None] = ContextVar("request_id", default=No
 log = logging.getLogger("corisk")
 
 # A pipe keeps a write of up to 4 KB whole, so workers' lines do not mix.
-_LINES_IN_A_WRITE = 8
+_BYTES_IN_A_WRITE = 4096
 _WAIT_SECONDS = 0.05
-_encode = msgspec.json.Encoder(enc_hook=str).encode
+_encoder = msgspec.json.Encoder(enc_hook=str)
 
 
 def configure(level: str) -> None:
@@ -34,23 +34,45 @@ def describe(error: BaseException) -> dict[str, object]:
     }
 
 
+class _Line(msgspec.Struct, gc=False):
+    time: datetime
+    level: str
+    event: str
+    request_id: str | None
+
+
+class _RequestLine(_Line):
+    method: str
+    route: str
+    status: int
+    ms: float
+    caller: str | None
+
+
 class RequestLog:
     """A line for each request. Through `logging`, it would cost more than the prediction."""
 
     def __init__(self) -> None:
-        self._lines: list[bytes] = []
+        self._lines: list[_Line] = []
         self._is_on = log.isEnabledFor(logging.INFO)
 
-    def add(self, fields: dict[str, object]) -> None:
+    def add(
+        self, key: str, method: str, route: str, status: int, seconds: float, caller: str | None
+    ) -> None:
         if self._is_on:
             if not self._lines:
                 asyncio.get_running_loop().call_later(_WAIT_SECONDS, self.flush)
-            self._lines.append(_line("info", "request", fields))
+            now, ms = datetime.now(UTC), int(seconds * 1e5) / 100
+            line = _RequestLine(now, "info", "request", key, method, route, status, ms, caller)
+            self._lines.append(line)
 
     def flush(self) -> None:
-        lines, self._lines = self._lines, []
-        for first in range(0, len(lines), _LINES_IN_A_WRITE):
-            _write(b"".join(lines[first : first + _LINES_IN_A_WRITE]))
+        text, self._lines = _encoder.encode_lines(self._lines), []
+        start = 0
+        while start < len(text):
+            end = text.rfind(b"\n", start, start + _BYTES_IN_A_WRITE) + 1 or len(text)
+            _write(text[start:end])
+            start = end
 
 
 class _Handler(logging.Handler):
@@ -62,13 +84,9 @@ class _Handler(logging.Handler):
             fields = dict(record.args) if isinstance(record.args, dict) else {}
         if error := record.exc_info and record.exc_info[1]:
             fields |= describe(error)
-        _write(_line(record.levelname.lower(), str(record.msg).partition("\n")[0], fields))
-
-
-def _line(level: str, event: str, fields: dict[str, object]) -> bytes:
-    request_id = current_request_id.get()
-    line = {"time": datetime.now(UTC), "level": level, "event": event, "request_id": request_id}
-    return _encode(line | fields) + b"\n"
+        event = str(record.msg).partition("\n")[0]
+        line = _Line(datetime.now(UTC), record.levelname.lower(), event, current_request_id.get())
+        _write(_encoder.encode_lines([msgspec.structs.asdict(line) | fields]))
 
 
 def _write(lines: bytes) -> None:

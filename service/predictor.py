@@ -1,9 +1,10 @@
 """The one way from a record to an answer: check it, score it, store it."""
 
 import asyncio
+import math
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple, TypeAlias
@@ -24,6 +25,8 @@ from service.trail.writer import Row
 TURN_SECONDS = 0.004
 TURN_RECORDS = 250
 EXPLAINING_THREADS = 2
+# A caller has one of those threads for about this long at a time.
+EXPLAINING_TURN_SECONDS = 0.05
 
 # A checked record, the record as it was sent, and who sent it.
 _Question: TypeAlias = tuple[Record, object, Origin]
@@ -42,20 +45,21 @@ class Predictor:
     def __init__(self, trail: TrailWriter) -> None:
         self._trail = trail
         self._singles: Grouper[_Asked, bytes] = Grouper(self._answer_together)
+        # Slow requests are grouped by caller, so that nobody waits for another's.
+        self._slow_singles: dict[str, Grouper[_Asked, bytes]] = defaultdict(
+            lambda: Grouper(self._answer_together)
+        )
         self._explainers = ThreadPoolExecutor(EXPLAINING_THREADS, "explain")
-        # A caller has one slow explanation under way at a time, so callers take turns.
+        # A caller has one turn under way at a time, however much it has asked for.
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def predict(
+    def predict(
         self, model: LoadedModel, record: object, origin: Origin, explain: bool = True
-    ) -> bytes:
+    ) -> Awaitable[bytes]:
         """Raises `RefusedError` for a bad record, and `UnavailableError` if it cannot be stored."""
-        question = _check(model, record, origin)
-        if model.scorer.is_quick(explain=explain):
-            return await self._singles.submit((model, explain, question))
-        answers = await self._answer(model, [question], explain)
-        await self._store([answers])
-        return answers.replies[0]
+        is_quick = model.scorer.is_quick(explain=explain)
+        group = self._singles if is_quick else self._slow_singles[origin.caller]
+        return group.submit((model, explain, _check(model, record, origin)))
 
     async def predict_batch(
         self, model: LoadedModel, records: Sequence[object], origin: Origin, explain: bool = True
@@ -96,9 +100,12 @@ class Predictor:
             return _write_up(model, questions, assess(inputs))
         predictions: list[Prediction] = []
         loop, caller = asyncio.get_running_loop(), questions[0][2].caller
-        for part in inputs[:, None] if explain else [inputs]:
+        size = 1
+        while len(part := inputs[len(predictions) :][:size]):
             async with self._turns[caller]:
+                started = time.perf_counter()
                 predictions += await loop.run_in_executor(self._explainers, assess, part)
+            size = math.ceil(size * EXPLAINING_TURN_SECONDS / (time.perf_counter() - started))
         return _write_up(model, questions, predictions)
 
     async def _store(self, parts: list[_Answers]) -> None:
@@ -153,7 +160,7 @@ def _write_up(
             (
                 identifier, now, caller, request_id, channel, purpose, subject,
                 name, version, sha256, prediction.probability,
-                encode(sent).decode(), reply.decode(),
+                encode(sent), reply,
             )
         )  # fmt: skip
     return _Answers(model, replies, rows)

@@ -19,11 +19,13 @@ class _JoiningTransport:
         return getattr(self._transport, name)
 
     def write(self, data: bytes) -> None:
-        if not self.held and data.startswith(b"HTTP/1.1 200"):
+        if held := self.held:
+            self.held = b""
+            self._transport.write(held + data)
+        elif data.startswith(b"HTTP/1.1 200"):
             self.held = data
         else:
-            held, self.held = self.held, b""
-            self._transport.write(held + data)
+            self._transport.write(data)
 
     def close(self) -> None:
         if not self.is_closing():

@@ -16,8 +16,10 @@ class RateLimiter:
     def admit(self, caller: str) -> None:
         now = time.monotonic()
         tokens, then = self._buckets.get(caller, (self._capacity, now))
-        tokens = min(self._capacity, tokens + (now - then) * self._rate)
-        if tokens < 1:
+        tokens += (now - then) * self._rate
+        if tokens > self._capacity:
+            tokens = self._capacity
+        elif tokens < 1:
             raise ProblemError(
                 429,
                 f"The limit is {self._rate:g} requests a second: slow down, or send batches.",

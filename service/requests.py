@@ -4,7 +4,6 @@ from typing import Any
 
 import jiter
 from starlette.requests import ClientDisconnect, Request
-from starlette.types import Scope
 
 from service.core import Service
 from service.problems import ProblemError
@@ -20,17 +19,9 @@ def request_id(request: Request) -> str:
     return identifier
 
 
-def header(scope: Scope, name: bytes) -> str:
-    """Much quicker than Starlette's `headers`, above all for a header that is absent."""
-    for key, value in scope["headers"]:
-        if key == name:
-            return str(value, "latin-1")
-    return ""
-
-
 def bearer_token(request: Request) -> str | None:
-    scheme, _, token = header(request.scope, b"authorization").partition(" ")
-    return token.strip() or None if scheme.lower() == "bearer" else None
+    given: bytes = request.scope["corisk.headers"].get(b"authorization", b"")
+    return given[7:].strip().decode("latin-1") or None if given[:7].lower() == b"bearer " else None
 
 
 async def authenticate(request: Request) -> str:
@@ -53,22 +44,19 @@ def admit(request: Request, caller: str) -> str:
     return caller
 
 
-async def read_body(request: Request, limit_bytes: int) -> bytes:
-    size, body = int(header(request.scope, b"content-length") or 0), bytearray()
-    while size <= limit_bytes:
+async def read_json(request: Request, limit_bytes: int) -> Any:
+    """Strict JSON. A repeated key is refused, since either value may be the one that was meant."""
+    stated, size = int(request.scope["corisk.headers"].get(b"content-length", 0)), 0
+    parts, has_more = [], True
+    while has_more and stated <= limit_bytes and size <= limit_bytes:
         message = await request.receive()
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
-        body += message.get("body", b"")
-        size = len(body)
-        if not message.get("more_body") and size <= limit_bytes:
-            return bytes(body)
-    raise ProblemError(413, f"The body is over this route's limit of {limit_bytes:,} bytes.")
-
-
-async def read_json(request: Request, limit_bytes: int) -> Any:
-    """Strict JSON. A repeated key is refused, since either value may be the one that was meant."""
-    body = (await read_body(request, limit_bytes)).removeprefix(b"\xef\xbb\xbf")
+        parts.append(message.get("body", b""))
+        size, has_more = size + len(parts[-1]), message.get("more_body", False)
+    if stated > limit_bytes or size > limit_bytes:
+        raise ProblemError(413, f"The body is over this route's limit of {limit_bytes:,} bytes.")
+    body = b"".join(parts).removeprefix(b"\xef\xbb\xbf")
     try:
         return jiter.from_json(
             body, allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="keys"

@@ -39,6 +39,8 @@ def serve(host: str, port: int, workers: int) -> None:
             ws="none",
             log_config=None,
             access_log=False,
+            # The application reads these itself, off the path of a single prediction.
+            proxy_headers=False,
             server_header=False,
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=GRACE_SECONDS,

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 from pydantic_settings import NoDecode
 
 from schemas.settings import Settings
@@ -26,6 +26,8 @@ class ServiceSettings(Settings):
     log_level: Annotated[Literal["info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     # The address at which browsers and health records reach the service.
     public_url: str | None = None
+    # Whose X-Forwarded headers are believed, under uvicorn's name for it.
+    trusted_proxies: str = Field("127.0.0.1,::1", validation_alias="FORWARDED_ALLOW_IPS")
     cds_models: CommaSeparated = ()
     # Each trusted issuer of CDS Hooks tokens, with the file or URL of its public keys.
     cds_issuers: dict[str, str] = {}

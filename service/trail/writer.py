@@ -4,11 +4,10 @@ import asyncio
 import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from itertools import chain
 from typing import Literal, NamedTuple, TypeAlias
 
-from sqlalchemy import Engine
+from sqlalchemy import Engine, PoolProxiedConnection
 from sqlalchemy.exc import SQLAlchemyError
 
 from schemas.errors import UnavailableError
@@ -20,6 +19,8 @@ Purpose: TypeAlias = Literal["care", "example", "what-if", "other-date"]
 # The values of one row of `predictions`, in the table's order.
 Row: TypeAlias = tuple[object, ...]
 ROWS_IN_A_STATEMENT = 250
+TRUSTED_SECONDS = 0.1
+_JSON_COLUMNS = ("record", "reply")
 
 
 class Origin(NamedTuple):
@@ -50,9 +51,14 @@ class TrailWriter:
         # A thread of its own, so that no other work can keep a commit waiting.
         self._thread = ThreadPoolExecutor(1, "trail")
         self._failures = TimeoutError, SQLAlchemyError, engine.dialect.loaded_dbapi.Error
-        mark = "?" if engine.dialect.paramstyle == "qmark" else "%s"
-        self._insert = f"INSERT INTO predictions ({', '.join(predictions.c.keys())}) VALUES "
-        self._marks = f"({', '.join([mark] * len(predictions.c))})"
+        # JSON is bound as the bytes that were encoded, and stored as text.
+        is_sqlite = engine.dialect.name == "sqlite"
+        mark, json = ("?", "CAST(? AS TEXT)") if is_sqlite else ("%s", "convert_from(%s, 'UTF8')")
+        names = predictions.c.keys()
+        self._insert = f"INSERT INTO predictions ({', '.join(names)}) VALUES "
+        self._marks = f"({', '.join(json if name in _JSON_COLUMNS else mark for name in names)})"
+        self._connection: PoolProxiedConnection | None = None
+        self._trusted_until = 0.0
 
     async def store(self, rows: list[Row]) -> None:
         """Returns once all the rows are on disk."""
@@ -67,6 +73,7 @@ class TrailWriter:
 
     def close(self) -> None:
         self._thread.shutdown()
+        self._release()
 
     async def _commit(self, groups: list[list[Row]]) -> list[None]:
         rows = list(chain.from_iterable(groups))
@@ -76,10 +83,27 @@ class TrailWriter:
     def _write(self, rows: list[Row]) -> None:
         # `executemany` would give up the interpreter's lock for each row and wait to get it back,
         # and SQLAlchemy's own handling of a statement costs more than the prediction.
-        with closing(self._engine.raw_connection()) as connection:
+        try:
+            connection = self._connect()
             cursor = connection.cursor()
             for first in range(0, len(rows), ROWS_IN_A_STATEMENT):
                 part = rows[first : first + ROWS_IN_A_STATEMENT]
                 statement = self._insert + ", ".join([self._marks] * len(part))
                 cursor.execute(statement, tuple(chain.from_iterable(part)))
             connection.commit()
+        except BaseException:
+            self._release()
+            raise
+
+    def _connect(self) -> PoolProxiedConnection:
+        """The pool tests each connection that it lends. One in constant use needs no test."""
+        if self._connection is None or time.monotonic() > self._trusted_until:
+            self._release()
+            self._connection = self._engine.raw_connection()
+        self._trusted_until = time.monotonic() + TRUSTED_SECONDS
+        return self._connection
+
+    def _release(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.close()

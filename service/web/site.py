@@ -20,7 +20,6 @@ from service import accounts
 from service.core import Service
 from service.database.tables import secrets
 from service.problems import ProblemError, as_problem
-from service.requests import header
 from service.web import assessing, browsing
 from service.web.pages import SignInFirstError, is_https, redirect, render
 from service.web.signing_in import SigningIn
@@ -102,9 +101,8 @@ def _guarded(page: Page) -> Page:
         try:
             if not is_https(request) and request.url.hostname not in _THIS_MACHINE:
                 raise ProblemError(403, _NEEDS_HTTPS)
-            if request.method == "POST" and not header(request.scope, b"content-type").startswith(
-                _FORM
-            ):
+            is_form = request.headers.get("content-type", "").startswith(_FORM)
+            if request.method == "POST" and not is_form:
                 raise ProblemError(415, "This address takes its own form. Programs use /v1.")
             return await protected(request)
         except SignInFirstError:
