@@ -31,7 +31,10 @@ OPTIMISERS = {
     "ant-colony": "OriginalACOR",
     "grasshopper": "OriginalGOA",
 }
+DIFFERENCES = ("Ours from theirs", "Ours from converged", "Theirs from converged")
 SUBSETS = 200
+# One of our searches is too short to time alone on a machine whose speed drifts.
+REPEATS = 10
 
 
 def timed(work, *arguments):
@@ -51,17 +54,20 @@ def solver_row(cohort):
         solver = solver_for(cohort, seed=0)
         return np.concatenate([solver(batch) for batch in np.split(subsets, SUBSETS // POPULATION)])
 
-    def theirs():
-        model, columns = LogisticRegression(), (design[:, subset[owners]] for subset in subsets)
+    def theirs(**options):
+        model = LogisticRegression(**options)
+        columns = (design[:, subset[owners]] for subset in subsets)
         scores = [cross_val_score(model, X, y, cv=folds, scoring="neg_log_loss") for X in columns]
         return -np.mean(scores, axis=1)
 
     (losses, fast), (expected, slow) = timed(ours), timed(theirs)
+    converged = theirs(solver="newton-cholesky", tol=1e-10)
     return (
         f"{fast / SUBSETS * 1e3:.2f}",
         f"{slow / SUBSETS * 1e3:.1f}",
         f"{slow / fast:.0f}",
-        f"{np.abs(losses - expected).max():.1e}",
+        *(f"{np.abs(losses - other).max():.1e}" for other in (expected, converged)),
+        f"{np.abs(expected - converged).max():.1e}",
     )
 
 
@@ -73,7 +79,8 @@ def search_rows(cohort, python):
         table = Path(folder) / "table.npz"
         np.savez(table, X=design_matrix(X.to_numpy(), levels_of(X, None))[0], y=y)
         for name, optimiser in OPTIMISERS.items():
-            search, seconds = timed(SELECTORS[name](levels=levels, budget=BUDGET).fit, X, y)
+            search = SELECTORS[name](levels=levels, budget=BUDGET)
+            seconds = np.mean([timed(search.fit, X, y)[1] for _ in range(REPEATS)])
             fits = N_FOLDS * len(search.convergence_)
             command = [python, PEER_SCRIPT, table, optimiser, str(fits)]
             theirs = fits * float(subprocess.check_output(command, env=one_thread, cwd=folder))
@@ -83,7 +90,7 @@ def search_rows(cohort, python):
 def main():
     tables = cohorts("z-alizadeh-sani", "framingham")
     print_table(
-        ["Table", "Ours, ms", "cross_val_score, ms", "Ratio", "Largest difference"],
+        ["Table", "Ours, ms", "cross_val_score, ms", "Ratio", *DIFFERENCES],
         [(name, *solver_row(cohort)) for name, cohort in tables.items()],
         "Scoring one subset",
     )

@@ -31,8 +31,10 @@ def _own_storage(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("CORISK_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("CORISK_UCI_URL", NO_MIRROR)
-        # Child processes' temporary files go when the run ends, even if the process was killed.
-        patch.setenv("TMPDIR", str(tmp_path_factory.mktemp("children")))
+        # Libraries' and child processes' temporary files go when the run ends, even after a kill.
+        temporary = str(tmp_path_factory.mktemp("temporary"))
+        patch.setenv("TMPDIR", temporary)
+        patch.setattr("tempfile.tempdir", temporary)
         # Two workers already fill two cores.
         patch.setenv("LOKY_MAX_CPU_COUNT", "1")
         yield

@@ -18,7 +18,8 @@ from schemas.arrays import Floats, Ints, Mask
 Singles: TypeAlias = NDArray[np.float32]
 
 BATCH_CELLS = 200_000  # Bounds memory, and keeps a batch in the processor's cache.
-TOLERANCE = 2e-7  # Of the squared Newton decrement, for each row.
+TOLERANCE = 7e-6  # Of the Newton decrement for each row, which the loss's error follows.
+SMALLEST_DECREMENT = 1e-3  # Single precision can go little further.
 INTERCEPT_PENALTY = 1e-4  # Only so that a fold with one outcome has a solution.
 WARM_UP_STEPS = 3
 STEPS_PER_HESSIAN = 10
@@ -124,7 +125,7 @@ class SubsetSolver:
             weights += step * direction
             change *= step
             margins += change
-            if decrement.max() < TOLERANCE * margins.shape[-1]:
+            if decrement.max() < max(TOLERANCE * margins.shape[-1], SMALLEST_DECREMENT) ** 2:
                 return True
         return False
 

@@ -71,7 +71,7 @@ def test_a_reply_with_no_body_is_not_held_back(server, connection):
 
 def test_a_slow_batch_holds_up_neither_the_probes_nor_other_callers(server, database):
     other = {"Authorization": f"Bearer {keys.add(database, 'another caller')}"}
-    patients = records(rows=1500)
+    patients = records(rows=5000)
     with ThreadPoolExecutor(1) as pool:
         slow = pool.submit(server.post, f"{PREDICT}/batch?version=2", json={"records": patients})
         time.sleep(0.3)

@@ -79,6 +79,9 @@ def test_concurrent_callers_each_get_their_own_answer(server):
     for (record, version, explain), reply in zip(asked, replies, strict=True):
         assert reply["probability"] == pytest.approx(probability(models[version], record))
         assert ("explanation" in reply) == explain
+        if explain:
+            alone = server.predict(record, version=version).json()
+            assert reply["explanation"] == alone["explanation"]
 
 
 @pytest.mark.parametrize(
