@@ -50,7 +50,7 @@ def export(
     if not (count or scored):
         remark("The trail is empty: check CORISK_HOME and CORISK_DATABASE_URL.")
     elif scored and model and model not in scored:
-        raise UserError(f"The trail has no model {model!r}: choose from {', '.join(scored)}.")
+        remark(f"No model called {model!r} has ever answered, only {', '.join(scored)}.")
 
 
 @app.command()

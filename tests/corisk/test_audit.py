@@ -43,6 +43,5 @@ def test_a_time_keeps_its_zone():
 
 
 def test_a_misspelt_model_is_not_taken_for_one_that_scored_nobody():
-    assert corisk("audit", "export", "--model", "framingham", "--version", 9).status == 0
-    refused = corisk("audit", "export", "--model", "framingam")
-    assert (refused.status, "choose from framingham" in refused.err) == (2, True)
+    assert "ever" not in corisk("audit", "export", "--model", "framingham", "--version", 9).err
+    assert "ever answered, only framingham" in corisk("audit", "export", "--model", "framingam").err

@@ -25,9 +25,18 @@ STACK = yaml.safe_load(re.sub(r"\$\{\w+:-([\w.]*)\}", r"\1", FILE.read_text()))
 SERVICES = STACK["services"]
 
 
+def compose():
+    """A Docker client may lack the plugin, and Debian's docker-compose 1 cannot read the file."""
+    for command in (["docker", "compose"], ["docker-compose"]):
+        if shutil.which(command[0]):
+            answer = subprocess.run([*command, "version"], capture_output=True, check=False)
+            if b"Docker Compose" in answer.stdout:
+                return command
+    return lacking("docker-compose")
+
+
 def test_compose_accepts_the_file_and_publishes_on_loopback_only():
-    program = shutil.which("docker-compose") or shutil.which("docker") or lacking("docker-compose")
-    command = [program, *["compose"] * program.endswith("docker"), "--file", FILE, "config"]
+    command = [*compose(), "--file", FILE, "config"]
     services = yaml.safe_load(subprocess.check_output(command))["services"].values()
     assert [port["host_ip"] for each in services for port in each.get("ports", ())] == [
         "127.0.0.1"
