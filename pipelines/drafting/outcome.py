@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterable, Sequence
 
 from pipelines.drafting.column import Contents
-from pipelines.drafting.kinds import FLAG_LABELS
+from pipelines.drafting.kinds import FEWEST_OWNERS, FEWEST_OWNERS_OF_A_NOTE, FLAG_LABELS
 from pipelines.tables.decoding import listed
 from schemas.definition import Outcome
 from schemas.errors import UserError
@@ -35,8 +35,13 @@ def draft_outcome(target: Contents, positive: Sequence[str]) -> Outcome:
         )
     counts = target.labels()
     asked = [spelling(code) for code in split_lists(positive, set(map(spelling, counts)))]
-    # A value that only one row has is a slip or a footnote, and may be a patient's own.
-    labels = [x for x, n in counts.items() if n > 1 or spelling(x) in (*FLAG_LABELS, *asked)]
+    # A rare value is a slip or a footnote, and rare words may be one patient's own.
+    labels = [
+        label
+        for label, count in counts.items()
+        if count >= (FEWEST_OWNERS_OF_A_NOTE if label in target.words else FEWEST_OWNERS)
+        or spelling(label) in (*FLAG_LABELS, *asked)
+    ]
     unknown = [x for x in labels if _UNSETTLED.fullmatch(spelling(x)) and spelling(x) not in asked]
     # In a column of -1 and 1, or of grades that run up to 9, these are values like the rest.
     if len(labels) - len(unknown) < 2 or "8" in labels:

@@ -106,7 +106,7 @@ def test_a_measurement_is_no_identifier_whatever_its_name_ends_in(init):
 
 def test_one_patients_words_reach_no_definition_however_many_visits(init, settings):
     table = PLAIN.assign(mrn=np.arange(ROWS) // 3, remark=RNG.choice(["routine", "urgent"], ROWS))
-    table.loc[:2, "remark"] = "MARKER"
+    table.loc[:2, "remark"] = table.loc[3:5, "outcome"] = "MARKER"
     assert "remark" in init(table, "--json").json["fields"]
     assert "MARKER" not in (settings.datasets_dir / "own.toml").read_text()
 
