@@ -11,6 +11,8 @@ from schemas.fields import FLAG_SPELLINGS, ClinicalField, Code, index_spellings,
 
 NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"
 SUBJECT = "subject"
+# No measurement is larger, and models that compute in single precision would overflow.
+LARGEST_NUMBER = 1e30
 
 
 class Outcome(Document):
@@ -114,6 +116,12 @@ class Definition(Document):
     @cached_property
     def levels(self) -> dict[str, int]:
         return {name: len(field.labels) for name, field in self.fields.items() if field.labels}
+
+    def bounds(self, name: str) -> tuple[float, float]:
+        """What a record may give for a number: possible, and within the population."""
+        low, high = self.fields[name].range or (-LARGEST_NUMBER, LARGEST_NUMBER)
+        lowest, highest = self.population.ranges.get(name, (low, high))
+        return max(low, lowest), min(high, highest)
 
     def with_role(self, role: str) -> str | None:
         return next((name for name, field in self.fields.items() if field.role == role), None)

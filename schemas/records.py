@@ -24,8 +24,6 @@ from schemas.definition import SUBJECT, Definition
 from schemas.errors import Problem, RefusedError
 from schemas.fields import ClinicalField, Value, spelling
 
-# No measurement is larger, and models that compute in single precision would overflow.
-LARGEST_NUMBER = 1e30
 MAX_PROBLEMS = 50
 Subject = Annotated[
     str,
@@ -124,7 +122,7 @@ class RecordSchema:
     def _annotation(self, name: str) -> Any:
         field = self.definition.accepted[name]
         if field.type == "number":
-            annotation = _number(field, self.definition.population.ranges.get(name))
+            annotation = _number(field, *self.definition.bounds(name))
         else:
             annotation = _choice(field, excluding=name in self.definition.population.exclusions)
         return annotation | None if self.may_be_null(name) else annotation
@@ -145,10 +143,7 @@ class RecordSchema:
         )
 
 
-def _number(field: ClinicalField, population: tuple[float, float] | None) -> Any:
-    low, high = field.range or (-LARGEST_NUMBER, LARGEST_NUMBER)
-    if population:
-        low, high = max(low, population[0]), min(high, population[1])
+def _number(field: ClinicalField, low: float, high: float) -> Any:
     step = 1 if field.whole else None
     return Annotated[
         float, Field(strict=True, allow_inf_nan=False, ge=low, le=high, multiple_of=step)

@@ -1,7 +1,6 @@
 """What would break for callers if one version of a model replaced another."""
 
 from collections.abc import Iterable, Iterator
-from math import inf
 
 from schemas.card import Card
 from schemas.definition import Definition
@@ -31,7 +30,7 @@ def new_demands(old: Card, new: Card) -> list[str]:
     narrowed = [
         name
         for name in before.fields
-        if name in after.fields and not _covers(_range(after, name), _range(before, name))
+        if name in after.fields and not _covers(after.bounds(name), before.bounds(name))
     ]
     demands = {"it also needs": needed, "it narrows the range of": narrowed}
     return [f"{demand} {', '.join(names)}" for demand, names in demands.items() if names]
@@ -56,12 +55,6 @@ def _changes_of_fields(before: Definition, after: Definition) -> Iterator[str]:
 
 def _spellings(codes: Iterable[object]) -> set[str]:
     return set(map(spelling, codes))
-
-
-def _range(definition: Definition, name: str) -> tuple[float, float]:
-    possible = definition.fields[name].range or (-inf, inf)
-    eligible = definition.population.ranges.get(name, possible)
-    return max(possible[0], eligible[0]), min(possible[1], eligible[1])
 
 
 def _covers(outer: tuple[float, float], inner: tuple[float, float]) -> bool:

@@ -62,10 +62,8 @@ class Gateway:
             route = getattr(scope.get("route"), "path", None) or "other"
             metrics.count_request(route, status, seconds)
             if status != 200 or route not in _POLLED:
-                method, caller = (
-                    method if method in _METHODS else "other",
-                    scope.get("corisk.caller"),
-                )
+                method = method if method in _METHODS else "other"
+                caller = scope.get("corisk.caller")
                 self.service.request_log.add(request_id, method, route, status, seconds, caller)
 
 

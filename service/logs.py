@@ -57,14 +57,21 @@ class RequestLog:
         self._is_on = log.isEnabledFor(logging.INFO)
 
     def add(
-        self, key: str, method: str, route: str, status: int, seconds: float, caller: str | None
+        self,
+        request_id: str,
+        method: str,
+        route: str,
+        status: int,
+        seconds: float,
+        caller: str | None,
     ) -> None:
         if self._is_on:
             if not self._lines:
                 asyncio.get_running_loop().call_later(_WAIT_SECONDS, self.flush)
             now, ms = datetime.now(UTC), int(seconds * 1e5) / 100
-            line = _RequestLine(now, "info", "request", key, method, route, status, ms, caller)
-            self._lines.append(line)
+            self._lines.append(
+                _RequestLine(now, "info", "request", request_id, method, route, status, ms, caller)
+            )
 
     def flush(self) -> None:
         text, self._lines = _encoder.encode_lines(self._lines), []

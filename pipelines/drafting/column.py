@@ -77,10 +77,9 @@ class Contents:
 
     def owners(self, patients: Ints) -> Counter[str]:
         """How many different patients have each spelling. For columns of few values only."""
-        pairs = np.unique(patients * len(self.counts) + self.distinct.of_row)
-        patient, text = np.divmod(pairs, len(self.counts))
         spellings, of_text = np.unique(self._spellings, return_inverse=True)
-        owned = np.unique(patient * len(spellings) + of_text[text]) % len(spellings)
+        pairs = np.unique(patients * len(spellings) + of_text[self.distinct.of_row])
+        owned = pairs % len(spellings)
         return Counter(dict(zip(spellings.tolist(), np.bincount(owned).tolist(), strict=True)))
 
     @property

@@ -136,11 +136,11 @@ def _draft_columns(
     if group is not None:
         settled[group] = "It identifies the patient."
 
-    every = [Contents(_name_at(table, i), i, cells, reader) for i in range(len(table.header))]
-    others = {place: contents for place, contents in enumerate(every) if place != target}
+    places = (place for place in range(len(table.header)) if place != target)
+    others = {place: Contents(_name_at(table, place), place, cells, reader) for place in places}
     # Excluding an identifier must not scatter a patient's rows over the folds.
     identifiers = {i: c for i, c in others.items() if c.name and _identifies(c, i in settled)}
-    key = choose_group(list(identifiers.values())) if group is None else every[group]
+    key = choose_group(list(identifiers.values())) if group is None else others[group]
     patients = np.arange(len(cells))
     if key:
         known = number_patients(key.distinct)

@@ -6,6 +6,7 @@ then those in the other columns of numbers. If they cannot, the file is refused.
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import starmap
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -76,7 +77,7 @@ class NumberReader:
         only_points = not pc.any(pc.match_substring(unsure, ",")).as_py()
         if only_points and self._table.decimal_point == "always":
             return "."
-        own = _marks_shown(column)
+        own = _marks_shown(*_fits_of(column))
         shown = own or self._marks_in_file
         if only_points and self._table.decimal_point == "usually" and own != {","}:
             # Another column's "1,2" may be a list, and must not make 1.005 a thousand.
@@ -85,21 +86,21 @@ class NumberReader:
 
     @cached_property
     def _marks_in_file(self) -> set[Mark]:
-        columns = (Distinct.of(column).texts for column in self._witnesses)
-        return set().union(*map(_marks_shown, filter(_holds_numbers, columns)))
+        fits = (_fits_of(Distinct.of(column).texts) for column in self._witnesses)
+        of_numbers = ((point, comma) for point, comma in fits if np.mean(point | comma) >= 0.5)
+        return set().union(*starmap(_marks_shown, of_numbers))
 
 
-def _holds_numbers(texts: Texts) -> bool:
-    point, comma = (_fits(_in_ascii(texts), mark) for mark in MARKS)
-    return bool(np.mean(point | comma) >= 0.5)
-
-
-def _marks_shown(texts: Texts) -> set[Mark]:
+def _marks_shown(point: Mask, comma: Mask) -> set[Mark]:
     """The decimal marks of those texts that can be read in one way only."""
-    texts = _in_ascii(texts)
-    point, comma = (_fits(texts, mark) for mark in MARKS)
     alone = {MARKS[0]: point & ~comma, MARKS[1]: comma & ~point}
     return {mark for mark, found in alone.items() if found.any()}
+
+
+def _fits_of(texts: Texts) -> tuple[Mask, Mask]:
+    """Which texts are numbers with a decimal point, and which with a decimal comma."""
+    texts = _in_ascii(texts)
+    return _fits(texts, "."), _fits(texts, ",")
 
 
 def _fits(texts: Texts, mark: Mark) -> Mask:

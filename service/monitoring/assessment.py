@@ -53,7 +53,8 @@ def monitor(
     scorers = [scorer, challenger[1]] if challenger else [scorer]
     with database.connect() as connection:
         history = read_history(connection, card.definition.name, since)
-        other_meaning, other_outcome = _unlike(card, np.unique(history["version"]), card_of)
+        others = np.setdiff1d(history["version"], version)
+        other_meaning, other_outcome = _unlike(card, others, card_of)
         latest = first_of_each_patient(history[::-1])
         due = history[history["time"] <= time.time() - horizon * _YEAR] if horizon else history
         due = _without(due, other_outcome)
