@@ -7,12 +7,19 @@ import pyarrow.compute as pc
 
 from pipelines.drafting.column import Contents
 from pipelines.drafting.kinds import DECORATED_NUMBER
-from pipelines.drafting.names import ends_like_identifier, suggests_identifier, suggests_patient
+from pipelines.drafting.names import (
+    ends_in_id,
+    ends_like_identifier,
+    suggests_identifier,
+    suggests_patient,
+)
 
 # With fewer different values, a column such as `sex_id` holds codes.
 MIN_VARIETY = 20
 # With more rows than this to each value, an identifier is a clinic's or a doctor's.
 MAX_ROWS_PER_PATIENT = 20
+# Measurements such as LVID in mm, or "LAD mid" in percent, have no more whole values than this.
+MAX_SCALE_VALUES = 101
 _LONG_NUMBER = 1e6
 
 
@@ -21,10 +28,15 @@ def is_identifier(contents: Contents) -> bool:
         return False
     numbers = contents.row_numbers
     if len(numbers) < contents.words.total():
-        return suggests_identifier(contents.name) or _are_serials(contents)
+        return (
+            suggests_identifier(contents.name)
+            or ends_in_id(contents.name)
+            or _are_serials(contents)
+        )
     if (numbers != np.rint(numbers)).any():
         return suggests_patient(contents.name)
-    if suggests_identifier(contents.name):
+    is_no_scale = contents.variety > MAX_SCALE_VALUES
+    if suggests_identifier(contents.name) or (is_no_scale and ends_in_id(contents.name)):
         return True
 
     different, repeats = np.unique(numbers, return_counts=True)

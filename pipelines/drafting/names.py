@@ -18,6 +18,7 @@ _NUMBERED = re.compile(
 )
 _ID_WORDS = frozenset(("id", "ids", "identifier", "uid", "uuid", "guid", "mrn"))
 _ID_ENDING = re.compile(r"(id|no|nr|num|number|ref)$")
+_ENDS_IN_ID_BY_CHANCE = re.compile(r"(acid|lipid|oid|fluid|carotid|covid|cuspid|morbid|rid)$")
 _FOLLOW_UP_START = re.compile(
     r"time|futime|follow|death|died|dead|decease|mortal|surviv|censor|event|outcome|discharg"
     r"|readm|hosp|relaps|recurr|postop|future|subsequent|endpoint"
@@ -44,6 +45,11 @@ def suggests_identifier(name: str) -> bool:
         or _ID_WORDS.intersection(words)
         or _NUMBERED.fullmatch("".join(words))
     )
+
+
+def ends_in_id(name: str) -> bool:
+    joined = "".join(words_of(name))
+    return joined.endswith("id") and not _ENDS_IN_ID_BY_CHANCE.search(joined)
 
 
 def ends_like_identifier(name: str) -> bool:

@@ -42,9 +42,10 @@ def draft_outcome(target: Contents, positive: Sequence[str]) -> Outcome:
         if count >= (FEWEST_OWNERS_OF_A_NOTE if label in target.words else FEWEST_OWNERS)
         or spelling(label) in (*FLAG_LABELS, *asked)
     ]
-    unknown = [x for x in labels if _UNSETTLED.fullmatch(spelling(x)) and spelling(x) not in asked]
-    # In a column of -1 and 1, or of grades that run up to 9, these are values like the rest.
-    if len(labels) - len(unknown) < 2 or "8" in labels:
+    # Beside an 8, a 9 is the next grade.
+    real = (*asked, "9") if "8" in labels else asked
+    unknown = [x for x in labels if _UNSETTLED.fullmatch(spelling(x)) and spelling(x) not in real]
+    if len(labels) - len(unknown) < 2:  # as in a column of -1 and 1
         unknown = []
     labels = [label for label in labels if label not in unknown]
     is_flag = all(spelling(label) in FLAG_LABELS for label in labels)

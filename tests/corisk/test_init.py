@@ -97,6 +97,21 @@ def test_a_patient_number_is_found_by_its_name_or_its_values(init, name, keys):
     assert init(table, "--json").json["group"] == name
 
 
+@pytest.mark.parametrize(
+    "keys", [[f"C{i % 50}" for i in range(ROWS)], np.tile(np.arange(150) * 37 % 901, 2)]
+)
+def test_a_name_that_ends_in_id_is_enough_where_no_scale_fits(init, keys):
+    table = PLAIN.assign(caseid=keys, weight=np.linspace(50, 120, ROWS))
+    table["outcome"] = pd.factorize(table["caseid"])[0] % 2
+    assert init(table, "--json").json["group"] == "caseid"
+
+
+def test_a_ninth_grade_is_real_and_a_pending_one_is_still_unknown(init):
+    table = PLAIN.assign(outcome=np.resize([*map(str, range(10)), "Pending"], ROWS))
+    outcome = init(table, "--positive", "0,1,2,3", "--json").json["outcome"]
+    assert (outcome["negative"], outcome["unknown"]) == ([4, 5, 6, 7, 8, 9], ["Pending"])
+
+
 def test_a_measurement_is_no_identifier_whatever_its_name_ends_in(init):
     pressures = [f"{120 + i % 60}/{60 + i % 37}" for i in range(ROWS)]
     draft = init(PLAIN.assign(LVID=RNG.normal(50, 7, ROWS).round(), BP=pressures), "--json").json
