@@ -57,6 +57,17 @@ def test_candidates_are_child_runs_that_can_be_compared(trained):
     assert "version.scikit-learn" in parent.data.tags
 
 
+def test_a_tuners_trial_table_is_in_its_run(settings, table):
+    tuning = "--model", "logistic", "--selector", "f-test", "--tuner", "grid", "--trials", 3
+    run_id = corisk("train", "framingham", "--data", table, *tuning, *QUICKLY).json["run_id"]
+    [trials] = settings.mlruns_dir.rglob("trials.csv")
+    client = Registry(settings).client
+    child = client.get_run(trials.parents[1].name)
+    assert child.data.tags["mlflow.parentRunId"] == run_id
+    curve = client.get_metric_history(child.info.run_id, "trial_log_loss")
+    assert len(curve) == len(trials.read_text().splitlines()) - 1 == 3
+
+
 def test_no_patients_value_reaches_mlflow_or_the_terminal(trained):
     settings, result = trained
     assert "total_cholesterol" in result.json["features"]

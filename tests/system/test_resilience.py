@@ -38,14 +38,17 @@ def assert_all_in_the_trail(settings, traffic):
 def test_fifty_promotions_under_load_with_two_workers(settings):
     models = {register(settings, each): each for each in (stored_model(), stored_model(seed=1))}
     registry = Registry(settings)
+
+    def is_ready_and_serving(version):
+        assert server.get("/health/ready").status_code == 200
+        return {reply["version"] for _, reply in traffic.answered()[-4:]} == {version}
+
     with serving(settings, workers=2, poll_seconds=0.05) as server:
         server.headers["Connection"] = "close"  # so that calls spread over the workers
         with under_load(server) as traffic:
             for version in [2, 1] * 25:
                 registry.promote("framingham", version)
-                eventually(
-                    lambda v=version: {r["version"] for _, r in traffic.answered()[-4:]} == {v}
-                )
+                eventually(lambda v=version: is_ready_and_serving(v))
         assert set(traffic.statuses()) == {200}
         for record, reply in traffic.answered():
             expected = probability(models[reply["version"]], record)
