@@ -16,7 +16,7 @@ from pipelines.columns import groups_of, levels_of
 from pipelines.selectors import SELECTORS
 from pipelines.selectors.search import N_FOLDS
 from pipelines.selectors.subset_solver import SubsetSolver
-from scoring.resampling import assign_folds
+from scoring.statistics.resampling import assign_folds
 
 SEARCHES = ("random-search", "bald-eagle", "genetic", "pso", "ant-colony", "grasshopper")
 SEEDS = range(20)

@@ -22,9 +22,9 @@ from benchmarks.peer_servers import FASTAPI, FASTAPI_SHAP, MODEL_SERVERS, servin
 from corisk.console import print_table
 from pipelines.tables import load_cohort
 from schemas.catalogue import load_definition
-from schemas.settings import Settings
-from scoring.registry import Registry
-from scoring.scorer import Scorer
+from scoring.inference.scorer import Scorer
+from scoring.storage.registry import Registry
+from scoring.storage.settings import Settings
 from tests.support.patients import generate
 from tests.support.server import serving
 
@@ -52,7 +52,7 @@ class Bench:
     def __init__(self, rounds):
         self.rounds = rounds
         settings = trained("additive")
-        definition = load_definition(DATASET, settings)
+        definition = load_definition(DATASET, settings.datasets_dir)
         cohort = load_cohort(definition, settings)
         self.X, self.y = cohort.X[FEATURES].fillna(cohort.X.median()), cohort.y
         published = {(*definition.fields[name].columns, name)[0]: name for name in FEATURES}

@@ -21,7 +21,7 @@ from corisk.console import print_table
 from pipelines.columns import design_matrix, groups_of, levels_of
 from pipelines.selectors import SELECTORS
 from pipelines.selectors.search import BUDGET, N_FOLDS, POPULATION
-from scoring.resampling import assign_folds
+from scoring.statistics.resampling import assign_folds
 
 PEER_SCRIPT = REQUIREMENTS / "mafese_search.py"
 OPTIMISERS = {

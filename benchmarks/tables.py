@@ -4,7 +4,7 @@ from corisk.console import remark
 from pipelines.tables import load_cohort
 from schemas.catalogue import load_definition
 from schemas.errors import UserError
-from schemas.settings import Settings
+from scoring.storage.settings import Settings
 
 DATASETS = ("framingham", "z-alizadeh-sani", "cleveland")
 
@@ -14,7 +14,7 @@ def cohorts(*names):
     settings, found = Settings(), {}
     for name in names:
         try:
-            found[name] = load_cohort(load_definition(name, settings), settings)
+            found[name] = load_cohort(load_definition(name, settings.datasets_dir), settings)
         except UserError as error:
             remark(f"Skipped {name}: {error}")
     return found

@@ -13,7 +13,7 @@ from benchmarks import learners
 from benchmarks.processes import measure
 from benchmarks.tables import DATASETS, cohorts, readable
 from corisk.console import print_table
-from schemas.settings import Settings
+from scoring.storage.settings import Settings
 
 QUICK = "--preset", "quick", "--json"
 # Used when they are in CORISK_DATA_DIR, with their targets.

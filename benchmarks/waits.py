@@ -16,14 +16,14 @@ from pipelines.evaluation.study import Study
 from pipelines.models import MODELS
 from pipelines.packaging import package
 from schemas.card import Calibration
-from scoring.scorer import Scorer
-from service import accounts
+from scoring.inference.scorer import Scorer
+from service.access import accounts
 from service.database import open_database
 from tests.support import charts
+from tests.support.audit import predict
 from tests.support.browser import PASSWORD
 from tests.support.patients import generate, records
 from tests.support.server import serving
-from tests.support.trail import predict
 from tests.support.versions import cohort_of, new_home, stored_model
 
 AUDIT_ROWS, AT_ONCE = 1_000_000, 50_000

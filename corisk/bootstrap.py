@@ -3,14 +3,14 @@
 from corisk.console import remark
 from schemas.catalogue import definition_paths
 from schemas.errors import UnavailableError, UserError
-from schemas.settings import Settings
-from scoring.registry import CHAMPION, Registry
+from scoring.storage.registry import CHAMPION, Registry
+from scoring.storage.settings import Settings
 
 
 def train_what_is_missing(settings: Settings) -> None:
     """A dataset that cannot be trained is skipped, with one line that says why."""
     entries = Registry(settings).entries()
-    for name in definition_paths(settings):
+    for name in definition_paths(settings.datasets_dir):
         entry = entries.get(name)
         if entry is None or not entry.has_had_a_champion:
             try:
@@ -28,9 +28,9 @@ def _train(name: str, settings: Settings) -> None:
     from pipelines.tables import load_cohort
     from schemas.catalogue import load_definition
 
-    cohort = load_cohort(load_definition(name, settings), settings)
+    cohort = load_cohort(load_definition(name, settings.datasets_dir), settings)
 
     from corisk.training import headline, train_cohort
-    from pipelines.request import Request
+    from pipelines.request import TrainingOptions
 
-    remark(headline(name, train_cohort(Request(name, preset="quick"), cohort, settings)))
+    remark(headline(name, train_cohort(TrainingOptions(name, preset="quick"), cohort, settings)))

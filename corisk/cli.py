@@ -20,6 +20,7 @@ from corisk.commands import (
     validate,
 )
 from schemas.errors import UserError
+from schemas.usage import command_line
 
 app = typer.Typer(
     help="Train, register and serve calibrated, explained coronary risk models.",
@@ -47,7 +48,8 @@ for module in (
 
 def main(arguments: list[str] | None = None) -> None:
     try:
-        app(arguments, prog_name="corisk")
+        with command_line():
+            app(arguments, prog_name="corisk")
     except UserError as error:
         _refuse(str(error))
     except OSError as error:

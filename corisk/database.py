@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 
 def service_database() -> AbstractContextManager["Engine"]:
-    from schemas.settings import Settings
+    from scoring.storage.settings import Settings
     from service.database import open_database
 
     return open_database(Settings())

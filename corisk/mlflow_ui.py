@@ -6,7 +6,7 @@ from typing import NoReturn
 from urllib.parse import urlsplit
 
 from corisk.ports import LOOPBACK
-from schemas.settings import Settings
+from scoring.storage.settings import Settings
 
 
 def remote_ui(settings: Settings) -> str | None:
@@ -19,7 +19,7 @@ def remote_ui(settings: Settings) -> str | None:
 
 def become_ui(settings: Settings, port: int) -> NoReturn:
     from scoring.mlflow_store import artifact_root, tracking_uri
-    from scoring.registry import Registry
+    from scoring.storage.registry import Registry
 
     Registry(settings)  # creates the store, or follows it if it was moved
     environment = os.environ | {

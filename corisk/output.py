@@ -9,7 +9,7 @@ from tempfile import TemporaryFile
 from typing import IO
 
 from schemas.errors import UserError
-from schemas.files import replacing
+from scoring.storage.files import replacing
 
 
 def require_another_file(output: Path | None, source: Path) -> None:

@@ -6,11 +6,11 @@ from corisk.console import print_table, remark
 from schemas.card import Card
 from schemas.errors import DamagedModelError, NotFoundError, UserError
 from schemas.evidence import METRIC_LABELS
-from schemas.settings import Settings
-from scoring.changes import changes_of_meaning, new_demands
-from scoring.registry import CHAMPION, Registry
-from scoring.scorer import Scorer
-from service import events
+from scoring.inference.scorer import Scorer
+from scoring.storage.changes import changes_of_meaning, new_demands
+from scoring.storage.registry import CHAMPION, Registry
+from scoring.storage.settings import Settings
+from service.audit import events
 from service.database import open_database
 
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipelines.tables.scored import score_frame
+from pipelines.batch_scoring.tables import score_frame
 from schemas.arrays import Floats
-from scoring.scorer import Scorer
-from scoring.stored import StoredModel
+from scoring.inference.scorer import Scorer
+from scoring.storage.stored import StoredModel
 
 
 class RiskModel:

@@ -15,9 +15,9 @@ from corisk.console import remark
 from corisk.mlflow_ui import remote_ui
 from corisk.ports import LOOPBACK, require_free
 from schemas.errors import UserError
-from service import accounts, keys
+from service.access import accounts, keys
 from service.database import open_database
-from service.server import GRACE_SECONDS
+from service.http.server import GRACE_SECONDS
 from service.settings import ServiceSettings
 
 Process = subprocess.Popen[bytes]

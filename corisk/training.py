@@ -4,27 +4,28 @@ from dataclasses import replace
 from typing import Any
 
 from corisk.console import print_json, print_table, remark
+from pipelines.cohort import Cohort
 from pipelines.drafting import suspect_columns
-from pipelines.request import Request
-from pipelines.tables import Cohort, load_cohort
+from pipelines.request import TrainingOptions
+from pipelines.tables import load_cohort
 from pipelines.training import Trained, train
 from schemas.catalogue import load_definition
 from schemas.records import RecordSchema
-from schemas.settings import Settings
+from scoring.storage.settings import Settings
 
 SUSPICIOUS_AUROC = 0.95
 NOTABLY_REFUSED = 0.05
 
 
-def run_training(request: Request, settings: Settings) -> Trained:
-    definition = load_definition(request.name, settings)
+def run_training(request: TrainingOptions, settings: Settings) -> Trained:
+    definition = load_definition(request.name, settings.datasets_dir)
     request.candidates()  # a misspelt part should fail before a table is fetched
     fields = request.fields(definition)
     cohort = load_cohort(definition, settings, request.data, request.encoding, fields)
     return train_cohort(request, cohort, settings)
 
 
-def train_cohort(request: Request, cohort: Cohort, settings: Settings) -> Trained:
+def train_cohort(request: TrainingOptions, cohort: Cohort, settings: Settings) -> Trained:
     remark(f"{request.name}: {len(cohort.y):,} rows, {cohort.y.sum():,} with the outcome.")
     for note in cohort.notes:
         remark(note)

@@ -9,11 +9,11 @@ import numpy as np
 from imblearn.pipeline import Pipeline
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from pipelines.columns import Estimator, Levels, Table
+from pipelines.columns import Estimator, Levels, Matrix
 from pipelines.models import model_named
 from pipelines.models.base import bounded
 from pipelines.models.encoded import OnScaled
-from pipelines.models.entry import Settings
+from pipelines.models.entry import Hyperparameters
 from pipelines.preparation import CAPPERS, IMPUTERS
 from pipelines.preparation.imputation import ChainedImputer
 from pipelines.preparation.sampling import SAMPLERS, Oversampler
@@ -140,7 +140,7 @@ def build_pipeline(
     return Pipeline([("select", selector), ("cap", CAPPERS[candidate.capping](levels)), *steps])
 
 
-def _modelling(candidate: Candidate, levels: Levels, seed: int, tuned: Settings) -> Pipeline:
+def _modelling(candidate: Candidate, levels: Levels, seed: int, tuned: Hyperparameters) -> Pipeline:
     model = model_named(candidate.model)
     steps: list[tuple[str, Estimator]] = []
     # The additive model gives a missing value its average effect, which a median would undo.
@@ -169,13 +169,13 @@ def is_additive(pipeline: Pipeline) -> bool:
     return hasattr(model, "effects_")
 
 
-def log_odds(pipeline: Pipeline, X: Table) -> Floats:
+def log_odds(pipeline: Pipeline, X: Matrix) -> Floats:
     """A fitted pipeline's log-odds, before calibration."""
     raw = np.asarray(pipeline.decision_function(X), dtype=np.float64)
     return raw if is_additive(pipeline) else bounded(raw)
 
 
-def held_ranges(pipeline: Pipeline) -> dict[str, tuple[float, float]]:
+def clip_ranges(pipeline: Pipeline) -> dict[str, tuple[float, float]]:
     """The range that each selected number is held to."""
     capper = pipeline["cap"]
     bounds = zip(capper.fields_, capper.levels_, capper.low_, capper.high_, strict=True)

@@ -19,21 +19,21 @@ from scipy.special import logit
 from schemas.arrays import Floats, Ints
 
 Levels: TypeAlias = Mapping[str, int] | None
-Table: TypeAlias = Any  # the DataFrame above, or a plain array of numbers
+Matrix: TypeAlias = Any  # the DataFrame above, or a plain array of numbers
 Estimator: TypeAlias = Any
 
 # Models that are not additive can answer exactly 0 or 1, which has no log-odds.
 PROBABILITY_FLOOR = 0.001
 
 
-def levels_of(X: Table, levels: Levels) -> Ints:
+def levels_of(X: Matrix, levels: Levels) -> Ints:
     """The number of values of each column, and 0 for a number."""
     if levels and isinstance(X, pd.DataFrame):
         return np.array([levels.get(name, 0) for name in X.columns], dtype=np.intp)
     return np.zeros(np.asarray(X).shape[1], dtype=np.intp)
 
 
-def groups_of(X: Table) -> Ints:
+def groups_of(X: Matrix) -> Ints:
     """Each row's group, numbered from 0."""
     if isinstance(X, pd.DataFrame):
         return np.asarray(pd.factorize(X.index)[0], dtype=np.intp)

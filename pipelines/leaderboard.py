@@ -13,7 +13,7 @@ from pipelines.tracking import Run
 from schemas.evidence import Standing
 
 
-class Entry(NamedTuple):
+class LeaderboardRow(NamedTuple):
     result: CrossFit
     metrics: dict[str, float]
     # "winner", "contender", "comparison only" or "failed"
@@ -32,12 +32,14 @@ class Entry(NamedTuple):
         )
 
 
-def rank(search: Search, winner: CrossFit | None) -> list[Entry]:
+def rank(search: Search, winner: CrossFit | None) -> list[LeaderboardRow]:
     entries = [_entry(search, result, winner) for result in search.results]
     return sorted(entries, key=lambda entry: entry.metrics.get("log_loss", math.inf))
 
 
-def log_candidates(parent: Run, entries: Sequence[Entry], shared: Mapping[str, object]) -> None:
+def log_candidates(
+    parent: Run, entries: Sequence[LeaderboardRow], shared: Mapping[str, object]
+) -> None:
     # The UI lists the newest run first.
     for result, metrics, role in reversed(entries):
         run = parent.child(result.candidate.name)
@@ -48,16 +50,16 @@ def log_candidates(parent: Run, entries: Sequence[Entry], shared: Mapping[str, o
         run.end(failed=bool(result.error))
 
 
-def _entry(search: Search, result: CrossFit, winner: CrossFit | None) -> Entry:
+def _entry(search: Search, result: CrossFit, winner: CrossFit | None) -> LeaderboardRow:
     if result.error:
-        return Entry(result, {}, "failed")
+        return LeaderboardRow(result, {}, "failed")
     costs = {
         "inputs": fmean(fit.inputs for fit in result.fits.values()),
         "fit_seconds": fmean(fit.seconds for fit in result.fits.values()),
     }
     may_win = any(result is contender for contender in search.contenders)
     role = "winner" if result is winner else "contender" if may_win else "comparison only"
-    return Entry(result, search.metrics(result) | costs, role)
+    return LeaderboardRow(result, search.metrics(result) | costs, role)
 
 
 def _log_first_fold(run: Run, result: CrossFit) -> None:

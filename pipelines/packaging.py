@@ -8,18 +8,18 @@ from importlib.metadata import version
 import numpy as np
 from imblearn.pipeline import Pipeline
 
-from pipelines.candidate import Candidate, held_ranges, is_additive
+from pipelines.candidate import Candidate, clip_ranges, is_additive
+from pipelines.cohort import Cohort
 from pipelines.evaluation.choice import SENSITIVITY, Choice
 from pipelines.evaluation.study import features_of
 from pipelines.export import check_parity, export_graph, reference_rows
 from pipelines.preparation.base import rounded_quantile
-from pipelines.tables import Cohort
 from schemas.card import Card, Reference, Stability, Threshold, Training
 from schemas.definition import Definition
 from schemas.evidence import Evidence
 from schemas.fields import Value
-from scoring.drift import profile_input
-from scoring.stored import StoredModel
+from scoring.statistics.drift import profile_input
+from scoring.storage.stored import StoredModel
 
 _LIBRARIES = ("corisk", "scikit-learn", "lightgbm", "numpy", "onnx", "onnxruntime", "mlflow")
 
@@ -65,7 +65,7 @@ def package(
     if not is_additive(pipeline):
         rows, weights = reference_rows(X, definition.levels, training.seed)
         reference = Reference(rows=rows.tolist(), weights=weights.tolist())
-    held = held_ranges(pipeline)
+    held = clip_ranges(pipeline)
     card = Card(
         definition=_without_location(definition),
         inputs={n: profile_input(X[n].to_numpy(), fields[n], held.get(n)) for n in features},

@@ -10,7 +10,7 @@ from pipelines.presets import PRESETS
 from pipelines.recipes import load_recipe
 from schemas.definition import Definition
 from schemas.errors import UserError
-from schemas.fields import index_spellings, spelling
+from schemas.fields import index_tokens, normalise
 
 THOROUGH_SECONDS = 1800.0
 QUICK_REFITS = 30
@@ -18,7 +18,7 @@ REFITS = 200
 
 
 @dataclass(frozen=True)
-class Request:
+class TrainingOptions:
     """`parts` name one candidate's parts, which replace those of the recipe or the default."""
 
     name: str
@@ -80,18 +80,18 @@ class Request:
 
     def fields(self, definition: Definition) -> list[str]:
         """The fields to select from, in the definition's order."""
-        known = index_spellings({name: f.columns for name, f in definition.fields.items()})
+        known = index_tokens({name: f.columns for name, f in definition.fields.items()})
         chosen = set()
         for entry in self.features:
             # A field's own name may hold a comma.
             for name in (
-                [entry] if spelling(entry) in known else filter(str.strip, entry.split(","))
+                [entry] if normalise(entry) in known else filter(str.strip, entry.split(","))
             ):
-                if spelling(name) not in known:
-                    [nearest] = get_close_matches(spelling(name), known, n=1, cutoff=0)
+                if normalise(name) not in known:
+                    [nearest] = get_close_matches(normalise(name), known, n=1, cutoff=0)
                     raise UserError(
                         f"{definition.name} has no field {name.strip()!r}; "
                         f"the nearest is {known[nearest]!r}."
                     )
-                chosen.add(known[spelling(name)])
+                chosen.add(known[normalise(name)])
         return [name for name in definition.fields if name in chosen or not chosen]

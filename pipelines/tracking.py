@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from schemas.settings import Settings
 from scoring.mlflow_store import artifact_root, mlflow
-from scoring.registry import Registry, registry_errors
+from scoring.storage.registry import Registry, registry_errors
+from scoring.storage.settings import Settings
 
 _COMPARED = ("log_loss", "auroc", "brier", "calibration_slope", "inputs")
 _VIEW = {

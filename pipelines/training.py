@@ -11,6 +11,7 @@ from statistics import fmean
 import numpy as np
 
 from pipelines.candidate import Candidate
+from pipelines.cohort import Cohort
 from pipelines.evaluation.choice import Choice
 from pipelines.evaluation.input_counts import by_input_count
 from pipelines.evaluation.nested import HeldOut, Search, search
@@ -18,16 +19,15 @@ from pipelines.evaluation.stability import affordable_refits, measure_stability
 from pipelines.evaluation.study import Study
 from pipelines.evaluation.workers import Workers, start_workers
 from pipelines.evidence import gather_evidence
-from pipelines.leaderboard import Entry, log_candidates, rank
+from pipelines.leaderboard import LeaderboardRow, log_candidates, rank
 from pipelines.packaging import describe_threshold, library_versions, package
 from pipelines.report import with_report
-from pipelines.request import Request
-from pipelines.tables import Cohort
+from pipelines.request import TrainingOptions
 from pipelines.tracking import Run, start_run
 from schemas.card import Card, Training
-from schemas.settings import Settings
-from scoring.registry import Registry
-from scoring.stored import REPORT_FILE, StoredModel
+from scoring.storage.registry import Registry
+from scoring.storage.settings import Settings
+from scoring.storage.stored import REPORT_FILE, StoredModel
 
 # The rest of a time budget is kept for the refits and the report.
 SEARCH_SHARE = 0.75
@@ -37,7 +37,7 @@ SEARCH_SHARE = 0.75
 class Trained:
     """`stored` is absent when no candidate may be stored; `version` until it is registered."""
 
-    leaderboard: list[Entry] = field(default_factory=list)
+    leaderboard: list[LeaderboardRow] = field(default_factory=list)
     stored: StoredModel | None = None
     seconds: dict[str, float] = field(default_factory=dict)
     run_id: str | None = None
@@ -51,7 +51,7 @@ class Trained:
         self.seconds[stage] = self.seconds.get(stage, 0.0) + time.perf_counter() - started
 
 
-def train(request: Request, cohort: Cohort, settings: Settings) -> Trained:
+def train(request: TrainingOptions, cohort: Cohort, settings: Settings) -> Trained:
     started = time.time()
     registry = Registry(settings)
     registry.aliases()  # a registry that is down should fail before the work, not after
@@ -82,7 +82,7 @@ def train(request: Request, cohort: Cohort, settings: Settings) -> Trained:
     return trained
 
 
-def fit_version(request: Request, cohort: Cohort, workers: Workers) -> Trained:
+def fit_version(request: TrainingOptions, cohort: Cohort, workers: Workers) -> Trained:
     """Everything that needs no registry."""
     definition, trained = cohort.definition, Trained()
     X = cohort.X[request.fields(definition)]
@@ -108,7 +108,7 @@ def fit_version(request: Request, cohort: Cohort, workers: Workers) -> Trained:
     return trained
 
 
-def _may_win(request: Request, study: Study, candidate: Candidate) -> bool:
+def _may_win(request: TrainingOptions, study: Study, candidate: Candidate) -> bool:
     if candidate.comparison_only or (
         candidate.keeps_patient_rows and not request.allow_patient_rows
     ):
@@ -118,7 +118,7 @@ def _may_win(request: Request, study: Study, candidate: Candidate) -> bool:
 
 
 def _finish(
-    request: Request,
+    request: TrainingOptions,
     cohort: Cohort,
     found: Search,
     choice: Choice,
@@ -146,12 +146,7 @@ def _finish(
     with trained.timing("report"):
         rows, probability, predicted = held_out
         evidence = gather_evidence(
-            cohort.definition,
-            cohort.X.iloc[rows],
-            study.y[rows],
-            probability,
-            predicted,
-            study.seed,
+            cohort.take(rows), probability, predicted, study.seed
         ).model_copy(
             update={
                 "selection_frequency": frequency,

@@ -17,7 +17,7 @@ class InputProfile(Document):
     """One selected field among the training patients, as aggregates only."""
 
     # Numbers beyond this range are scored as if at its edge.
-    held_to: tuple[float, float] | None
+    clip_range: tuple[float, float] | None = Field(alias="held_to")
     missing_share: float
     # A measured value's bin is `searchsorted(edges, value)`; each category has its own.
     edges: tuple[float, ...]

@@ -9,7 +9,6 @@ from pydantic import BaseModel, ValidationError
 from schemas.base import first_fault
 from schemas.definition import Definition
 from schemas.errors import NotFoundError, UserError
-from schemas.settings import Settings
 
 BUILT_IN_DIR = Path(__file__).with_name("datasets")
 
@@ -18,9 +17,9 @@ def built_in_names() -> list[str]:
     return sorted(path.stem for path in BUILT_IN_DIR.glob("*.toml"))
 
 
-def definition_paths(settings: Settings) -> dict[str, Path]:
+def definition_paths(own_folder: Path) -> dict[str, Path]:
     """A built-in name always means the built-in definition."""
-    folders = (settings.datasets_dir, BUILT_IN_DIR)
+    folders = (own_folder, BUILT_IN_DIR)
     return dict(sorted({p.stem: p for folder in folders for p in folder.glob("*.toml")}.items()))
 
 
@@ -32,8 +31,8 @@ class _Extension(BaseModel):
     fields: dict[str, Any] = {}
 
 
-def load_definition(name: str, settings: Settings) -> Definition:
-    paths = definition_paths(settings)
+def load_definition(name: str, own_folder: Path) -> Definition:
+    paths = definition_paths(own_folder)
     if name not in paths:
         raise NotFoundError(
             f"There is no dataset {name!r}: choose from {', '.join(paths)}, "

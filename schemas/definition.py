@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from schemas.base import Document
-from schemas.fields import FLAG_SPELLINGS, ClinicalField, Code, index_spellings, spelling
+from schemas.fields import FLAG_CODES, ClinicalField, Code, index_tokens, normalise
 
 NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"
 SUBJECT = "subject"
@@ -15,7 +15,7 @@ SUBJECT = "subject"
 LARGEST_NUMBER = 1e30
 
 
-class Outcome(Document):
+class OutcomeDefinition(Document):
     label: str
     columns: tuple[str, ...] = Field(min_length=1)
     positive: tuple[Code, ...] = Field(min_length=1)
@@ -29,9 +29,9 @@ class Outcome(Document):
     def positions(self) -> dict[str, float]:
         """1 or 0 for each accepted spelling. One way to write yes or no brings all the others."""
         sides = ((0.0, self.negative), (1.0, self.positive))
-        positions = {spelling(code): side for side, codes in sides for code in codes}
-        for label, codes in FLAG_SPELLINGS.items():
-            alike = [spelling(code) for code in (label, *codes)]
+        positions = {normalise(code): side for side, codes in sides for code in codes}
+        for label, codes in FLAG_CODES.items():
+            alike = [normalise(code) for code in (label, *codes)]
             meanings = {positions[code] for code in alike if code in positions}
             if len(meanings) == 1:
                 positions |= dict.fromkeys(alike, meanings.pop())
@@ -80,7 +80,7 @@ class Definition(Document):
     missing: tuple[Code, ...] = ()
     # Published clinical scores to compare with.
     scores: tuple[str, ...] = ()
-    outcome: Outcome
+    outcome: OutcomeDefinition
     population: Population = Population()
     source: Source = Source()
     fields: dict[str, ClinicalField] = Field(min_length=1)
@@ -101,10 +101,10 @@ class Definition(Document):
             raise ValueError("an exclusion cannot share a field's name")
         if any(SUBJECT in (name, *field.columns) for name, field in self.accepted.items()):
             raise ValueError(f"{SUBJECT!r} is reserved for the caller's own reference")
-        names = index_spellings({name: field.columns for name, field in self.accepted.items()})
-        if not names.keys().isdisjoint(map(spelling, self.outcome.columns)):
+        names = index_tokens({name: field.columns for name, field in self.accepted.items()})
+        if not names.keys().isdisjoint(map(normalise, self.outcome.columns)):
             raise ValueError("the outcome's column cannot also be a field")
-        if set(map(spelling, self.outcome.positive)) & set(map(spelling, self.outcome.negative)):
+        if set(map(normalise, self.outcome.positive)) & set(map(normalise, self.outcome.negative)):
             raise ValueError("an outcome code cannot be both positive and negative")
         return self
 

@@ -38,7 +38,7 @@ class Estimate(Document):
         return f"{self.value:z.3f} ({self.low:z.3f} to {self.high:z.3f})"
 
 
-class Finding(Document):
+class Conclusion(Document):
     """What some figures say, as a sentence."""
 
     text: str

@@ -15,12 +15,12 @@ from schemas.chart import ChartSource
 Code: TypeAlias = bool | int | float | str
 Value: TypeAlias = bool | float | str | None
 
-FLAG_SPELLINGS: dict[str, tuple[Code, ...]] = {
+FLAG_CODES: dict[str, tuple[Code, ...]] = {
     "no": (False, 0, "n", "f"),
     "yes": (True, 1, "y", "t"),
 }
 # What files write for "not measured", unless a field has it as a label.
-UNMEASURED_SPELLINGS = frozenset(
+UNMEASURED_TOKENS = frozenset(
     ("", "?", "-", "--", ".", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "null", "\\n", "missing")
 )
 # Other keyboards' forms of ASCII characters. NFKC would also turn 10² into 102.
@@ -34,10 +34,10 @@ ASCII_FORMS = str.maketrans(
 _NEEDLESS_ENDING = re.compile(r"(-?\d+)\.0+|(.*[^\W\d])\.")
 
 
-def spelling(code: object) -> str:
+def normalise(code: object) -> str:
     """What is compared when names or codes are matched: case, spacing and `.0` do not count.
 
-    >>> spelling("  Typical   Angina"), spelling(3.0), spelling(True), spelling("Neg.")
+    >>> normalise("  Typical   Angina"), normalise(3.0), normalise(True), normalise("Neg.")
     ('typical angina', '3', 'true', 'neg')
     """
     text = unicodedata.normalize("NFC", str(code).translate(ASCII_FORMS))
@@ -46,13 +46,15 @@ def spelling(code: object) -> str:
     return ended[1] or ended[2] if ended else text
 
 
-def index_spellings(codes: Mapping[str, Iterable[Code]]) -> dict[str, str]:
+def index_tokens(codes: Mapping[str, Iterable[Code]]) -> dict[str, str]:
     """The name that each spelling stands for. A name also stands for itself."""
     names: dict[str, str] = {}
     for name, others in codes.items():
         for code in (name, *others):
-            if names.setdefault(spelling(code), name) != name:
-                raise ValueError(f"{code!r} stands for both {names[spelling(code)]!r} and {name!r}")
+            if names.setdefault(normalise(code), name) != name:
+                raise ValueError(
+                    f"{code!r} stands for both {names[normalise(code)]!r} and {name!r}"
+                )
     return names
 
 
@@ -83,13 +85,13 @@ class ClinicalField(Document):
             raise ValueError("a category needs at least two `categories`")
         if self.type == "number" and self.categories:
             raise ValueError("a number has no `categories`")
-        if self.type == "flag" and not self.categories.keys() <= FLAG_SPELLINGS.keys():
+        if self.type == "flag" and not self.categories.keys() <= FLAG_CODES.keys():
             raise ValueError("a flag's `categories` are `no` and `yes`")
         if self.type != "number" and self.range:
             raise ValueError("only a number has a `range`")
         if self.range and self.range[0] >= self.range[1]:
             raise ValueError("`range` is [lowest, highest]")
-        index_spellings(self.codes)
+        index_tokens(self.codes)
         if self.chart:
             self.chart.check_fills(self.type, self.unit, self.labels)
         return self
@@ -100,8 +102,7 @@ class ClinicalField(Document):
         if self.type != "flag":
             return self.categories
         return {
-            label: (*usual, *self.categories.get(label, ()))
-            for label, usual in FLAG_SPELLINGS.items()
+            label: (*usual, *self.categories.get(label, ())) for label, usual in FLAG_CODES.items()
         }
 
     @cached_property
@@ -112,7 +113,7 @@ class ClinicalField(Document):
     def positions(self) -> dict[str, float]:
         """What a model sees for each accepted spelling."""
         place = {label: float(position) for position, label in enumerate(self.labels)}
-        return {code: place[label] for code, label in index_spellings(self.codes).items()}
+        return {code: place[label] for code, label in index_tokens(self.codes).items()}
 
     def value_of(self, encoded: float) -> Value:
         """The readable value behind what a model sees."""

@@ -22,7 +22,7 @@ from pydantic_core import PydanticCustomError, core_schema
 from schemas import refusals
 from schemas.definition import SUBJECT, Definition
 from schemas.errors import Problem, RefusedError
-from schemas.fields import ClinicalField, Value, spelling
+from schemas.fields import ClinicalField, Value, normalise
 
 MAX_PROBLEMS = 50
 Subject = Annotated[
@@ -157,7 +157,7 @@ def _choice(field: ClinicalField, *, excluding: bool) -> Any:
     # Few spellings are in use, so each is worked out once. True == 1, so the type counts.
     @lru_cache(maxsize=1024, typed=True)
     def encode(value: object) -> float:
-        position = positions.get(spelling(value))
+        position = positions.get(normalise(value))
         if position is None:
             raise PydanticCustomError("category", "not a known category")
         if position and excluding:

@@ -7,7 +7,7 @@ from pydantic_core import ErrorDetails
 
 from schemas.definition import SUBJECT, Definition
 from schemas.errors import Problem
-from schemas.fields import ClinicalField, spelling
+from schemas.fields import ClinicalField, normalise
 
 MAX_SUBJECT_LENGTH = 200
 MAX_QUOTED_NAME = 80
@@ -83,9 +83,9 @@ def _expected(field: ClinicalField) -> str:
 
 
 def _unknown(key: str, names: dict[str, str]) -> Problem:
-    by_spelling = {spelling(alias): name for alias, name in names.items()}
-    nearest = get_close_matches(spelling(key), by_spelling, n=1, cutoff=0)[0]
-    return Problem(key, "unknown", f"No such field. The nearest is {by_spelling[nearest]!r}.")
+    by_token = {normalise(alias): name for alias, name in names.items()}
+    nearest = get_close_matches(normalise(key), by_token, n=1, cutoff=0)[0]
+    return Problem(key, "unknown", f"No such field. The nearest is {by_token[nearest]!r}.")
 
 
 def _out_of_range(definition: Definition, name: str, value: float) -> Problem:

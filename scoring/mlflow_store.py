@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 from sqlalchemy import URL
 
-from schemas.settings import Settings
+from scoring.storage.settings import Settings
 
 os.environ.update(
     MLFLOW_DISABLE_TELEMETRY="true",

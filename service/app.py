@@ -13,20 +13,21 @@ from starlette.types import ASGIApp
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from schemas.errors import UserError
-from service import ehr, logs, web
+from service import ehr, web
 from service.api import models, predict, predictions, probes
 from service.api.openapi import describe_api
 from service.core import Service
-from service.gateway import Gateway
-from service.problems import ProblemError, as_problem
-from service.requests import request_id
+from service.http.gateway import Gateway
+from service.http.problems import ProblemError, as_problem
+from service.http.requests import request_id
+from service.observability import logs
 from service.settings import ServiceSettings
 
 DESCRIPTION = """Calibrated, explained coronary risk predictions.
 
 Press **Authorize** and enter your key, then open a model and press **Try it out**.
 A record must hold the model's required fields, and may hold any other field of its dataset.
-`null` means "not measured". Every answer is stored in an audit trail before it is sent."""
+`null` means "not measured". Every answer is stored in an audit log before it is sent."""
 
 
 def create_app() -> ASGIApp:

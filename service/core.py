@@ -7,16 +7,16 @@ from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from schemas.errors import UserError
-from service import metrics
+from service.access.issuers import Issuers
+from service.access.keys import KeyRing
+from service.access.rates import RateLimiter
+from service.audit import AuditWriter
 from service.database import connect, database_errors
-from service.issuers import Issuers
-from service.keys import KeyRing
-from service.logs import RequestLog, describe, log
 from service.models import Models
-from service.predictor import Predictor
-from service.rates import RateLimiter
+from service.observability import metrics
+from service.observability.logs import RequestLog, describe, log
+from service.prediction.predictor import Predictor
 from service.settings import ServiceSettings
-from service.trail import TrailWriter
 
 Result = TypeVar("Result")
 
@@ -33,8 +33,8 @@ class Service:
         self.request_log = RequestLog()
         self.rates = RateLimiter(settings.rate_limit)
         self.models = Models(settings, self.database)
-        self._trail = TrailWriter(self.database)
-        self._predictor = Predictor(self._trail)
+        self._audit = AuditWriter(self.database)
+        self._predictor = Predictor(self._audit)
         self.predict = self._predictor.predict
         self.predict_batch = self._predictor.predict_batch
         # What is wrong with the database or the registry, if anything.
@@ -55,17 +55,17 @@ class Service:
         # collector would walk through all of MLflow's objects again and again.
         gc.freeze()
         gc.set_threshold(100_000)
-        followers = [asyncio.create_task(self._follow(p, parts[p], tasks[p])) for p in parts]
+        watchers = [asyncio.create_task(self._follow(p, parts[p], tasks[p])) for p in parts]
         try:
             yield
         finally:
-            for follower in followers:
-                follower.cancel()
-            await asyncio.gather(*followers, return_exceptions=True)
+            for watcher in watchers:
+                watcher.cancel()
+            await asyncio.gather(*watchers, return_exceptions=True)
             self.request_log.flush()
             self.models.close()
             self._predictor.close()
-            self._trail.close()
+            self._audit.close()
             self.database.dispose()
 
     async def _follow(

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 from pydantic_settings import NoDecode
 
-from schemas.settings import Settings
+from scoring.storage.settings import Settings
 
 CommaSeparated = Annotated[
     tuple[str, ...],

@@ -11,7 +11,7 @@ from corisk.console import AsJson, in_utc, print_listing, remark
 from corisk.database import service_database
 from schemas.errors import UserError
 
-app = typer.Typer(name="audit", help="Export and prune the audit trail.", no_args_is_help=True)
+app = typer.Typer(name="audit", help="Export and prune the audit log.", no_args_is_help=True)
 
 
 @app.command()
@@ -33,19 +33,19 @@ def export(
     from msgspec.json import encode
 
     from corisk.output import whole_output
-    from service import trail
+    from service import audit
 
     if version and not model:
         raise UserError("Versions are numbered for each model: add --model.")
     start, end = (t.timestamp() if t else None for t in (since, until))
     count = 0
     with service_database() as database, whole_output(output, private=True) as file:
-        for record in trail.search(
+        for record in audit.search(
             database, start, end, model=model, version=version, subject=subject
         ):
             file.write(encode(record) + b"\n")
             count += 1
-        scored = [] if count else trail.models_in(database)
+        scored = [] if count else audit.models_in(database)
     remark(f"Exported {count:,} predictions.")
     if not (count or scored):
         remark("The trail is empty: check CORISK_HOME and CORISK_DATABASE_URL.")
@@ -56,7 +56,7 @@ def export(
 @app.command()
 def events(as_json: AsJson = False) -> None:
     """List promotions, rollbacks, refused versions, and changes to keys and users."""
-    from service.events import history
+    from service.audit.events import history
 
     with service_database() as database:
         print_listing("events", history(database), as_json=as_json)
@@ -67,8 +67,8 @@ def prune(
     older_than: Annotated[int, typer.Option(min=1, max=36_525, metavar="DAYS", help="Their age.")],
 ) -> None:
     """Delete old predictions and their outcomes, for good."""
-    from service import trail
+    from service import audit
 
     with service_database() as database:
-        deleted = trail.prune(database, time.time() - older_than * 24 * 3600)
+        deleted = audit.prune(database, time.time() - older_than * 24 * 3600)
     remark(f"Deleted {deleted:,} predictions.")

@@ -37,10 +37,10 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Draft a dataset's definition from a table, ready for `corisk train`."""
-    from pipelines.drafting import Request, draft_dataset
-    from schemas.settings import Settings
+    from pipelines.drafting import DraftOptions, draft_dataset
+    from scoring.storage.settings import Settings
 
-    request = Request(name, data, target, positive or (), exclude or (), group, encoding)
+    request = DraftOptions(name, data, target, positive or (), exclude or (), group, encoding)
     draft = draft_dataset(request, Settings(), replace=force)
     if as_json:
         print_json(draft.summary())

@@ -8,13 +8,13 @@ from corisk.console import AsJson, print_listing, remark
 from corisk.database import service_database
 
 app = typer.Typer(name="keys", help="Add, list and revoke API keys.", no_args_is_help=True)
-KeyName = Annotated[str, typer.Argument(help="Who uses it. The audit trail records this name.")]
+KeyName = Annotated[str, typer.Argument(help="Who uses it. The audit log records this name.")]
 
 
 @app.command()
 def add(name: KeyName) -> None:
     """Print a new key. Only its hash is kept, so it cannot be shown again."""
-    from service import keys
+    from service.access import keys
 
     with service_database() as database:
         print(keys.add(database, name))
@@ -23,7 +23,7 @@ def add(name: KeyName) -> None:
 @app.command("list")
 def list_keys(as_json: AsJson = False) -> None:
     """List the keys' names."""
-    from service import keys
+    from service.access import keys
 
     with service_database() as database:
         print_listing("keys", keys.listing(database), as_json=as_json)
@@ -32,7 +32,7 @@ def list_keys(as_json: AsJson = False) -> None:
 @app.command()
 def revoke(name: KeyName) -> None:
     """Stop a key from working, within seconds."""
-    from service import keys
+    from service.access import keys
 
     with service_database() as database:
         keys.revoke(database, name)

@@ -21,10 +21,10 @@ def monitor(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show drift, live calibration and the challenger's answers, from the audit trail."""
-    from schemas.settings import Settings
-    from scoring.registry import CHALLENGER, Registry
-    from scoring.scorer import Scorer
+    """Show drift, live calibration and the challenger's answers, from the audit log."""
+    from scoring.inference.scorer import Scorer
+    from scoring.storage.registry import CHALLENGER, Registry
+    from scoring.storage.settings import Settings
     from service import monitoring
     from service.database import open_database
 

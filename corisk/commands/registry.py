@@ -12,8 +12,8 @@ app = typer.Typer()
 @app.command()
 def models(as_json: AsJson = False) -> None:
     """List the registered versions."""
-    from schemas.settings import Settings
-    from scoring.registry import Registry
+    from scoring.storage.registry import Registry
+    from scoring.storage.settings import Settings
 
     registry = Registry(Settings())
     versions = [
@@ -50,7 +50,7 @@ def rollback(name: ModelName, force: Force = False, as_json: AsJson = False) -> 
 
 def _change_champion(name: str, version: int | None, *, force: bool, as_json: bool) -> None:
     from corisk.promotion import Promotion
-    from schemas.settings import Settings
+    from scoring.storage.settings import Settings
 
     promotion = Promotion(Settings(), name, version)
     if not as_json:

@@ -27,11 +27,13 @@ def reproduce(
     as_json: AsJson = False,
 ) -> None:
     """Put a paper's claims beside its own order of steps and a leak-free one."""
-    from pipelines.reproduction import Request, reproduce_papers
-    from schemas.settings import Settings
+    from pipelines.reproduction import ReproductionOptions, reproduce_papers
+    from scoring.storage.settings import Settings
 
     documents = []
-    for found, chart in reproduce_papers(Request(paper, full, seeds, dataset, data), Settings()):
+    for found, chart in reproduce_papers(
+        ReproductionOptions(paper, full, seeds, dataset, data), Settings()
+    ):
         for line in found.skipped:
             remark(line)
         documents.append(found.model_dump(mode="json") | {"chart": chart})

@@ -27,10 +27,10 @@ def score(
     A refused row keeps its place, with the cause in `error`, and the exit status is then 1.
     """
     from corisk.output import require_another_file, whole_output
-    from pipelines.tables.scored import score_file
-    from schemas.settings import Settings
-    from scoring.registry import Registry
-    from scoring.scorer import Scorer
+    from pipelines.batch_scoring.tables import score_file
+    from scoring.inference.scorer import Scorer
+    from scoring.storage.registry import Registry
+    from scoring.storage.settings import Settings
 
     require_another_file(output, file)
     if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".jsonl", ".tsv", ".zip"):

@@ -25,7 +25,7 @@ def up(
 def bootstrap() -> None:
     """Train each dataset that has no champion, with the quick preset."""
     from corisk.bootstrap import train_what_is_missing
-    from schemas.settings import Settings
+    from scoring.storage.settings import Settings
 
     train_what_is_missing(Settings())
 
@@ -37,7 +37,7 @@ def serve(
     workers: Annotated[int, typer.Option(min=1, help="Processes: one for each core.")] = 1,
 ) -> None:
     """Run the prediction service and its web page."""
-    from service import server
+    from service.http import server
 
     require_free(host, port)
     server.serve(host, port, workers)
@@ -47,7 +47,7 @@ def serve(
 def ui(port: Port = UI_PORT) -> None:
     """Run the MLflow UI on this machine's loopback address."""
     from corisk.mlflow_ui import become_ui, remote_ui
-    from schemas.settings import Settings
+    from scoring.storage.settings import Settings
 
     settings = Settings()
     if address := remote_ui(settings):

@@ -48,8 +48,8 @@ def train(
 ) -> None:
     """Compare candidates by nested cross-validation, and register the winner."""
     from corisk.training import print_result, run_training
-    from pipelines.request import Request
-    from schemas.settings import Settings
+    from pipelines.request import TrainingOptions
+    from scoring.storage.settings import Settings
 
     parts = {
         "selector": selector,
@@ -62,7 +62,7 @@ def train(
         "tuner": tuner,
         "trials": trials,
     }
-    request = Request(
+    request = TrainingOptions(
         name=name,
         data=data,
         encoding=encoding,

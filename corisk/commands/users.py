@@ -20,7 +20,7 @@ def invite(
     ] = f"http://{LOOPBACK}:{SERVICE_PORT}",
 ) -> None:
     """Print a link that works once, for three days. It also resets a forgotten password."""
-    from service import accounts
+    from service.access import accounts
 
     with service_database() as database:
         print(f"{url.rstrip('/')}/invitation/{accounts.invite(database, name)}")
@@ -29,7 +29,7 @@ def invite(
 @app.command("list")
 def list_users(as_json: AsJson = False) -> None:
     """List users and open invitations."""
-    from service import accounts
+    from service.access import accounts
 
     with service_database() as database:
         print_listing("users", accounts.listing(database), as_json=as_json)
@@ -38,7 +38,7 @@ def list_users(as_json: AsJson = False) -> None:
 @app.command()
 def disable(name: UserName) -> None:
     """Sign a user out everywhere, and keep them out until they are invited again."""
-    from service import accounts
+    from service.access import accounts
 
     with service_database() as database:
         accounts.disable(database, name)

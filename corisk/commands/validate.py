@@ -29,8 +29,8 @@ def validate(
     """Measure a registered version on new patients whose outcomes are known."""
     from corisk.output import require_another_file
     from pipelines.validation import validate_version
-    from schemas.files import replacing
-    from schemas.settings import Settings
+    from scoring.storage.files import replacing
+    from scoring.storage.settings import Settings
 
     require_another_file(report, file)
     with replacing(report) if report else nullcontext() as saved:

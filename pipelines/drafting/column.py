@@ -11,7 +11,7 @@ import numpy as np
 from pipelines.tables.cells import Cells, Distinct
 from pipelines.tables.numbers import NumberReader
 from schemas.arrays import Floats, Ints, Mask
-from schemas.fields import UNMEASURED_SPELLINGS, ClinicalField, spelling
+from schemas.fields import UNMEASURED_TOKENS, ClinicalField, normalise
 
 # Words that mean "not measured" often enough to draft them so, though not in every table.
 _UNKNOWN_WORDS = frozenset(
@@ -41,19 +41,19 @@ class Contents:
     @cached_property
     def markers(self) -> tuple[str, ...]:
         """The words for "not measured" that the definition has to list."""
-        return tuple(sorted(_UNKNOWN_WORDS.intersection(map(spelling, self._words.values()))))
+        return tuple(sorted(_UNKNOWN_WORDS.intersection(map(normalise, self._words.values()))))
 
     @cached_property
     def words(self) -> Counter[str]:
         """The values that are not numbers, each in its commonest spelling."""
-        unmeasured = UNMEASURED_SPELLINGS | _UNKNOWN_WORDS
+        unmeasured = UNMEASURED_TOKENS | _UNKNOWN_WORDS
         if "+" in self._words.values():
             unmeasured -= {"-"}  # Beside a plus, it is a negative test.
         typed: dict[str, str] = {}
         counts: Counter[str] = Counter()
         for place in sorted(self._words, key=lambda i: -self.counts[i]):
             text = " ".join(self._words[place].split())
-            key = spelling(text)
+            key = normalise(text)
             if key not in unmeasured:
                 counts[typed.setdefault(key, text)] += int(self.counts[place])
         return counts
@@ -72,25 +72,25 @@ class Contents:
     def measured(self) -> int:
         return self.words.total() + len(self.row_numbers)
 
-    def rows_among(self, spellings: Container[str]) -> Mask:
-        return np.array([each in spellings for each in self._spellings])[self.distinct.of_row]
+    def rows_among(self, tokens: Container[str]) -> Mask:
+        return np.array([each in tokens for each in self._tokens])[self.distinct.of_row]
 
     def owners(self, patients: Ints) -> Counter[str]:
         """How many different patients have each spelling. For columns of few values only."""
-        spellings, of_text = np.unique(self._spellings, return_inverse=True)
-        pairs = np.unique(patients * len(spellings) + of_text[self.distinct.of_row])
-        owned = pairs % len(spellings)
-        return Counter(dict(zip(spellings.tolist(), np.bincount(owned).tolist(), strict=True)))
+        tokens, of_text = np.unique(self._tokens, return_inverse=True)
+        pairs = np.unique(patients * len(tokens) + of_text[self.distinct.of_row])
+        owned = pairs % len(tokens)
+        return Counter(dict(zip(tokens.tolist(), np.bincount(owned).tolist(), strict=True)))
 
     @property
-    def _spellings(self) -> list[str]:
-        return [spelling(self._words.get(i, x)) for i, x in enumerate(self.numbers.tolist())]
+    def _tokens(self) -> list[str]:
+        return [normalise(self._words.get(i, x)) for i, x in enumerate(self.numbers.tolist())]
 
     def labels(self) -> Counter[str]:
         """Every value as a label: numbers in order, then words."""
         numbers, counts = np.unique(self.row_numbers, return_counts=True)
-        coded = dict(zip(map(spelling, numbers.tolist()), counts.tolist(), strict=True))
-        return Counter(coded | dict(sorted(self.words.items(), key=lambda w: spelling(w[0]))))
+        coded = dict(zip(map(normalise, numbers.tolist()), counts.tolist(), strict=True))
+        return Counter(coded | dict(sorted(self.words.items(), key=lambda w: normalise(w[0]))))
 
 
 @dataclass

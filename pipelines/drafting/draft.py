@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pipelines.cohort import Cohort
 from pipelines.drafting.column import Contents, DraftColumn
 from pipelines.drafting.document import write_document
 from pipelines.drafting.identifiers import choose_group, is_identifier
@@ -15,7 +16,7 @@ from pipelines.drafting.kinds import draft_column, holds_dates
 from pipelines.drafting.leaks import find_leaks
 from pipelines.drafting.outcome import draft_outcome, split_lists
 from pipelines.tables.cells import Cells, Table
-from pipelines.tables.cohort import Cohort, cohort_of, file_sha256, refuse_ragged
+from pipelines.tables.cohort import cohort_of, file_sha256, refuse_ragged
 from pipelines.tables.decoding import number_patients
 from pipelines.tables.formats import Expected, name_key, open_table
 from pipelines.tables.header import HeaderIndex
@@ -23,13 +24,13 @@ from pipelines.tables.numbers import AmbiguousNumberError, NumberReader
 from schemas.catalogue import built_in_names
 from schemas.definition import NAME_PATTERN, SUBJECT, Definition, Source
 from schemas.errors import UserError
-from schemas.fields import ClinicalField, spelling
-from schemas.files import replacing
-from schemas.settings import Settings
+from schemas.fields import ClinicalField, normalise
+from scoring.storage.files import replacing
+from scoring.storage.settings import Settings
 
 
 @dataclass(frozen=True)
-class Request:
+class DraftOptions:
     name: str
     data: Path
     target: str
@@ -65,7 +66,7 @@ class Draft:
         }
 
 
-def draft_dataset(request: Request, settings: Settings, *, replace: bool = False) -> Draft:
+def draft_dataset(request: DraftOptions, settings: Settings, *, replace: bool = False) -> Draft:
     """Nothing is written unless training could start from it."""
     path = _definition_path(request.name, settings, replace=replace)
     expected = Expected(frozenset([name_key(request.target)]), request.encoding)
@@ -120,7 +121,7 @@ def _definition_path(name: str, settings: Settings, *, replace: bool) -> Path:
 
 
 def _draft_columns(
-    request: Request,
+    request: DraftOptions,
     table: Table,
     cells: Cells,
     reader: NumberReader,
@@ -128,7 +129,7 @@ def _draft_columns(
     target: int,
 ) -> tuple[list[DraftColumn], str | None]:
     """Every column but the target, and the one that identifies patients."""
-    names = split_lists(request.exclude, set(map(spelling, table.header)))
+    names = split_lists(request.exclude, set(map(normalise, table.header)))
     settled = {index.require([name]): "You excluded it." for name in names}
     group = index.require([request.group]) if request.group else None
     if target == group or target in settled:

@@ -7,18 +7,18 @@ import numpy as np
 
 from pipelines.drafting.column import Contents, DraftColumn
 from pipelines.drafting.names import suggests_sex
-from pipelines.drafting.wild import missing_codes, plausible_range, stands_apart
+from pipelines.drafting.outliers import missing_codes, plausible_range, stands_apart
 from pipelines.tables.cohort import counted
 from pipelines.tables.decoding import MISREAD_SHARE, listed
 from schemas.arrays import Floats, Ints
-from schemas.fields import FLAG_SPELLINGS, ClinicalField, Code, index_spellings, spelling
+from schemas.fields import FLAG_CODES, ClinicalField, Code, index_tokens, normalise
 
 MAX_CATEGORIES = 50
 MAX_LABEL_LENGTH = 80
 # A column of up to so many whole numbers may hold codes.
 MAX_CODES = 7
 MAX_DECIMALS = 6
-FLAG_LABELS = index_spellings(FLAG_SPELLINGS)
+FLAG_LABELS = index_tokens(FLAG_CODES)
 # Such as <3, 55% and 120/80.
 DECORATED_NUMBER = re.compile(r"[<>≤≥]=? ?[\d.,]+|[\d.,]+ ?%|\d{2,3} ?/ ?\d{2,3}")
 _DATE = re.compile(
@@ -84,7 +84,7 @@ def draft_column(contents: Contents, patients: Ints) -> DraftColumn:
 
 
 def _count_labels(numbers: Floats) -> dict[str, int]:
-    return {spelling(x): int((numbers == x).sum()) for x in np.unique(numbers).tolist()}
+    return {normalise(x): int((numbers == x).sum()) for x in np.unique(numbers).tolist()}
 
 
 def _number(name: str, numbers: Floats, missing: tuple[Code, ...]) -> DraftColumn:
@@ -113,9 +113,9 @@ def _choice(
 ) -> DraftColumn:
     # Which sex a 1 stands for is not in the table, so its codes stay codes.
     may_be_flag = not suggests_sex(name)
-    labels = [label for label in counts if _is_shared(label, owners[spelling(label)])]
-    meanings = {FLAG_LABELS.get(spelling(label)) for label in labels}
-    as_flag = {label: FLAG_LABELS.get(spelling(label)) for label in counts}
+    labels = [label for label in counts if _is_shared(label, owners[normalise(label)])]
+    meanings = {FLAG_LABELS.get(normalise(label)) for label in labels}
+    as_flag = {label: FLAG_LABELS.get(normalise(label)) for label in counts}
     if may_be_flag and None not in meanings and {"no", "yes"} <= set(as_flag.values()):
         field = ClinicalField(type="flag", label=name, missing=missing)
         strays = sum(counts[label] for label, meaning in as_flag.items() if not meaning)
@@ -133,8 +133,8 @@ def _choice(
             f"Very rare labels became missing ({counted(strays, 'row')}), and are refused when "
             "scoring unless you add them."
         )
-    initials = {spelling(label)[:1] for label in labels if len(label) > 1 and label.isalpha()}
-    if field.categories and not initials.isdisjoint(map(spelling, labels)):
+    initials = {normalise(label)[:1] for label in labels if len(label) > 1 and label.isalpha()}
+    if field.categories and not initials.isdisjoint(map(normalise, labels)):
         remarks.append('If two labels mean the same, join them, as in `categories.Male = ["M"]`.')
     return DraftColumn(name, field, remarks=remarks)
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pipelines.cohort import Cohort
 from pipelines.drafting.names import suggests_follow_up
 from pipelines.drafting.strength import REPRODUCES, Strength, reproducing_rules, strength_of
-from pipelines.tables import Cohort
 from pipelines.tables.decoding import listed
 
 VERY_STRONG_AUROC = 0.85

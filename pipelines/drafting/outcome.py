@@ -6,9 +6,9 @@ from collections.abc import Container, Iterable, Sequence
 from pipelines.drafting.column import Contents
 from pipelines.drafting.kinds import FEWEST_OWNERS, FEWEST_OWNERS_OF_A_NOTE, FLAG_LABELS
 from pipelines.tables.decoding import listed
-from schemas.definition import Outcome
+from schemas.definition import OutcomeDefinition
 from schemas.errors import UserError
-from schemas.fields import Code, spelling
+from schemas.fields import Code, normalise
 
 MAX_VALUES = 20
 _OPPOSITES = {"positive": "negative", "pos": "neg", "present": "absent", "presence": "absence"}
@@ -22,34 +22,34 @@ _UNSETTLED = re.compile(
 def split_lists(given: Iterable[str], whole: Container[str]) -> list[str]:
     """The items of options such as `A,B`. A text in `whole` keeps its commas."""
     items = (
-        item for text in given for item in ([text] if spelling(text) in whole else text.split(","))
+        item for text in given for item in ([text] if normalise(text) in whole else text.split(","))
     )
     return [item.strip() for item in items if item.strip()]
 
 
-def draft_outcome(target: Contents, positive: Sequence[str]) -> Outcome:
+def draft_outcome(target: Contents, positive: Sequence[str]) -> OutcomeDefinition:
     if target.variety > MAX_VALUES:
         raise UserError(
             f"Column {target.name!r} has {target.variety:,} different values: choose a target "
             "that says whether each patient had the outcome."
         )
     counts = target.labels()
-    asked = [spelling(code) for code in split_lists(positive, set(map(spelling, counts)))]
+    asked = [normalise(code) for code in split_lists(positive, set(map(normalise, counts)))]
     # A rare value is a slip or a footnote, and rare words may be one patient's own.
     labels = [
         label
         for label, count in counts.items()
         if count >= (FEWEST_OWNERS_OF_A_NOTE if label in target.words else FEWEST_OWNERS)
-        or spelling(label) in (*FLAG_LABELS, *asked)
+        or normalise(label) in (*FLAG_LABELS, *asked)
     ]
     # Beside an 8, a 9 is the next grade.
     real = (*asked, "9") if "8" in labels else asked
-    unknown = [x for x in labels if _UNSETTLED.fullmatch(spelling(x)) and spelling(x) not in real]
+    unknown = [x for x in labels if _UNSETTLED.fullmatch(normalise(x)) and normalise(x) not in real]
     if len(labels) - len(unknown) < 2:  # as in a column of -1 and 1
         unknown = []
     labels = [label for label in labels if label not in unknown]
-    is_flag = all(spelling(label) in FLAG_LABELS for label in labels)
-    meaning = {x: FLAG_LABELS[spelling(x)] if is_flag else spelling(x) for x in labels}
+    is_flag = all(normalise(label) in FLAG_LABELS for label in labels)
+    meaning = {x: FLAG_LABELS[normalise(x)] if is_flag else normalise(x) for x in labels}
     if len(set(meaning.values())) < 2:
         raise UserError(
             f"Too few events to train on: column {target.name!r} does not hold both outcomes, "
@@ -66,7 +66,7 @@ def draft_outcome(target: Contents, positive: Sequence[str]) -> Outcome:
     if not chosen < set(meaning.values()):
         raise UserError(f"`--positive` takes some, but not all, of {choices}: choose among them.")
     events = [label for label in labels if meaning[label] in chosen]
-    return Outcome(
+    return OutcomeDefinition(
         label=f"{target.name} is {' or '.join(events)}",
         columns=(target.name,),
         positive=tuple(map(_code, events)),

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from schemas.arrays import Floats, Ints
 from schemas.card import Calibration
-from scoring.metrics import fit_calibration, log_losses
+from scoring.statistics.metrics import fit_calibration, log_losses
 
 SENSITIVITY = 0.8
 STANDARD_ERRORS = 2.0

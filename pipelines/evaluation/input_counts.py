@@ -13,7 +13,7 @@ from pipelines.evaluation.workers import Workers
 from pipelines.selectors.base import highest
 from schemas.arrays import Floats
 from schemas.evidence import InputCount
-from scoring.metrics import auroc, log_losses
+from scoring.statistics.metrics import auroc, log_losses
 
 POINTS = 7
 MOST_INPUTS = 60

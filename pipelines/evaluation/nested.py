@@ -14,7 +14,7 @@ from pipelines.evaluation.study import N_FOLDS, SAMPLE_ROWS, Study
 from pipelines.evaluation.workers import Workers
 from schemas.arrays import Floats, Ints, Mask
 from schemas.errors import UserError
-from scoring.metrics import point_metrics
+from scoring.statistics.metrics import point_metrics
 
 
 class HeldOut(NamedTuple):

@@ -11,7 +11,7 @@ from pipelines.evaluation.study import Study, features_of, is_costly
 from pipelines.evaluation.workers import Workers
 from schemas.arrays import Floats, Ints
 from schemas.card import Calibration, Stability
-from scoring.resampling import bootstrap_rows
+from scoring.statistics.resampling import bootstrap_rows
 
 FEWEST_REFITS = 10
 COSTLY_REFITS = 20

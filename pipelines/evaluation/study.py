@@ -12,7 +12,7 @@ from pipelines.candidate import Candidate, build_pipeline
 from pipelines.columns import Estimator, Levels, groups_of
 from pipelines.models import model_named
 from schemas.arrays import Ints, Mask
-from scoring.resampling import assign_folds
+from scoring.statistics.resampling import assign_folds
 
 N_FOLDS = 5
 # Above this many rows, selection and comparison use a subsample, and the estimate one holdout.

@@ -12,8 +12,8 @@ from pipelines.columns import groups_of
 from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import Definition
 from schemas.evidence import Comparison
-from scoring.curves import roc_curve
-from scoring.metrics import Resampled, estimates, has_enough_of_each, resample_metrics
+from scoring.statistics.curves import roc_curve
+from scoring.statistics.metrics import Resampled, estimates, has_enough_of_each, resample_metrics
 
 EVERYONE = "all who have the score's inputs"
 WITH_PAIN = "those with chest pain"

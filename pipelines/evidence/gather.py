@@ -1,29 +1,22 @@
 """All the evidence about one set of predictions."""
 
 import numpy as np
-import pandas as pd
 
+from pipelines.cohort import Cohort
 from pipelines.columns import groups_of
 from pipelines.evidence.comparisons import compare_with_scores
 from pipelines.evidence.sample_size import check_sample_size
 from pipelines.evidence.subgroups import measure_subgroups
-from schemas.arrays import Floats, Ints, Mask
-from schemas.definition import Definition
+from schemas.arrays import Floats, Mask
 from schemas.evidence import Confusion, Evidence
-from scoring import curves
-from scoring.metrics import measure
+from scoring.statistics import curves
+from scoring.statistics.metrics import measure
 
 
-def gather_evidence(
-    definition: Definition,
-    X: pd.DataFrame,
-    y: Ints,
-    probability: Floats,
-    predicted: Mask,
-    seed: int,
-) -> Evidence:
+def gather_evidence(cohort: Cohort, probability: Floats, predicted: Mask, seed: int) -> Evidence:
     """`probability` and `predicted` must come from models that never saw these patients."""
-    y, predicted = np.asarray(y, dtype=np.intp), np.asarray(predicted, dtype=bool)
+    definition, X, y = cohort.definition, cohort.X, cohort.y
+    predicted = np.asarray(predicted, dtype=bool)
     overall = measure(y, probability, predicted, groups_of(X), seed)
     has_both = 0 < overall.events < overall.rows
     cells = np.bincount(2 * y + predicted, minlength=4)

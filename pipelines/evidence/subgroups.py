@@ -12,7 +12,7 @@ from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import Definition
 from schemas.evidence import Subgroup
 from schemas.fields import ClinicalField
-from scoring.metrics import has_enough_of_each, measure
+from scoring.statistics.metrics import has_enough_of_each, measure
 
 AGE_CUTS = (50, 60, 70)
 

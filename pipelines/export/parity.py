@@ -13,7 +13,7 @@ from pipelines.models.base import bounded
 from pipelines.preparation.base import measured, values_of
 from schemas.arrays import Floats, Ints
 from schemas.errors import UserError
-from scoring.graph import Graph
+from scoring.inference.graph import Graph
 
 TOLERANCE = 1e-4
 NEW_ROWS = 10_000

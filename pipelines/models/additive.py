@@ -12,7 +12,7 @@ from scipy.optimize import brentq
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from pipelines.columns import Levels, Table, design_matrix, levels_of
+from pipelines.columns import Levels, Matrix, design_matrix, levels_of
 from pipelines.models.base import QUIET_LIGHTGBM, LogOddsClassifier
 from pipelines.preparation.base import measured
 from pipelines.preparation.binning import round_edges
@@ -54,7 +54,7 @@ class AdditiveClassifier(LogOddsClassifier):
         self.learning_rate = learning_rate
         self.random_state = random_state
 
-    def fit(self, X: Table, y: Ints) -> Self:
+    def fit(self, X: Matrix, y: Ints) -> Self:
         values, levels = np.asarray(X, dtype=np.float64), levels_of(X, self.levels)
         design, owners = design_matrix(values, levels)
         # Standardised, a rare category would be shrunk the least. Each indicator spans 2 instead.
@@ -112,11 +112,11 @@ class AdditiveClassifier(LogOddsClassifier):
         stairs = np.column_stack([terms[rows, k] for k, (_, rows) in enumerate(distinct)])
         return float(terms[0, -1] + stairs.sum(axis=1).mean()), stairs
 
-    def contributions(self, X: Table) -> Floats:
+    def contributions(self, X: Matrix) -> Floats:
         columns = np.asarray(X, dtype=np.float64).T
         return np.column_stack([f(x) for f, x in zip(self.effects_, columns, strict=True)])
 
-    def decision_function(self, X: Table) -> Floats:
+    def decision_function(self, X: Matrix) -> Floats:
         return np.asarray(self.intercept_ + self.contributions(X).sum(axis=1))
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from pipelines.columns import Estimator, Levels, Table, bounded_log_odds, groups_of, levels_of
+from pipelines.columns import Estimator, Levels, Matrix, bounded_log_odds, groups_of, levels_of
 from pipelines.models.base import LogOddsClassifier, bounded
 from pipelines.preparation.base import values_of
 from pipelines.preparation.binning import Binner
@@ -33,7 +33,7 @@ class OnScaled(LogOddsClassifier):
         self.levels = levels
         self.scaler = scaler
 
-    def fit(self, X: Table, y: Ints) -> Self:
+    def fit(self, X: Matrix, y: Ints) -> Self:
         values = values_of(X)
         self.levels_ = levels_of(X, self.levels)
         self.scaler_ = Scaler(self.scaler).fit(values, self.levels_)
@@ -44,7 +44,7 @@ class OnScaled(LogOddsClassifier):
             self.estimator_ = clone(self.estimator).fit(design, np.asarray(y))
         return self
 
-    def decision_function(self, X: Table) -> Floats:
+    def decision_function(self, X: Matrix) -> Floats:
         return _margin(self.estimator_, self.scaler_(values_of(X)))
 
 
@@ -60,7 +60,7 @@ class OnRanks(LogOddsClassifier):
         self.levels = levels
         self.random_state = random_state
 
-    def fit(self, X: Table, y: Ints) -> Self:
+    def fit(self, X: Matrix, y: Ints) -> Self:
         values, rng = values_of(X), np.random.default_rng(self.random_state)
         self.levels_ = levels_of(X, self.levels)
         self.draws_ = rng.permuted(strata(values, self.levels_, CATEGORY_DRAWS), axis=0)
@@ -70,7 +70,7 @@ class OnRanks(LogOddsClassifier):
         self.estimator_ = clone(self.estimator).fit(self.binner_(values), np.asarray(y))
         return self
 
-    def decision_function(self, X: Table) -> Floats:
+    def decision_function(self, X: Matrix) -> Floats:
         values = values_of(X)
         gaps = np.isnan(values).any(axis=1)
         partial = values[gaps, None]

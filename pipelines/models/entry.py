@@ -12,7 +12,7 @@ from pipelines.columns import Estimator, Levels
 from pipelines.models.encoded import OnRanks, OnScaled
 from pipelines.models.voting import Vote
 
-Settings: TypeAlias = Mapping[str, Any]
+Hyperparameters: TypeAlias = Mapping[str, Any]
 Space: TypeAlias = Mapping[str, Sequence[float]]  # the values worth trying, in rising order
 
 EXTRA_OF_LIBRARY = {"xgboost": "boosters", "catboost": "boosters", "torch": "deep"}
@@ -24,7 +24,7 @@ class Model:
 
     path: str
     encoding: Literal["none", "scaled", "ranks"]
-    defaults: Settings = field(default_factory=dict)
+    defaults: Hyperparameters = field(default_factory=dict)
     space: Space = field(default_factory=dict)
     library: str | None = None  # one that only an extra installs
     keeps_patient_rows: bool = False
@@ -46,7 +46,7 @@ class Model:
     def encodings(self) -> set[str]:
         return {self.encoding}
 
-    def build(self, settings: Settings, levels: Levels, scaler: str, seed: int) -> Estimator:
+    def build(self, settings: Hyperparameters, levels: Levels, scaler: str, seed: int) -> Estimator:
         estimator = clone(pkgutil.resolve_name(self.path)(**self.defaults))
         if "random_state" in estimator.get_params():
             estimator.set_params(random_state=seed)
@@ -95,7 +95,7 @@ class Ensemble:
             for setting, values in member.space.items()
         }
 
-    def build(self, settings: Settings, levels: Levels, scaler: str, seed: int) -> Estimator:
+    def build(self, settings: Hyperparameters, levels: Levels, scaler: str, seed: int) -> Estimator:
         shares: dict[str, dict[str, Any]] = {name: {} for name in self.members}
         for key, value in settings.items():
             name, _, setting = key.partition("__")

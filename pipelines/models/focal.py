@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, log_expit
 
-from pipelines.columns import Table
+from pipelines.columns import Matrix
 from pipelines.models.base import QUIET_LIGHTGBM, LogOddsClassifier
 from schemas.arrays import Floats, Ints
 
@@ -51,7 +51,7 @@ class FocalLightGbm(LogOddsClassifier):
         self.min_child_samples = min_child_samples
         self.reg_lambda = reg_lambda
 
-    def fit(self, X: Table, y: Ints) -> Self:
+    def fit(self, X: Matrix, y: Ints) -> Self:
         settings = self.get_params()
         shape = settings.pop("alpha"), settings.pop("gamma")
 
@@ -71,5 +71,5 @@ class FocalLightGbm(LogOddsClassifier):
         )
         return self
 
-    def decision_function(self, X: Table) -> Floats:
+    def decision_function(self, X: Matrix) -> Floats:
         return np.asarray(self.booster_.predict(X, raw_score=True, num_threads=1) + self.start_)

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from sklearn.utils import gen_batches
 
-from pipelines.columns import Table, bounded_log_odds
+from pipelines.columns import Matrix, bounded_log_odds
 from pipelines.models.base import LogOddsClassifier
 from schemas.arrays import Floats, Ints
 
@@ -22,7 +22,7 @@ class NearestNeighbours(LogOddsClassifier):
     def __init__(self, n_neighbors: int = 25) -> None:
         self.n_neighbors = n_neighbors
 
-    def fit(self, X: Table, y: Ints) -> Self:
+    def fit(self, X: Matrix, y: Ints) -> Self:
         rows = np.asarray(X)
         # |x - r|² less |x|², which is the same for every r, is x @ directions_ + norms_.
         self.directions_, self.norms_ = -2 * rows.T, np.sum(rows**2, axis=1)
@@ -31,7 +31,7 @@ class NearestNeighbours(LogOddsClassifier):
         self.tolerance_ = 1e-11 * (1 + self.norms_.mean())
         return self
 
-    def decision_function(self, X: Table) -> Floats:
+    def decision_function(self, X: Matrix) -> Floats:
         rates = np.empty(len(X))
         for batch in gen_batches(len(X), max(1, DISTANCES_AT_ONCE // len(self.norms_))):
             distances = X[batch] @ self.directions_ + self.norms_

@@ -9,10 +9,10 @@ import torch
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 
-from pipelines.columns import Table, groups_of
+from pipelines.columns import Matrix, groups_of
 from pipelines.models.base import LogOddsClassifier
 from schemas.arrays import Floats, Ints
-from scoring.resampling import assign_folds
+from scoring.statistics.resampling import assign_folds
 
 BATCH_ROWS = 128
 VALIDATION_FOLDS = 5
@@ -62,7 +62,7 @@ class Network(LogOddsClassifier):
         self.patience = patience
         self.random_state = random_state
 
-    def fit(self, X: Table, y: Ints) -> Self:
+    def fit(self, X: Matrix, y: Ints) -> Self:
         torch.set_num_threads(1)
         held_out = assign_folds(y, groups_of(X), VALIDATION_FOLDS, self.random_state) == 0
         rows, outcomes = _tensor(X), _tensor(y)
@@ -89,7 +89,7 @@ class Network(LogOddsClassifier):
         self.reader_.load_state_dict(weights)
         return self
 
-    def decision_function(self, X: Table) -> Floats:
+    def decision_function(self, X: Matrix) -> Floats:
         return np.asarray(self._margins(_tensor(X)).numpy(), dtype=np.float64)
 
     def _margins(self, rows: torch.Tensor) -> torch.Tensor:
@@ -98,5 +98,5 @@ class Network(LogOddsClassifier):
             return torch.cat([self.reader_(batch) for batch in rows.split(4096)])
 
 
-def _tensor(values: Table) -> torch.Tensor:
+def _tensor(values: Matrix) -> torch.Tensor:
     return torch.tensor(np.ascontiguousarray(values, dtype=np.float32))

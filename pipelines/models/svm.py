@@ -7,7 +7,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 from sklearn.utils import gen_batches, resample
 
-from pipelines.columns import Table
+from pipelines.columns import Matrix
 from pipelines.models.base import LogOddsClassifier
 from schemas.arrays import Floats, Ints
 
@@ -27,7 +27,7 @@ class KernelSvm(LogOddsClassifier):
         self.degree = degree
         self.random_state = random_state
 
-    def fit(self, X: Table, y: Ints) -> Self:
+    def fit(self, X: Matrix, y: Ints) -> Self:
         rows = np.asarray(X)
         if len(rows) > MAX_ROWS:
             rows, y = resample(
@@ -49,7 +49,7 @@ class KernelSvm(LogOddsClassifier):
         ).fit(rows, y)
         return self
 
-    def decision_function(self, X: Table) -> Floats:
+    def decision_function(self, X: Matrix) -> Floats:
         # As matrix products, which is several times faster than libsvm's own loop.
         vectors, weights = self.machine_.support_vectors_, self.machine_.dual_coef_[0]
         margins = [

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 from sklearn.base import clone
 
-from pipelines.columns import Estimator, Table, bounded_log_odds
+from pipelines.columns import Estimator, Matrix, bounded_log_odds
 from pipelines.models.base import LogOddsClassifier, bounded
 from schemas.arrays import Floats, Ints
 
@@ -23,11 +23,11 @@ class Vote(LogOddsClassifier):
         self.members = members
         self.rule = rule
 
-    def fit(self, X: Table, y: Ints) -> Self:
+    def fit(self, X: Matrix, y: Ints) -> Self:
         self.members_ = [clone(member).fit(X, y) for member in self.members]
         return self
 
-    def decision_function(self, X: Table) -> Floats:
+    def decision_function(self, X: Matrix) -> Floats:
         log_odds = np.array([bounded(member.decision_function(X)) for member in self.members_])
         if self.rule == "logit-mean":
             return np.asarray(log_odds.mean(axis=0))

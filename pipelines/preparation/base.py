@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from pipelines.columns import Levels, Table, levels_of
+from pipelines.columns import Levels, Matrix, levels_of
 from schemas.arrays import Floats
 
 
-def values_of(X: Table) -> Floats:
+def values_of(X: Matrix) -> Floats:
     return np.asarray(X, dtype=np.float64)
 
 
@@ -39,13 +39,13 @@ class ValueStep(TransformerMixin, BaseEstimator):
     def __init__(self, levels: Levels = None) -> None:
         self.levels = levels
 
-    def fit(self, X: Table, y: object = None) -> Self:
+    def fit(self, X: Matrix, y: object = None) -> Self:
         self.fields_ = list(pd.DataFrame(X).columns)
         self.levels_ = levels_of(X, self.levels)
         self._learn(values_of(X))
         return self
 
-    def transform(self, X: Table) -> pd.DataFrame:
+    def transform(self, X: Matrix) -> pd.DataFrame:
         values = self._apply(values_of(X))
         return pd.DataFrame(values, getattr(X, "index", None), self.fields_, copy=False)
 

@@ -8,7 +8,7 @@ from imblearn.over_sampling import ADASYN, SMOTE, RandomOverSampler
 from sklearn.base import BaseEstimator
 from sklearn.metrics import pairwise_distances_argmin
 
-from pipelines.columns import Levels, Table, levels_of
+from pipelines.columns import Levels, Matrix, levels_of
 from pipelines.preparation.base import values_of
 from pipelines.preparation.scaling import Scaler
 from schemas.arrays import Floats, Ints
@@ -30,7 +30,7 @@ class Oversampler(BaseEstimator):
         self.levels = levels
         self.random_state = random_state
 
-    def fit_resample(self, X: Table, y: Ints) -> tuple[pd.DataFrame, Ints]:
+    def fit_resample(self, X: Matrix, y: Ints) -> tuple[pd.DataFrame, Ints]:
         frame, y = pd.DataFrame(X), np.asarray(y)
         counts = np.bincount(y, minlength=2)
         if counts[0] == counts[1]:

@@ -7,7 +7,7 @@ import numpy as np
 from schemas.arrays import Floats
 from schemas.card import InputProfile
 from schemas.fields import ClinicalField
-from scoring.scorer import Scorer
+from scoring.inference.scorer import Scorer
 
 POINTS = 61
 
@@ -57,6 +57,6 @@ def read_effects(scorer: Scorer) -> list[Effect]:
 def _values_to_try(field: ClinicalField, profile: InputProfile) -> Floats:
     if field.labels:
         return np.arange(len(field.labels), dtype=np.float64)
-    known = profile.held_to or profile.edges or field.range or (0.0,)
+    known = profile.clip_range or profile.edges or field.range or (0.0,)
     values = np.linspace(min(known), max(known), POINTS)
     return np.unique(values.round() if field.whole else values)

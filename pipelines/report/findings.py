@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from schemas.evidence import Evidence, Finding, Performance
-from scoring.findings import concern, in_words, judge_calibration, judge_ranking
+from schemas.evidence import Conclusion, Evidence, Performance
+from scoring.statistics.findings import concern, in_words, judge_calibration, judge_ranking
 
 # Of each outcome, below which an external validation is commonly held to be too small.
 ENOUGH_TO_VALIDATE = 100
 
 
-def findings(evidence: Evidence, in_development: Performance | None = None) -> list[Finding]:
+def findings(evidence: Evidence, in_development: Performance | None = None) -> list[Conclusion]:
     return [
         *judge_ranking(evidence, in_development),
         *judge_calibration(evidence),
@@ -19,20 +19,20 @@ def findings(evidence: Evidence, in_development: Performance | None = None) -> l
     ]
 
 
-def _published_scores(evidence: Evidence) -> Iterator[Finding]:
+def _published_scores(evidence: Evidence) -> Iterator[Conclusion]:
     titles: dict[tuple[str, str], list[str]] = {}
     for comparison in evidence.comparisons:
         titles.setdefault((comparison.verdict, comparison.patients), []).append(comparison.title)
     are_subsets = len({patients for _, patients in titles}) > 1
     for (verdict, patients), named in titles.items():
         among = f", among {patients}" if are_subsets else ""
-        yield Finding(
+        yield Conclusion(
             text=f"The model ranks patients {verdict} than {in_words(named)}{among}.",
             is_concern=verdict != "better",
         )
 
 
-def _refusals(evidence: Evidence) -> Iterator[Finding]:
+def _refusals(evidence: Evidence) -> Iterator[Conclusion]:
     if evidence.site and (refused := evidence.site.refused).rows:
         rate = "" if refused.event_rate is None else f", with event rate {refused.event_rate:.1%}"
         yield concern(
@@ -41,7 +41,7 @@ def _refusals(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-def _size(evidence: Evidence) -> Iterator[Finding]:
+def _size(evidence: Evidence) -> Iterator[Conclusion]:
     others = evidence.rows - evidence.events
     if evidence.site:
         if min(evidence.events, others) < ENOUGH_TO_VALIDATE:
@@ -51,7 +51,7 @@ def _size(evidence: Evidence) -> Iterator[Finding]:
             )
     elif size := evidence.sample_size:
         is_short = evidence.rows < size.needed
-        yield Finding(
+        yield Conclusion(
             text=f"The sample is {'too small' if is_short else 'large enough'} for "
             f"{size.parameters} candidate parameters: {evidence.rows:,} rows, where "
             f"{size.needed:,} are needed.",

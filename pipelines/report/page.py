@@ -12,8 +12,8 @@ from pipelines.report.effects import Effect, read_effects
 from pipelines.report.findings import ENOUGH_TO_VALIDATE, findings
 from schemas.card import Stability
 from schemas.evidence import METRIC_LABELS, SMALLEST_CELL
-from scoring.scorer import Scorer
-from scoring.stored import StoredModel
+from scoring.inference.scorer import Scorer
+from scoring.storage.stored import StoredModel
 
 # Inputs beyond these are in the table but are not drawn.
 MOST_PLOTTED = 30

@@ -1,5 +1,5 @@
 """What a paper claims, beside its own order of steps and a leak-free one. Nothing is registered."""
 
-from pipelines.reproduction.papers import Request, reproduce_papers
+from pipelines.reproduction.papers import ReproductionOptions, reproduce_papers
 
-__all__ = ["Request", "reproduce_papers"]
+__all__ = ["ReproductionOptions", "reproduce_papers"]

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pipelines.report.drawing import GUIDE, MODEL, RIVALS, plot_style
-from pipelines.reproduction.results import LEAK_FREE, Reproduction, Table
+from pipelines.reproduction.results import LEAK_FREE, DatasetResults, Reproduction
 
 PANELS = {"accuracy": "Accuracy", "auroc": "AUROC"}
 ROW_INCHES = 0.36
@@ -28,7 +28,7 @@ def draw_chart(found: Reproduction) -> Figure:
     return figure
 
 
-def _draw_panel(axes: Axes, table: Table, measure: str, protocols: list[str]) -> None:
+def _draw_panel(axes: Axes, table: DatasetResults, measure: str, protocols: list[str]) -> None:
     places = np.arange(len(table.rows))
     claims = [dict[str, float](row.claimed.items()).get(measure, np.nan) for row in table.rows]
     axes.plot(claims, places, "k|", markersize=19, markeredgewidth=2.5, label="The paper's figure")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from pipelines.candidate import Candidate
 from pipelines.clinical_scores import published_scores
+from pipelines.cohort import Cohort
 from pipelines.evaluation.workers import Workers
 from pipelines.recipes.recipe import Budget, Experiment, Recipe
 from pipelines.reproduction.protocols import (
@@ -18,8 +19,14 @@ from pipelines.reproduction.protocols import (
     by_scores,
     leak_free,
 )
-from pipelines.reproduction.results import LEAK_FREE, MEASURES, Reproduction, Row, Spread, Table
-from pipelines.tables import Cohort
+from pipelines.reproduction.results import (
+    LEAK_FREE,
+    MEASURES,
+    DatasetResults,
+    Reproduction,
+    Row,
+    Spread,
+)
 from schemas.errors import UserError
 
 
@@ -43,7 +50,7 @@ def reproduce(
     recipe: Recipe, budget: Budget, cohorts: Mapping[str, Cohort | UserError], workers: Workers
 ) -> Reproduction:
     """`cohorts` has, for each of the recipe's datasets, its patients or why they are missing."""
-    tables: list[Table] = []
+    tables: list[DatasetResults] = []
     skipped: list[str] = []
     for dataset in recipe.datasets:
         cohort = cohorts[dataset]
@@ -109,14 +116,14 @@ def _table(
     cohort: Cohort,
     jobs: Sequence[_Job],
     results: Sequence[list[Figures]],
-) -> Table:
+) -> DatasetResults:
     claims = {experiment.label: experiment.claimed for experiment in experiments}
     # By label, then by protocol: the figures of each seed.
     runs: dict[str, dict[str, list[Figures]]] = {label: {} for label in claims}
     for job, result in zip(jobs, results, strict=True):
         for label, figures in zip(job.labels, result, strict=True):
             runs.setdefault(label, {}).setdefault(job.protocol, []).append(figures)
-    return Table(
+    return DatasetResults(
         dataset=cohort.definition.name,
         sha256=cohort.sha256,
         patients=len(cohort.y),

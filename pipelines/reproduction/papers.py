@@ -5,23 +5,24 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from pipelines.cohort import Cohort
 from pipelines.evaluation.workers import start_workers
 from pipelines.recipes import load_recipe, recipe_names
 from pipelines.recipes.recipe import Recipe
 from pipelines.reproduction.experiments import reproduce
 from pipelines.reproduction.logbook import log_reproduction
 from pipelines.reproduction.results import Reproduction
-from pipelines.tables import Cohort, TableUnavailableError, load_cohort
+from pipelines.tables import TableUnavailableError, load_cohort
 from pipelines.tracking import start_run
 from schemas.catalogue import load_definition
 from schemas.errors import UserError
-from schemas.settings import Settings
-from scoring.registry import Registry
+from scoring.storage.registry import Registry
+from scoring.storage.settings import Settings
 
 EXPERIMENT = "Reproductions"  # No dataset's name has a capital, so none can share it.
 
 
-class Request(NamedTuple):
+class ReproductionOptions(NamedTuple):
     paper: str | None = None
     full: bool = False
     seeds: int | None = None
@@ -31,7 +32,7 @@ class Request(NamedTuple):
 
 
 def reproduce_papers(
-    request: Request, settings: Settings
+    request: ReproductionOptions, settings: Settings
 ) -> Iterator[tuple[Reproduction, str | None]]:
     """Each paper as it finishes, with its chart's address if any of it could be run."""
     recipes = _recipes(request)
@@ -49,7 +50,7 @@ def reproduce_papers(
         yield found, chart
 
 
-def _recipes(request: Request) -> list[Recipe]:
+def _recipes(request: ReproductionOptions) -> list[Recipe]:
     if request.paper is None:
         if request.dataset or request.data:
             raise UserError(
@@ -67,7 +68,9 @@ def _cohorts(
     for name in dict.fromkeys(name for recipe in recipes for name in recipe.datasets):
         path = data if name == recipes[0].dataset else None
         try:
-            cohorts[name] = load_cohort(load_definition(name, settings), settings, path)
+            cohorts[name] = load_cohort(
+                load_definition(name, settings.datasets_dir), settings, path
+            )
         except TableUnavailableError as error:
             cohorts[name] = error
     missing = [error for error in cohorts.values() if isinstance(error, UserError)]

@@ -20,8 +20,8 @@ from pipelines.preparation.scaling import Scaler
 from pipelines.recipes.recipe import Step
 from schemas.arrays import Floats, Ints
 from schemas.definition import Definition
-from scoring.metrics import point_metrics
-from scoring.resampling import assign_folds
+from scoring.statistics.metrics import point_metrics
+from scoring.statistics.resampling import assign_folds
 
 SHARES = 20  # A test share is a whole number of twentieths.
 MODEL_PARTS = {"model", "model_params", "tuner", "trials"}

@@ -51,7 +51,7 @@ class Row(Document):
         return self.measured.get(protocol, {}).get(measure)
 
 
-class Table(Document):
+class DatasetResults(Document):
     """The experiments on one dataset."""
 
     dataset: str
@@ -71,7 +71,7 @@ class Reproduction(Document):
     budget: Budget
     test_share: float
     protocols: tuple[Protocol, ...]
-    tables: list[Table]
+    tables: list[DatasetResults]
     # One sentence for each thing that could not be run, with the remedy.
     skipped: list[str]
 

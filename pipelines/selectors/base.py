@@ -11,7 +11,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pipelines.columns import Levels, Table, groups_of, levels_of
+from pipelines.columns import Levels, Matrix, groups_of, levels_of
 from schemas.arrays import Floats, Ints, Mask
 from schemas.errors import UserError
 
@@ -32,7 +32,7 @@ class FieldSelector(SelectorMixin, BaseEstimator):
         self.levels = levels
         self.random_state = random_state
 
-    def fit(self, X: Table, y: Any) -> Self:
+    def fit(self, X: Matrix, y: Any) -> Self:
         if self.max_features is not None:
             require_count("max_features", self.max_features)
         values, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
@@ -47,7 +47,7 @@ class FieldSelector(SelectorMixin, BaseEstimator):
         self.support_[self.usable_] = self._choose(values[:, self.usable_], y, levels, groups_of(X))
         return self
 
-    def transform(self, X: Table) -> Table:
+    def transform(self, X: Matrix) -> Matrix:
         """The kept columns. A DataFrame stays one, and keeps its index."""
         if isinstance(X, pd.DataFrame):
             check_is_fitted(self, "support_")

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression, lasso_path
 from pipelines.columns import design_matrix
 from pipelines.selectors.base import RankingSelector, field_sizes
 from schemas.arrays import Floats, Ints
-from scoring.resampling import bootstrap_counts
+from scoring.statistics.resampling import bootstrap_counts
 
 SAMPLES = 20
 # Shares of the smallest penalty at which every coefficient is zero.

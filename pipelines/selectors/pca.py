@@ -10,7 +10,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from pipelines.columns import Table
+from pipelines.columns import Matrix
 from pipelines.selectors.base import FieldSelector
 from schemas.arrays import Floats, Ints, Mask
 
@@ -38,7 +38,7 @@ class PrincipalComponents(FieldSelector):
         ).fit(values)
         return np.ones(len(levels), dtype=np.bool_)
 
-    def transform(self, X: Table) -> Table:
+    def transform(self, X: Matrix) -> Matrix:
         values = np.asarray(super().transform(X), dtype=np.float64)
         components = self.projection_.transform(values)
         if isinstance(X, pd.DataFrame):

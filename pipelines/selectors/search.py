@@ -11,10 +11,10 @@ from sklearn.base import clone
 from pipelines.columns import Estimator, Levels, bounded_log_odds
 from pipelines.selectors.base import FieldSelector, require_count
 from pipelines.selectors.subset_solver import SubsetSolver
-from pipelines.selectors.trials import Scorer, Trials
+from pipelines.selectors.trials import SubsetLoss, Trials
 from schemas.arrays import Floats, Ints, Mask
 from schemas.errors import UserError
-from scoring.resampling import assign_folds
+from scoring.statistics.resampling import assign_folds
 
 N_FOLDS = 5
 BUDGET = 600
@@ -60,7 +60,7 @@ class SubsetSearch(FieldSelector):
         self.convergence_ = trials.convergence
         return trials.best
 
-    def _scorer(self, values: Floats, y: Ints, levels: Ints, groups: Ints) -> Scorer:
+    def _scorer(self, values: Floats, y: Ints, levels: Ints, groups: Ints) -> SubsetLoss:
         folds = assign_folds(y, groups, N_FOLDS, self.random_state)
         if self.fitness is None:
             return SubsetSolver(values, y, levels, folds)

@@ -9,7 +9,7 @@ import numpy as np
 from pipelines.selectors.base import highest
 from schemas.arrays import Floats, Mask
 
-Scorer: TypeAlias = Callable[[Mask], Floats]
+SubsetLoss: TypeAlias = Callable[[Mask], Floats]
 
 # A swarm that has collapsed proposes nothing new, and would otherwise never spend its budget.
 PROPOSALS_PER_SUBSET = 10
@@ -18,7 +18,7 @@ PROPOSALS_PER_SUBSET = 10
 class Trials:
     """Scores each distinct subset once, until `budget` of them have been scored."""
 
-    def __init__(self, scorer: Scorer, n_fields: int, limit: int, budget: int) -> None:
+    def __init__(self, scorer: SubsetLoss, n_fields: int, limit: int, budget: int) -> None:
         self.n_fields = n_fields
         self.limit = limit
         self.best = np.zeros(n_fields, dtype=np.bool_)

@@ -1,14 +1,14 @@
-"""The patients that a model is trained on."""
+"""Reads a table as the cohort that a model is trained on."""
 
 import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from pipelines.cohort import Cohort
 from pipelines.tables.cells import Cells, Table
 from pipelines.tables.decoding import MISREAD_RULES, Decoder, expected_of, listed
 from pipelines.tables.formats import open_table
@@ -19,21 +19,11 @@ from schemas.arrays import Ints
 from schemas.definition import Definition
 from schemas.errors import UserError
 from schemas.records import RecordSchema
-from schemas.settings import Settings
+from scoring.statistics.outcome import BinaryOutcome
+from scoring.storage.settings import Settings
 
 # Nested five-fold cross-validation then still has a few of each class in every inner fold.
 MIN_PER_CLASS = 20
-
-
-@dataclass(frozen=True)
-class Cohort:
-    definition: Definition
-    # Every field of the definition, in the form that `pipelines.columns` describes.
-    X: pd.DataFrame
-    y: Ints
-    sha256: str
-    # What was found or left out, as counts only.
-    notes: list[str]
 
 
 def load_cohort(
@@ -104,7 +94,15 @@ def cohort_of(
     kept = ~(unknown | outside)
     X, events = X[kept], y[kept].astype(np.intp)
     _require_events(X, events)
-    return Cohort(definition, X, events, sha256, notes + _describe(X[list(needed or X)]))
+    return Cohort(
+        definition,
+        X,
+        BinaryOutcome(events),
+        X.index.to_numpy(),
+        np.flatnonzero(kept),
+        sha256,
+        notes=notes + _describe(X[list(needed or X)]),
+    )
 
 
 def refuse_ragged(cells: Cells) -> None:

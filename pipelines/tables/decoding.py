@@ -16,7 +16,7 @@ from schemas.arrays import Floats, Ints, Mask
 from schemas.card import Card
 from schemas.definition import Definition
 from schemas.errors import Problem, UserError
-from schemas.fields import UNMEASURED_SPELLINGS, Code, spelling
+from schemas.fields import UNMEASURED_TOKENS, Code, normalise
 from schemas.records import RecordSchema
 
 MISREAD_SHARE = 0.2
@@ -92,7 +92,9 @@ class Decoder:
         distinct = Distinct.of(cells.columns[place])
         missing = (*self.definition.missing, *outcome.unknown)
         codes = self._as_codes(distinct, place, cells, missing, outcome.positions)
-        values = [None if code is None else outcome.positions.get(spelling(code)) for code in codes]
+        values = [
+            None if code is None else outcome.positions.get(normalise(code)) for code in codes
+        ]
         choices = [" or ".join(map(repr, side)) for side in (outcome.positive, outcome.negative)]
         remedy = f"Write {choices[0]} for the outcome and {choices[1]} for its absence."
         unknown = Problem("outcome", "category", f"Not a known code. {remedy}")
@@ -112,8 +114,12 @@ class Decoder:
         """Finds another unit where the definition states no unit and range to find it by."""
         for name, profile in card.inputs.items():
             field = self.definition.fields[name]
-            if profile.held_to and min(profile.held_to) >= 0 and not (field.unit and field.range):
-                (low, high), sizes = profile.held_to, np.abs(fields[name])
+            if (
+                profile.clip_range
+                and min(profile.clip_range) >= 0
+                and not (field.unit and field.range)
+            ):
+                (low, high), sizes = profile.clip_range, np.abs(fields[name])
                 far = int(np.sum((sizes < low / FAR_BEYOND) | (sizes > high * FAR_BEYOND)))
                 known = f"{low:g} to {field.quantity(high)}"
                 fault = f"It lies far beyond the training range of {known}: check its unit."
@@ -142,12 +148,12 @@ class Decoder:
     ) -> list[object]:
         numbers = self._numbers.read(distinct, place, cells)
         values: list[object] = numbers.tolist()
-        markers = UNMEASURED_SPELLINGS | set(map(spelling, missing))
+        markers = UNMEASURED_TOKENS | set(map(normalise, missing))
         others = np.flatnonzero(np.isnan(numbers))
         for i, text in zip(others.tolist(), distinct.texts.take(others).to_pylist(), strict=True):
-            values[i] = None if spelling(text) in markers else text
+            values[i] = None if normalise(text) in markers else text
         if missing:
-            coded = pd.to_numeric(list(map(spelling, missing)), errors="coerce")
+            coded = pd.to_numeric(list(map(normalise, missing)), errors="coerce")
             for i in np.flatnonzero(np.isin(numbers, coded)).tolist():
                 values[i] = None
         return values
@@ -161,13 +167,13 @@ class Decoder:
         known: Iterable[str],
     ) -> list[object]:
         known = set(known)
-        markers = (UNMEASURED_SPELLINGS - known) | set(map(spelling, missing))
-        codes: list[object] = [spelling(text) for text in distinct.texts.to_pylist()]
+        markers = (UNMEASURED_TOKENS - known) | set(map(normalise, missing))
+        codes: list[object] = [normalise(text) for text in distinct.texts.to_pylist()]
         if not (known | markers).issuperset(codes):
             # A spreadsheet writes the code 1 as 1,0 or 01.
             numbers = self._numbers.read(distinct, place, cells).tolist()
             codes = [
-                code if code in known or math.isnan(number) else spelling(number)
+                code if code in known or math.isnan(number) else normalise(number)
                 for code, number in zip(codes, numbers, strict=True)
             ]
         return [None if code in markers else code for code in codes]
@@ -197,13 +203,13 @@ class Decoder:
 
     def _names(self, name: str) -> str:
         others = [
-            c for c in self.definition.accepted[name].columns if spelling(c) != spelling(name)
+            c for c in self.definition.accepted[name].columns if normalise(c) != normalise(name)
         ]
         return f"{name!r} (or {others[0]!r})" if others else repr(name)
 
 
 def number_patients(identifiers: Distinct) -> Ints:
     """The same number for the same identifier, and -1 for none."""
-    spellings = pd.Series([spelling(text) for text in identifiers.texts.to_pylist()])
-    numbers: Ints = pd.factorize(spellings.mask(spellings.isin(UNMEASURED_SPELLINGS)))[0]
+    tokens = pd.Series([normalise(text) for text in identifiers.texts.to_pylist()])
+    numbers: Ints = pd.factorize(tokens.mask(tokens.isin(UNMEASURED_TOKENS)))[0]
     return numbers[identifiers.of_row]

@@ -7,13 +7,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pipelines.cohort import Cohort
 from pipelines.tables.cells import Cells
 from pipelines.tables.decoding import Decoder, expected_of
 from pipelines.tables.formats import open_table
 from pipelines.tables.groups import group_rows
 from schemas.arrays import Floats, Ints, Mask
 from schemas.card import Card
+from schemas.definition import Definition
 from schemas.records import RecordSchema
+from scoring.statistics.outcome import BinaryOutcome
 
 RAGGED = "It has more or fewer cells than the header: mend its separators, or delete it if a note."
 
@@ -22,7 +25,7 @@ Refusals = NDArray[np.object_]
 
 
 @dataclass(frozen=True)
-class Patients:
+class CheckedRows:
     """Every row of a file, in order."""
 
     # Every field of the definition, as in `pipelines.columns`; all NaN if the file lacks it.
@@ -37,6 +40,14 @@ class Patients:
     def accepted(self) -> Mask:
         return np.asarray(self.refusals == "")
 
+    def cohort(self, definition: Definition, sha256: str) -> Cohort:
+        """The accepted rows."""
+        kept = self.accepted
+        outcome = BinaryOutcome(self.outcome[kept].astype(np.intp))
+        return Cohort(
+            definition, self.X[kept], outcome, self.groups[kept], np.flatnonzero(kept), sha256
+        )
+
     @property
     def groups(self) -> Ints:
         return np.asarray(self.X.index, dtype=np.intp)
@@ -44,7 +55,7 @@ class Patients:
 
 def read_patients(
     schema: RecordSchema, path: Path, encoding: str = "utf-8", card: Card | None = None
-) -> Patients:
+) -> CheckedRows:
     """With a version's `card`, a column far from its training values refuses the file."""
     with open_table(path, expected_of(schema.definition, encoding)) as table:
         cells = table.whole()
@@ -58,7 +69,7 @@ def read_patients(
     decoder.refuse_if_misread(len(cells))
     X = pd.DataFrame(fields).reindex(columns=list(schema.definition.fields))
     X.index = group_rows(X, decoder.patients(cells))
-    return Patients(X, outcome, refusals, cells.rows)
+    return CheckedRows(X, outcome, refusals, cells.rows)
 
 
 def check_rows(decoder: Decoder, cells: Cells) -> tuple[dict[str, Floats], Refusals]:

@@ -15,8 +15,8 @@ import httpx
 from schemas.catalogue import built_in_names, load_definition
 from schemas.definition import Definition, PublishedFile
 from schemas.errors import UserError
-from schemas.files import replacing
-from schemas.settings import Settings
+from scoring.storage.files import replacing
+from scoring.storage.settings import Settings
 
 TIMEOUT_SECONDS = 5
 PIP_TIMEOUT_SECONDS = 90
@@ -76,7 +76,7 @@ def _download(file: PublishedFile, settings: Settings) -> None:
         _keep(wheel, file, settings)
         # One wheel holds several tables, and pip is slow to start.
         for name in built_in_names():
-            for other in load_definition(name, settings).source.files:
+            for other in load_definition(name, settings.datasets_dir).source.files:
                 if other.wheel == file.wheel and other != file:
                     with suppress(_DownloadError):
                         _keep(wheel, other, settings)

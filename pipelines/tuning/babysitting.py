@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from itertools import islice, zip_longest
 
-from pipelines.models.entry import Settings
+from pipelines.models.entry import Hyperparameters
 from pipelines.tuning.base import Tuner
 
 
 class Babysitting(Tuner):
     scored_folds = 1
 
-    def _search(self, score: Callable[[Settings], float], count: int) -> None:
+    def _search(self, score: Callable[[Hyperparameters], float], count: int) -> None:
         # Settings take turns, so that a small budget is not all spent on the first.
         turns = zip_longest(*([{name: v} for v in values] for name, values in self.space.items()))
-        best: Settings = {}
+        best: Hyperparameters = {}
         for change in islice((change for turn in turns for change in turn if change), count):
             best = min(best, {**best, **change}, key=score)

@@ -8,11 +8,11 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from pipelines.columns import Estimator, Table, groups_of
+from pipelines.columns import Estimator, Matrix, groups_of
 from pipelines.models.base import LogOddsClassifier
-from pipelines.models.entry import Settings, Space
+from pipelines.models.entry import Hyperparameters, Space
 from schemas.arrays import Floats, Ints
-from scoring.resampling import assign_folds
+from scoring.statistics.resampling import assign_folds
 
 INNER_FOLDS = 3
 
@@ -28,7 +28,7 @@ class Tuner(LogOddsClassifier):
 
     def __init__(
         self,
-        build: Callable[[Settings], Estimator],
+        build: Callable[[Hyperparameters], Estimator],
         space: Space,
         trials: int = 20,
         random_state: int = 0,
@@ -38,12 +38,12 @@ class Tuner(LogOddsClassifier):
         self.trials = trials
         self.random_state = random_state
 
-    def fit(self, X: Table, y: Ints) -> Self:
+    def fit(self, X: Matrix, y: Ints) -> Self:
         X, y = pd.DataFrame(X), np.asarray(y)
         folds = assign_folds(y, groups_of(X), INNER_FOLDS, self.random_state)
         losses: dict[tuple[tuple[str, Any], ...], float] = {}
 
-        def score(settings: Settings) -> float:
+        def score(settings: Hyperparameters) -> float:
             key = tuple(sorted(settings.items()))
             if key not in losses:
                 losses[key] = self._held_out_loss(settings, X, y, folds)
@@ -60,10 +60,10 @@ class Tuner(LogOddsClassifier):
         self.best_ = self.build(dict(best)).fit(X, y)
         return self
 
-    def decision_function(self, X: Table) -> Floats:
+    def decision_function(self, X: Matrix) -> Floats:
         return np.asarray(self.best_.decision_function(X))
 
-    def _held_out_loss(self, settings: Settings, X: Table, y: Ints, folds: Ints) -> float:
+    def _held_out_loss(self, settings: Hyperparameters, X: Matrix, y: Ints, folds: Ints) -> float:
         margins = np.zeros((len(y), 1))
         for fold in range(self.scored_folds):
             test = folds == fold
@@ -77,5 +77,5 @@ class Tuner(LogOddsClassifier):
             return float(log_loss(y, np.full(len(y), y.mean())))
         return float(log_loss(y, calibration.predict_proba(margins)))
 
-    def _search(self, score: Callable[[Settings], float], count: int) -> None:
+    def _search(self, score: Callable[[Hyperparameters], float], count: int) -> None:
         raise NotImplementedError

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from pipelines.models.entry import Settings
+from pipelines.models.entry import Hyperparameters
 from pipelines.tuning.base import Tuner
 
 if TYPE_CHECKING:
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 class OptunaSearch(Tuner):
     """Searches the whole interval between each setting's lowest and highest listed value."""
 
-    def _search(self, score: Callable[[Settings], float], count: int) -> None:
+    def _search(self, score: Callable[[Hyperparameters], float], count: int) -> None:
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)

@@ -3,8 +3,8 @@
 import hashlib
 
 import numpy as np
-import pandas as pd
 
+from pipelines.cohort import Cohort
 from pipelines.columns import groups_of
 from pipelines.evaluation.choice import Choice, calibrate, risk, sensitive_threshold
 from pipelines.evaluation.study import N_FOLDS
@@ -14,16 +14,16 @@ from schemas.arrays import Floats, Ints
 from schemas.card import Calibration, Card, Stability
 from schemas.errors import UserError
 from schemas.evidence import Recalibration, Site
-from scoring.graph import Graph
-from scoring.resampling import assign_folds
-from scoring.stored import StoredModel
+from scoring.inference.graph import Graph
+from scoring.statistics.resampling import assign_folds
+from scoring.storage.stored import StoredModel
 
 FEWEST_OF_EACH = 10
 
 
-def recalibrated(stored: StoredModel, site: Site, X: pd.DataFrame, y: Ints) -> StoredModel:
+def recalibrated(stored: StoredModel, site: Site, cohort: Cohort) -> StoredModel:
     """Each patient's figures come from a line, and a threshold, fitted on the other folds."""
-    card, groups = stored.card, groups_of(X)
+    card, X, y, groups = stored.card, cohort.X, cohort.y, groups_of(cohort.X)
     if min(len(np.unique(groups[y == side])) for side in (0, 1)) < FEWEST_OF_EACH:
         raise UserError(
             f"Too few patients to recalibrate on: collect at least {FEWEST_OF_EACH} with the "
@@ -39,7 +39,7 @@ def recalibrated(stored: StoredModel, site: Site, X: pd.DataFrame, y: Ints) -> S
 
     _, line, threshold = _fit(card, y, log_odds)
     site = site.model_copy(update={"recalibration": Recalibration(**dict(line), folds=N_FOLDS)})
-    evidence = gather_evidence(card.definition, X, y, probability, predicted, seed=0)
+    evidence = gather_evidence(cohort, probability, predicted, seed=0)
     graph = append_calibration(stored.graph, line.slope, line.intercept)
     changes = {
         "graph_sha256": hashlib.sha256(graph).hexdigest(),

@@ -10,17 +10,17 @@ import numpy as np
 
 from pipelines.evidence import gather_evidence
 from pipelines.report import with_report
-from pipelines.tables import Patients, read_patients
+from pipelines.tables import CheckedRows, read_patients
 from pipelines.tables.cohort import file_sha256
 from pipelines.tracking import Run, start_run
 from pipelines.validation.recalibration import recalibrated
 from schemas.card import Card
 from schemas.errors import UserError
 from schemas.evidence import COMMONEST_REASONS, Evidence, Refused, Site
-from schemas.settings import Settings
-from scoring.registry import Registry
-from scoring.scorer import Scorer
-from scoring.stored import REPORT_FILE, StoredModel
+from scoring.inference.scorer import Scorer
+from scoring.storage.registry import Registry
+from scoring.storage.settings import Settings
+from scoring.storage.stored import REPORT_FILE, StoredModel
 
 FEWEST_ROWS = 10
 
@@ -63,7 +63,8 @@ def validate_version(
     sha256, refused = file_sha256(path), _refused(patients)
     _require_new_patients(card, sha256, patients, refused)
 
-    X, y = patients.X[patients.accepted], patients.outcome[patients.accepted].astype(np.intp)
+    cohort = patients.cohort(card.definition, sha256)
+    X = cohort.X
     scores = scorer.score(X[card.features].to_numpy(), explain=False)
     site = Site(
         version=version,
@@ -72,11 +73,11 @@ def validate_version(
         refused=refused,
         imputed=X[card.features].isna().mean().to_dict(),
     )
-    evidence = gather_evidence(card.definition, X, y, scores.probability, scores.prediction, 0)
+    evidence = gather_evidence(cohort, scores.probability, scores.prediction, 0)
     measured = card.model_copy(update={"evidence": evidence.model_copy(update={"site": site})})
     found = Validation(version, card.evidence, with_report(StoredModel.of(stored.graph, measured)))
     if recalibrate:
-        found.recalibrated = with_report(recalibrated(stored, site, X, y))
+        found.recalibrated = with_report(recalibrated(stored, site, cohort))
 
     with start_run(registry, settings, name, f"validation of version {version}") as run:
         found.run_id = run.id
@@ -88,7 +89,7 @@ def validate_version(
     return found
 
 
-def _refused(patients: Patients) -> Refused:
+def _refused(patients: CheckedRows) -> Refused:
     refused, outcome = ~patients.accepted, patients.outcome
     known = outcome[refused & ~np.isnan(outcome)]
     return Refused(
@@ -98,7 +99,7 @@ def _refused(patients: Patients) -> Refused:
     )
 
 
-def _require_new_patients(card: Card, sha256: str, patients: Patients, refused: Refused) -> None:
+def _require_new_patients(card: Card, sha256: str, patients: CheckedRows, refused: Refused) -> None:
     learned_from = card.training.data_sha256, *card.training.recalibrated_on
     if sha256 in learned_from:
         raise UserError(

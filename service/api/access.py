@@ -6,8 +6,8 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
 from service.api.parameters import reference
-from service.problems import MEDIA_TYPE
-from service.requests import authenticate
+from service.http.problems import MEDIA_TYPE
+from service.http.requests import authenticate
 
 SCHEME = "key"
 _bearer = HTTPBearer(
@@ -21,7 +21,7 @@ _CAUSES = {
     413: "The body or the batch is too large.",
     422: "A rule is broken. `errors` names each field, rule and remedy.",
     429: "Too many requests from this key.",
-    503: "The audit trail or the registry cannot be reached. Nothing was answered.",
+    503: "The audit log or the registry cannot be reached. Nothing was answered.",
 }
 PROBLEMS: dict[int | str, dict[str, Any]] = {
     str(status): {

@@ -10,8 +10,8 @@ from schemas.evidence import Estimate
 from schemas.fields import Value
 from service.api.access import NEEDS_KEY, PROBLEMS
 from service.api.parameters import Version
+from service.http.requests import service_of
 from service.models import LoadedModel
-from service.requests import service_of
 
 router = APIRouter(tags=["Models"], dependencies=[NEEDS_KEY], responses=PROBLEMS)
 

@@ -6,9 +6,9 @@ from pydantic import Field
 
 from schemas.errors import Problem, RefusedError
 from service.api.parameters import JSON, Query, read_query
-from service.problems import ProblemError, as_problem
-from service.requests import authenticate, read_json, request_id, service_of
-from service.trail import Origin
+from service.audit import Origin
+from service.http.problems import ProblemError, as_problem
+from service.http.requests import authenticate, read_json, request_id, service_of
 
 
 class Options(Query):

@@ -6,9 +6,9 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
 
 from schemas.errors import UnavailableError
-from service import metrics
 from service.api.access import PROBLEMS
-from service.requests import service_of
+from service.http.requests import service_of
+from service.observability import metrics
 
 router = APIRouter(tags=["Operations"], responses={"400": PROBLEMS["400"]})
 

@@ -1,4 +1,4 @@
-"""The service's database: keys, accounts and the audit trail, in SQLite or PostgreSQL."""
+"""The service's database: keys, accounts and the audit log, in SQLite or PostgreSQL."""
 
 from service.database.connection import connect, database_errors, open_database
 

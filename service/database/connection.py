@@ -12,7 +12,7 @@ from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
 from schemas.errors import UnavailableError, UserError
-from schemas.settings import Settings
+from scoring.storage.settings import Settings
 
 # Not Alembic's default, which MLflow uses, so that the two can share a database.
 VERSION_TABLE = "corisk_version"

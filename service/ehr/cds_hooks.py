@@ -12,21 +12,28 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from schemas.base import first_fault
 from schemas.errors import NotFoundError, Problem, RefusedError
 from schemas.replies import Prediction
+from service.access.keys import PREFIX
 from service.api.access import PROBLEMS, SCHEME
 from service.api.parameters import json_body
+from service.audit import Origin
 from service.ehr.bundles import Json, may_lack_conditions
 from service.ehr.cards import make_card
 from service.ehr.chart import read_chart
 from service.ehr.filling import Filled, fill_record
 from service.ehr.reading import today
 from service.ehr.resources import LOINC_URL
-from service.keys import PREFIX
-from service.logs import log
+from service.http.problems import ProblemError
+from service.http.requests import (
+    admit,
+    authenticate,
+    bearer_token,
+    read_json,
+    request_id,
+    service_of,
+)
 from service.models import LoadedModel
-from service.problems import ProblemError
-from service.requests import admit, authenticate, bearer_token, read_json, request_id, service_of
+from service.observability.logs import log
 from service.settings import ServiceSettings
-from service.trail import Origin
 
 PATH = "/cds-services"
 VALUES = "org.corisk.values"

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from schemas.fields import ClinicalField, spelling
+from schemas.fields import ClinicalField, normalise
 from service.ehr.reading import Reading, UnreadableError
 from service.ehr.resources import Patient, instant_of
 
@@ -13,7 +13,7 @@ _YEARS = ("years", "year", "y", "a")
 
 
 def read_age(patient: Patient, field: ClinicalField, day: date) -> Reading:
-    if spelling(field.unit) not in _YEARS:
+    if normalise(field.unit) not in _YEARS:
         raise UnreadableError("Its unit is not years, so it is not worked out from the birth date.")
     stated = patient.birth_date or ""
     try:

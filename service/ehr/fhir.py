@@ -14,15 +14,15 @@ from schemas.errors import Problem, RefusedError, UserError
 from schemas.replies import Prediction
 from service.api.access import PROBLEMS, SCHEME
 from service.api.parameters import Query, query_parameters, read_query
+from service.audit import Origin
 from service.ehr.bundles import Json, may_lack_conditions
 from service.ehr.chart import Chart, read_chart
 from service.ehr.filling import Filled, fill_record
 from service.ehr.reading import today
 from service.ehr.wording import as_markdown, list_values, state_risk
+from service.http.problems import ProblemError, as_problem
+from service.http.requests import authenticate, read_json, request_id, service_of
 from service.models import LoadedModel
-from service.problems import ProblemError, as_problem
-from service.requests import authenticate, read_json, request_id, service_of
-from service.trail import Origin
 from service.wording import list_reasons, list_warnings
 
 MEDIA_TYPE = "application/fhir+json"

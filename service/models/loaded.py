@@ -1,7 +1,7 @@
 """A version that is ready to answer."""
 
-from scoring.scorer import Scorer
-from scoring.stored import StoredModel
+from scoring.inference.scorer import Scorer
+from scoring.storage.stored import StoredModel
 
 
 class LoadedModel:

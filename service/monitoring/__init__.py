@@ -1,4 +1,4 @@
-"""How a served model is doing, from the audit trail."""
+"""How a served model is doing, from the audit log."""
 
 from service.monitoring.assessment import monitor
 from service.monitoring.result import Monitoring

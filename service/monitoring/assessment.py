@@ -1,4 +1,4 @@
-"""From the audit trail to a `Monitoring` result."""
+"""From the audit log to a `Monitoring` result."""
 
 import time
 from collections.abc import Callable
@@ -12,10 +12,10 @@ from schemas.arrays import Ints
 from schemas.card import Card
 from schemas.errors import UserError
 from schemas.evidence import SMALLEST_CELL
-from scoring.changes import changes_of_meaning, has_same_outcome
-from scoring.curves import risk_groups
-from scoring.metrics import has_enough_of_each, measure
-from scoring.scorer import Scorer
+from scoring.inference.scorer import Scorer
+from scoring.statistics.curves import risk_groups
+from scoring.statistics.metrics import has_enough_of_each, measure
+from scoring.storage.changes import changes_of_meaning, has_same_outcome
 from service.monitoring.findings import findings
 from service.monitoring.history import (
     UNKNOWN,

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from scipy.special import bdtrc
 
 from schemas.card import Card
-from schemas.evidence import SMALLEST_CELL, Finding
-from scoring.findings import concern, in_words, judge_calibration, judge_ranking, remark
+from schemas.evidence import SMALLEST_CELL, Conclusion
+from scoring.statistics.findings import concern, in_words, judge_calibration, judge_ranking, remark
 from service.monitoring.inputs import FALSE_ALARMS, FEWEST_VALUES
 from service.monitoring.result import Monitoring, Outcomes, Replay
 
@@ -15,7 +15,7 @@ NOTABLE_SHARE = 0.1
 WELL_FOLLOWED_UP = 0.8
 
 
-def findings(result: Monitoring, card: Card) -> Iterator[Finding]:
+def findings(result: Monitoring, card: Card) -> Iterator[Conclusion]:
     if not result.patients:
         yield remark("No patient has been scored. Examples and what-if edits do not count.")
         return
@@ -27,7 +27,7 @@ def findings(result: Monitoring, card: Card) -> Iterator[Finding]:
         yield concern(f"The challenger is not replayed, because {changes}.")
 
 
-def _inputs(result: Monitoring) -> Iterator[Finding]:
+def _inputs(result: Monitoring) -> Iterator[Conclusion]:
     if result.refused:
         yield remark(
             f"Left out of the drift figures: {result.refused:,} records, sent to other versions, "
@@ -62,7 +62,7 @@ def _inputs(result: Monitoring) -> Iterator[Finding]:
         yield remark("No input has clearly drifted from the training patients.")
 
 
-def _outcomes(outcomes: Outcomes, card: Card) -> Iterator[Finding]:
+def _outcomes(outcomes: Outcomes, card: Card) -> Iterator[Conclusion]:
     if outcomes.share_known is None:
         yield remark(
             f"No prediction is yet older than the outcome's {outcomes.horizon_years:g}-year "
@@ -84,7 +84,7 @@ def _outcomes(outcomes: Outcomes, card: Card) -> Iterator[Finding]:
     yield from judge_calibration(outcomes.performance)
 
 
-def _challenger(replay: Replay) -> Iterator[Finding]:
+def _challenger(replay: Replay) -> Iterator[Conclusion]:
     name = f"The challenger, version {replay.version},"
     if replay.refused:
         yield concern(f"{name} would refuse {replay.refused:,} of {replay.patients:,} records.")
@@ -96,7 +96,7 @@ def _challenger(replay: Replay) -> Iterator[Finding]:
     if replay.outcomes:
         loss = replay.outcomes.differences["log_loss"]
         verdict = "better" if loss.high < 0 else "worse" if loss.low > 0 else "no better"
-        yield Finding(
+        yield Conclusion(
             text=f"{name} predicts the outcomes {verdict} than the champion: "
             f"log loss differs by {loss}.",
             is_concern=loss.low > 0,

@@ -1,4 +1,4 @@
-"""Reads one model's real predictions from the audit trail."""
+"""Reads one model's real predictions from the audit log."""
 
 from collections.abc import Iterator
 from datetime import datetime

@@ -4,7 +4,7 @@ import numpy as np
 
 from schemas.arrays import Floats
 from schemas.card import Card
-from scoring.drift import Shift, measure_shift
+from scoring.statistics.drift import Shift, measure_shift
 from service.monitoring.result import InputDrift, Verdict
 
 FEWEST_VALUES = 20
@@ -22,7 +22,7 @@ def measure_inputs(card: Card, inputs: Floats) -> tuple[InputDrift, ...]:
         unmeasured = np.isnan(values)
         is_enough = (~unmeasured).sum() >= FEWEST_VALUES
         shift = measure_shift(profile, card.training.rows, values) if is_enough else None
-        low, high = profile.held_to or (-np.inf, np.inf)
+        low, high = profile.clip_range or (-np.inf, np.inf)
         drifts.append(
             InputDrift(
                 name=name,

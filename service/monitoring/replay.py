@@ -9,8 +9,8 @@ import numpy as np
 from schemas.arrays import Floats, Ints, Mask
 from schemas.errors import RefusedError
 from schemas.evidence import COMMONEST_REASONS, SMALLEST_CELL
-from scoring.metrics import has_enough_of_each, performance_of, resample_metrics
-from scoring.scorer import Scorer
+from scoring.inference.scorer import Scorer
+from scoring.statistics.metrics import has_enough_of_each, performance_of, resample_metrics
 from service.monitoring.result import HeadToHead, Replay
 
 

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from schemas.base import Document
-from schemas.evidence import Estimate, Finding, Performance, RiskGroup
+from schemas.evidence import Conclusion, Estimate, Performance, RiskGroup
 
 Verdict = Literal["steady", "moved", "drifted", "too few"]
 
@@ -84,7 +84,7 @@ class Monitoring(Document):
     challenger: Replay | None
     # Why the challenger could not be replayed, if it could not.
     challenger_changes: tuple[str, ...]
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[Conclusion, ...] = ()
 
     def summary(self) -> dict[str, Any]:
         """For `--json`: live metrics are plain numbers, as in `train` and `validate`."""

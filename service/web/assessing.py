@@ -9,10 +9,10 @@ from starlette.responses import Response
 from schemas.errors import NotFoundError, RefusedError
 from schemas.fields import Value
 from schemas.replies import Prediction
-from service import trail
+from service import audit
+from service.audit import AuditRecord, Origin, Purpose
+from service.http.requests import request_id, service_of
 from service.models import LoadedModel
-from service.requests import request_id, service_of
-from service.trail import AuditRecord, Origin, Purpose
 from service.web.browsing import model_in_path
 from service.web.form import PatientForm
 from service.web.pages import posted_texts, redirect, render, signed_in
@@ -31,7 +31,7 @@ async def assess_example(request: Request) -> Response:
 
 
 async def result(request: Request) -> Response:
-    """A result is read from the audit trail, so its address holds nothing about the patient."""
+    """A result is read from the audit log, so its address holds nothing about the patient."""
     await signed_in(request)
     found, units = await _own_result(request, request.path_params["id"]), Units(request.session)
     model = await service_of(request).models.get(found.model, found.version)
@@ -69,7 +69,7 @@ async def result(request: Request) -> Response:
 
 
 async def recent(request: Request) -> Response:
-    found = await service_of(request).query(trail.recent, await signed_in(request), MOST_RECENT)
+    found = await service_of(request).query(audit.recent, await signed_in(request), MOST_RECENT)
     return render(request, "recent.html", results=found, most=MOST_RECENT)
 
 
@@ -101,7 +101,7 @@ async def _predict(
 
 async def _own_result(request: Request, prediction_id: str) -> AuditRecord:
     caller = request.scope["corisk.caller"]
-    if found := await service_of(request).query(trail.find, prediction_id, caller):
+    if found := await service_of(request).query(audit.find, prediction_id, caller):
         return found
     raise NotFoundError("You have no result at this address.")
 

@@ -6,9 +6,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from schemas.errors import NotFoundError, UserError
+from service.http.requests import service_of
 from service.models import LoadedModel
 from service.monitoring import monitor
-from service.requests import service_of
 from service.web.pages import HEADERS, render, signed_in
 
 # A report comes from the registry, so it may run nothing and reach nothing.

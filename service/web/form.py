@@ -18,7 +18,7 @@ UNMEASURED = " "
 
 
 @dataclass(frozen=True)
-class Entry:
+class FormInput:
     """One question, and the answer as it was typed."""
 
     name: str
@@ -75,7 +75,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class PatientForm:
-    entries: tuple[Entry, ...]
+    entries: tuple[FormInput, ...]
     subject: str = ""
     subject_error: str = ""
     # What is wrong with the entries as a whole.
@@ -86,11 +86,11 @@ class PatientForm:
         """The exclusions first, then the needed fields in the definition's order."""
         definition = schema.definition
         exclusions = [
-            Entry(name, field, may_be_unmeasured=False, is_exclusion=True)
+            FormInput(name, field, may_be_unmeasured=False, is_exclusion=True)
             for name, field in definition.population.exclusions.items()
         ]
         inputs = [
-            Entry(name, field, schema.may_be_null(name), False, unit=units.of(field))
+            FormInput(name, field, schema.may_be_null(name), False, unit=units.of(field))
             for name, field in definition.fields.items()
             if name in schema.needed
         ]
@@ -135,7 +135,7 @@ class PatientForm:
         return bool(self.error or self.subject_error or any(e.error for e in self.entries))
 
 
-def _submitted(entry: Entry, posted: Mapping[str, str]) -> Entry:
+def _submitted(entry: FormInput, posted: Mapping[str, str]) -> FormInput:
     text = posted.get(f"value.{entry.name}", "")
     if entry.field.type == "number":
         unmeasured = f"unmeasured.{entry.name}" in posted
@@ -145,7 +145,7 @@ def _submitted(entry: Entry, posted: Mapping[str, str]) -> Entry:
     return replace(entry, text=text.strip(), unit=unit, unmeasured=unmeasured)
 
 
-def _filled(entry: Entry, value: Value) -> Entry:
+def _filled(entry: FormInput, value: Value) -> FormInput:
     if value is None:
         return replace(entry, unmeasured=True)
     if isinstance(value, bool):

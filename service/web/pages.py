@@ -10,8 +10,8 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette_wtf import csrf_token
 
 from schemas.evidence import METRIC_LABELS
-from service import accounts
-from service.requests import admit, service_of
+from service.access import accounts
+from service.http.requests import admit, service_of
 from service.web.form import UNMEASURED
 from service.wording import in_hundred, percent
 
@@ -66,7 +66,7 @@ def is_https(request: Request) -> bool:
 
 
 async def signed_in(request: Request) -> str:
-    """The user, as the audit trail names them."""
+    """The user, as the audit log names them."""
     service, token = service_of(request), request.session.get("token")
     if not (token and (user := await service.query(accounts.user_of, token))):
         raise SignInFirstError

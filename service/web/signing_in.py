@@ -10,9 +10,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from schemas.errors import NotFoundError, UnavailableError, UserError
-from service import accounts
-from service.digests import digest_of
-from service.requests import service_of
+from service.access import accounts
+from service.access.digests import digest_of
+from service.http.requests import service_of
 from service.web.pages import posted_texts, redirect, render
 
 TRIES_FOR_A_NAME = parse("5 per 5 minutes")

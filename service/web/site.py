@@ -16,10 +16,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette_wtf import CSRFError, CSRFProtectMiddleware, csrf_protect
 
 from schemas.errors import UserError
-from service import accounts
+from service.access import accounts
 from service.core import Service
 from service.database.tables import secrets
-from service.problems import ProblemError, as_problem
+from service.http.problems import ProblemError, as_problem
 from service.web import assessing, browsing
 from service.web.pages import SignInFirstError, is_https, redirect, render
 from service.web.signing_in import SigningIn

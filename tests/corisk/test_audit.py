@@ -3,14 +3,14 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
+from tests.support.audit import predict
 from tests.support.commands import corisk
 from tests.support.patients import records
-from tests.support.trail import predict
 from tests.support.versions import stored_model
 
 
 @pytest.fixture(autouse=True)
-def _trail(settings):
+def _audit(settings):
     patients = [record | {"subject": f"p{i % 3}"} for i, record in enumerate(records(rows=2100))]
     predict(settings, stored_model(), patients, [True], days_ago=400)
     predict(settings, stored_model(), patients[:4], version=2)

@@ -6,7 +6,7 @@ import pytest
 
 from pipelines.tables import load_cohort
 from schemas.catalogue import load_definition
-from schemas.settings import Settings
+from scoring.storage.settings import Settings
 from tests.support.commands import corisk
 from tests.support.machine import eventually
 from tests.support.server import serving
@@ -56,7 +56,7 @@ def test_wild_values_and_far_zeros_become_missing_and_nothing_is_guessed(init, s
     table = PLAIN.assign(sex=RNG.integers(1, 3, ROWS), st=np.where(Y, RNG.random(ROWS).round(1), 0))
     table.loc[:9, "age"], table.loc[20, "pressure"] = 0, 16020
     assert "moment of prediction" in init(table).out
-    definition = load_definition("own", settings)
+    definition = load_definition("own", settings.datasets_dir)
     missing = load_cohort(definition, settings).X.isna()
     assert (len(missing), missing.sum().to_dict()) == (
         ROWS,
@@ -130,14 +130,17 @@ def test_a_long_tail_is_real_and_a_recurring_code_is_not(init, settings):
     troponin, glucose = RNG.lognormal(2, 0.6, ROWS).round(), RNG.integers(70, 500, ROWS)
     troponin[:8], glucose[:20] = RNG.integers(2_000, 20_000, 8), 999
     init(PLAIN.assign(troponin=troponin, glucose=glucose))
-    missing = load_cohort(load_definition("own", settings), settings).X.isna().sum()
+    missing = load_cohort(load_definition("own", settings.datasets_dir), settings).X.isna().sum()
     assert (missing["troponin"], missing["glucose"]) == (0, 20)
 
 
 def test_strangers_alike_by_chance_are_not_one_patient(init, settings):
     coarse = pd.DataFrame(RNG.integers(0, 2, (ROWS, 4)), columns=[*"abcd"])
     assert init(coarse.assign(mrn=np.arange(ROWS) // 2, outcome=Y)).status == 0
-    assert load_cohort(load_definition("own", settings), settings).X.index.nunique() == ROWS // 2
+    assert (
+        load_cohort(load_definition("own", settings.datasets_dir), settings).X.index.nunique()
+        == ROWS // 2
+    )
     copies = pd.concat([PLAIN[:30]] * 10)
     assert "Too few events" in init(copies, "--force").err
 
@@ -205,7 +208,7 @@ class TestPublicTablesWithTraps:
                 pytest.skip(f"needs {file}")
             command = "init", "own", "--data", shared_data / file, "--target", target, "--json"
             draft = corisk(*command, *(["--positive", "CAD"] if target == "Cath" else [])).json
-            return draft, load_cohort(load_definition("own", settings), settings).X
+            return draft, load_cohort(load_definition("own", settings.datasets_dir), settings).X
 
         return run
 
@@ -223,7 +226,7 @@ class TestPublicTablesWithTraps:
         draft, _ = drafted(file := "extention_ZAlizadeh_sani_dataset.xlsx", "Cath")
         assert {"LAD", "LCX", "RCA"} <= draft["left_out"].keys()
         settings = Settings(data_dir=shared_data)
-        definition = load_definition("z-alizadeh-sani", settings)
+        definition = load_definition("z-alizadeh-sani", settings.datasets_dir)
         base, extended = (load_cohort(definition, settings, p) for p in (None, shared_data / file))
         pd.testing.assert_frame_equal(base.X, extended.X)
         np.testing.assert_array_equal(base.y, extended.y)

@@ -1,9 +1,9 @@
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from tests.support.audit import predict
 from tests.support.commands import corisk
 from tests.support.patients import generate, records
-from tests.support.trail import predict
 from tests.support.versions import probability, register, stored_model, with_another_unit
 
 ELEVEN_YEARS = 4020

@@ -1,6 +1,6 @@
 import shutil
 
-from scoring.registry import Registry
+from scoring.storage.registry import Registry
 from tests.support.commands import corisk
 from tests.support.versions import redefined, register, stored_model, with_another_unit
 

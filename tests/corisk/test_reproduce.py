@@ -5,8 +5,8 @@ from pipelines.recipes import load_recipe, recipe_names
 from pipelines.reproduction.protocols import Holdout, Part, prepare
 from pipelines.tables import load_cohort
 from schemas.catalogue import load_definition
-from schemas.settings import Settings
-from scoring.registry import Registry
+from scoring.storage.registry import Registry
+from scoring.storage.settings import Settings
 from tests.support.commands import corisk
 from tests.support.patients import generate
 
@@ -36,7 +36,7 @@ def test_every_claim_gets_every_protocol_and_nothing_is_registered(settings, tmp
 
 def test_the_published_order_gives_the_published_chi_squared_scores(shared_data):
     recipe, settings = load_recipe("hybrid-ensembles"), Settings(data_dir=shared_data)
-    cohort = load_cohort(load_definition(recipe.dataset, settings), settings)
+    cohort = load_cohort(load_definition(recipe.dataset, settings.datasets_dir), settings)
     steps = recipe.protocols[0].steps
     holdout = Holdout(recipe.candidate, recipe.max_features, recipe.test_share, seed=0)
     [(X, y)] = prepare(holdout, Part(cohort.X, cohort.y), steps[: steps.index("select")])

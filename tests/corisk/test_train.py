@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from pipelines.recipes import load_recipe, recipe_names
-from schemas.settings import Settings
-from scoring.registry import Registry
+from scoring.storage.registry import Registry
+from scoring.storage.settings import Settings
 from tests.support.commands import corisk
 from tests.support.patients import generate
 from tests.support.versions import new_home

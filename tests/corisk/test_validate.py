@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
-from scoring.registry import Registry
-from scoring.scorer import Scorer
+from scoring.inference.scorer import Scorer
+from scoring.storage.registry import Registry
 from tests.support.commands import corisk
 from tests.support.patients import generate
 from tests.support.versions import MARKUP, probability, redefined, register, stored_model

@@ -77,7 +77,11 @@ def test_the_definition_and_chart_examples_are_valid(settings):
     page = ROOT / "docs" / "datasets.md"
     settings.datasets_dir.mkdir()
     (settings.datasets_dir / "example.toml").write_text(blocks(page, "toml")[0])
-    assert list(load_definition("example", settings).fields) == ["age", "sex", "cholesterol"]
+    assert list(load_definition("example", settings.datasets_dir).fields) == [
+        "age",
+        "sex",
+        "cholesterol",
+    ]
     charts = re.findall(r"`(chart = \{.*\})`", page.read_text())
     kinds = {ChartSource.model_validate(tomllib.loads(chart)["chart"]).kind for chart in charts}
     assert kinds == {"measurement", "answer", "diagnosis"}

@@ -12,12 +12,14 @@ import numpy as np
 import pytest
 
 from schemas.catalogue import load_definition
-from schemas.settings import Settings
-from scoring.scorer import Scorer
-from scoring.stored import StoredModel
-from service import accounts, events, keys, trail
+from scoring.inference.scorer import Scorer
+from scoring.storage.settings import Settings
+from scoring.storage.stored import StoredModel
+from service import audit
+from service.access import accounts, keys
+from service.access.digests import digest_of
+from service.audit import events
 from service.database import open_database
-from service.digests import digest_of
 from service.monitoring import monitor
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
@@ -52,7 +54,7 @@ def test_a_version_gives_the_answers_it_gave(home, expected, model):
 
 
 def test_a_drafted_definition_means_what_it_meant(home):
-    definition = load_definition("clinic", Settings(home=home))
+    definition = load_definition("clinic", Settings(home=home).datasets_dir)
     trained_with = StoredModel.read(home / "additive").card.definition
     assert (definition.fields, definition.outcome) == (trained_with.fields, trained_with.outcome)
 
@@ -60,7 +62,7 @@ def test_a_drafted_definition_means_what_it_meant(home):
 def test_the_database_opens_whole(home, expected):
     url = f"sqlite:///{home}/corisk.db"
     with open_database(Settings(home=home, database_url=url)) as database:
-        stored = msgspec.to_builtins(list(trail.search(database)))
+        stored = msgspec.to_builtins(list(audit.search(database)))
         assert [now | then for now, then in zip(stored, expected["trail"], strict=True)] == stored
         assert events.history(database) == expected["events"]
         assert keys.callers(database) == {digest_of(expected["key"]): "key:ward"}

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from pipelines.candidate import Candidate, build_pipeline, held_ranges, log_odds
+from pipelines.candidate import Candidate, build_pipeline, clip_ranges, log_odds
 from pipelines.models import entry
 from schemas.errors import UserError
 from tests.support.fitting import LEVELS, checked_graph, fitted, patients
@@ -104,7 +104,7 @@ def test_any_model_can_be_a_searchs_fitness(fitness):
 
 
 def test_held_ranges_cover_numbers_only():
-    widest, fenced = (held_ranges(fitted("tree", capping=kind)) for kind in ("range", "iqr"))
+    widest, fenced = (clip_ranges(fitted("tree", capping=kind)) for kind in ("range", "iqr"))
     assert list(widest) == ["age", "cholesterol", "st_depression"]
     assert fenced["st_depression"][1] < X.st_depression.max() <= widest["st_depression"][1]
 

@@ -14,9 +14,9 @@ from pipelines.export import append_calibration
 from pipelines.models import MODELS
 from pipelines.packaging import package
 from schemas.card import Calibration
-from scoring.graph import Graph
-from scoring.scorer import Scorer
-from scoring.stored import StoredModel
+from scoring.inference.graph import Graph
+from scoring.inference.scorer import Scorer
+from scoring.storage.stored import StoredModel
 from tests.support.patients import generate
 from tests.support.versions import cohort_of, stored_model
 

@@ -9,18 +9,18 @@ import pytest
 from pipelines.evaluation.workers import Workers, start_workers
 from pipelines.models import MODELS
 from pipelines.presets import PRESETS
-from pipelines.request import Request
+from pipelines.request import TrainingOptions
 from pipelines.selectors import SELECTORS
 from pipelines.tables import load_cohort
 from pipelines.training import fit_version
 from schemas.catalogue import load_definition
-from schemas.settings import Settings
-from scoring.scorer import Scorer
+from scoring.inference.scorer import Scorer
+from scoring.storage.settings import Settings
 from tests.support.machine import eventually
 from tests.support.patients import generate
 from tests.support.versions import cohort_of
 
-DEFAULT = Request("any", preset="quick", parts={"model": "additive"})
+DEFAULT = TrainingOptions("any", preset="quick", parts={"model": "additive"})
 
 
 def largest_shift_from_nulling(cohort):
@@ -38,7 +38,12 @@ def test_nulling_an_input_leaves_the_mean_risk_alone():
 @pytest.mark.parametrize("name", ["framingham", "z-alizadeh-sani", "cleveland"])
 def test_nulling_an_input_leaves_the_mean_risk_alone_on_the_public_tables(name, shared_data):
     settings = Settings(data_dir=shared_data)
-    assert largest_shift_from_nulling(load_cohort(load_definition(name, settings), settings)) < 0.03
+    assert (
+        largest_shift_from_nulling(
+            load_cohort(load_definition(name, settings.datasets_dir), settings)
+        )
+        < 0.03
+    )
 
 
 def test_standard_tries_every_selector_and_core_model_and_thorough_every_model():
@@ -50,7 +55,7 @@ def test_standard_tries_every_selector_and_core_model_and_thorough_every_model()
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_model(tmp_path):
     distributed = pytest.importorskip("distributed")
-    cohort, request = cohort_of(generate(rows=300)), Request("framingham", preset="quick")
+    cohort, request = cohort_of(generate(rows=300)), TrainingOptions("framingham", preset="quick")
     local = fit_version(request, cohort, Workers()).stored
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}

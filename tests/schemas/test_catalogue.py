@@ -9,14 +9,14 @@ def define(settings):
     def write(name, text, encoding="utf-8"):
         settings.datasets_dir.mkdir(parents=True, exist_ok=True)
         (settings.datasets_dir / f"{name}.toml").write_text(text, encoding=encoding)
-        return load_definition(name, settings)
+        return load_definition(name, settings.datasets_dir)
 
     return write
 
 
 @pytest.mark.parametrize("name", built_in_names())
 def test_a_built_in_dataset_is_complete(name, settings):
-    definition = load_definition(name, settings)
+    definition = load_definition(name, settings.datasets_dir)
     assert definition.source.credit
     assert definition.source.terms
     assert definition.source.files
@@ -27,7 +27,7 @@ def test_a_built_in_dataset_is_complete(name, settings):
 
 def test_an_unknown_name_lists_the_known_ones(settings):
     with pytest.raises(NotFoundError, match=r"cleveland, .*corisk init"):
-        load_definition("../datasets/framingham", settings)
+        load_definition("../datasets/framingham", settings.datasets_dir)
 
 
 def test_a_built_in_name_always_means_the_built_in_dataset(define):

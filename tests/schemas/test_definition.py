@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from schemas.definition import Definition, Outcome
+from schemas.definition import Definition, OutcomeDefinition
 
 NUMBER = {"type": "number", "label": "A number"}
 FLAG = {"type": "flag", "label": "A flag"}
@@ -26,7 +26,7 @@ def test_an_exclusion_is_accepted_but_is_no_field():
 
 
 def test_an_inverted_outcome_inverts_every_spelling_of_yes_and_no():
-    positions = Outcome(**OUTCOME | {"positive": [0], "negative": [1]}).positions
+    positions = OutcomeDefinition(**OUTCOME | {"positive": [0], "negative": [1]}).positions
     assert [positions[code] for code in ("0", "no", "false", "1", "yes")] == [1, 1, 1, 0, 0]
 
 

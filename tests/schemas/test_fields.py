@@ -3,7 +3,7 @@ import math
 import pytest
 from pydantic import ValidationError
 
-from schemas.fields import ClinicalField, spelling
+from schemas.fields import ClinicalField, normalise
 
 PAIN = ClinicalField(type="category", label="Pain", categories={"typical": (1,), "none": (4, "N")})
 
@@ -13,12 +13,12 @@ PAIN = ClinicalField(type="category", label="Pain", categories={"typical": (1,),
     [("  Typical\tAngina ", "typical angina"), (3.0, "3"), ("É", "e\u0301"), ("STRASSE", "straße")],
 )
 def test_case_spacing_and_a_trailing_zero_do_not_count(one, other):
-    assert spelling(one) == spelling(other)
+    assert normalise(one) == normalise(other)
 
 
 @pytest.mark.parametrize(("one", "other"), [("3.5", "3"), ("30", "3"), ("-1", "1"), ("é", "e")])
 def test_different_values_stay_different(one, other):
-    assert spelling(one) != spelling(other)
+    assert normalise(one) != normalise(other)
 
 
 def test_a_category_is_its_position_under_its_label_and_every_code():

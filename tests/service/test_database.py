@@ -3,7 +3,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from schemas.errors import UserError
-from schemas.settings import Settings
+from scoring.storage.settings import Settings
 from service.database import connect, open_database
 from service.database.connection import VERSION_TABLE
 from service.database.tables import metadata

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import expit
 
 from schemas.catalogue import load_definition
-from schemas.settings import Settings
+from scoring.storage.settings import Settings
 
 # Mean and spread. Other numbers lie in the lower half of their possible range.
 TYPICAL = {
@@ -34,7 +34,7 @@ EFFECTS = {
 
 def generate(dataset="framingham", rows=400, seed=0):
     """About three in ten have the outcome. No value is missing."""
-    definition = load_definition(dataset, Settings())
+    definition = load_definition(dataset, Settings().datasets_dir)
     rng = np.random.default_rng(seed)
     table, log_odds = {}, np.full(rows, -1.1)
     for name, field in definition.fields.items():

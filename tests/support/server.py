@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import httpx
 
-from service.keys import own_key
+from service.access.keys import own_key
 from tests.support.machine import eventually, free_port
 
 CORISK = [sys.executable, "-m", "corisk"]

@@ -8,17 +8,17 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from pipelines.evaluation.workers import Workers
-from pipelines.request import Request
+from pipelines.request import TrainingOptions
 from pipelines.tables import load_cohort
 from pipelines.tracking import start_run
 from pipelines.training import fit_version
 from schemas.card import Card
 from schemas.catalogue import load_definition
 from schemas.definition import Definition
-from schemas.settings import Settings
-from scoring.registry import Registry
-from scoring.scorer import Scorer
-from scoring.stored import StoredModel
+from scoring.inference.scorer import Scorer
+from scoring.storage.registry import Registry
+from scoring.storage.settings import Settings
+from scoring.storage.stored import StoredModel
 from tests.support.patients import generate
 
 MARKUP = "<img src=x onerror=alert(1)>[a](http://b)"
@@ -48,7 +48,7 @@ def _empty_home():
 def cohort_of(table, dataset="framingham"):
     with TemporaryDirectory() as folder:
         table.to_csv(path := Path(folder, "patients.csv"), index=False)
-        return load_cohort(load_definition(dataset, Settings()), Settings(), path)
+        return load_cohort(load_definition(dataset, Settings().datasets_dir), Settings(), path)
 
 
 def stored_model(dataset="framingham", model="additive", seed=0, features=None):
@@ -58,7 +58,7 @@ def stored_model(dataset="framingham", model="additive", seed=0, features=None):
 
 @cache
 def _stored_model(dataset, model, seed, features):
-    request = Request(
+    request = TrainingOptions(
         dataset,
         preset="quick",
         parts={"selector": "f-test", "model": model},

@@ -11,8 +11,9 @@ import httpx
 import msgspec
 import pytest
 
-from scoring.registry import Registry
-from service import accounts, keys, trail
+from scoring.storage.registry import Registry
+from service import audit
+from service.access import accounts, keys
 from service.database import open_database
 from tests.support.browser import PASSWORD
 from tests.support.commands import corisk
@@ -29,7 +30,7 @@ def on_postgres(settings, postgres):
 
 def assert_all_in_the_trail(settings, traffic):
     with open_database(settings) as database:
-        stored = {record.id: record.result.probability for record in trail.search(database)}
+        stored = {record.id: record.result.probability for record in audit.search(database)}
     answered = {reply["id"]: reply["probability"] for _, reply in traffic.answered()}
     assert len(answered) == len(traffic.answered()) >= 20
     assert answered.items() <= stored.items()

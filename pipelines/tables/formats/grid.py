@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from pipelines.tables import limits
 from pipelines.tables.cells import Cells
-from schemas.fields import spelling
+from schemas.fields import normalise
 
 HEADER_WITHIN_ROWS = 50
 # Few enough Python strings to stay in the processor's cache.
@@ -45,7 +45,7 @@ def name_key(name: str) -> str:
     >>> name_key("Current smoker") == name_key("currentSmoker") == name_key("current-smoker")
     True
     """
-    return spelling(name).replace(" ", "").replace("_", "").replace("-", "")
+    return normalise(name).replace(" ", "").replace("_", "").replace("-", "")
 
 
 def find_header(top: Sequence[Row], expected: Expected) -> Header:

@@ -11,8 +11,8 @@ from pipelines.clinical_scores.base import Patients
 from pipelines.tables import load_cohort
 from schemas.catalogue import load_definition
 from schemas.errors import UserError
-from schemas.fields import spelling
-from schemas.settings import Settings
+from schemas.fields import normalise
+from scoring.storage.settings import Settings
 
 PAIN = {
     "typical": {"typical_chest_pain": 1},
@@ -27,13 +27,13 @@ PAIN = {
 def definitions(tmp_path_factory):
     settings = Settings(home=tmp_path_factory.mktemp("home"))
     names = ("framingham", "z-alizadeh-sani", "cleveland")
-    return {name: load_definition(name, settings) for name in names}
+    return {name: load_definition(name, settings.datasets_dir) for name in names}
 
 
 def risk_of(score, definition, **values):
     """Whatever is not given is 0."""
     row = dict.fromkeys(definition.fields, 0.0) | {
-        name: definition.fields[name].positions[spelling(x)] if isinstance(x, str) else x
+        name: definition.fields[name].positions[normalise(x)] if isinstance(x, str) else x
         for name, x in values.items()
     }
     return SCORES[score].risk(Patients(definition, pd.DataFrame([row], dtype=float))).item()

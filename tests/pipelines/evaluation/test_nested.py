@@ -14,7 +14,7 @@ from pipelines.evaluation.crossfit import OUT_OF_TIME
 from pipelines.evaluation.study import Study
 from pipelines.evaluation.workers import Workers
 from pipelines.presets import quick
-from scoring.metrics import auroc
+from scoring.statistics.metrics import auroc
 
 RIVALS = [Candidate(), Candidate(selector="combined-rank", model="logistic")]
 

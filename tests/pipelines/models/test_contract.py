@@ -12,8 +12,8 @@ from sklearn.metrics import roc_auc_score
 from pipelines.candidate import is_additive, log_odds
 from pipelines.export import export_graph, reference_rows
 from pipelines.models import MODELS
-from scoring.graph import Graph
-from scoring.shapley import ShapleyEstimator
+from scoring.inference.graph import Graph
+from scoring.inference.shapley import ShapleyEstimator
 from tests.support.fitting import LEVELS, checked_graph, exact_shapley, fitted, patients, unfitted
 
 NAMES = [*MODELS, "soft-vote:additive+naive-bayes+lightgbm"]

@@ -8,7 +8,7 @@ from pipelines.candidate import log_odds
 from pipelines.export import export_graph
 from pipelines.models.base import QUIET_LIGHTGBM
 from pipelines.models.focal import FocalLightGbm, focal_derivatives, focal_loss
-from scoring.graph import Graph
+from scoring.inference.graph import Graph
 from tests.support.fitting import patients, unfitted
 
 MARGINS = np.tile(np.linspace(-12, 12, 97), 2)

@@ -7,7 +7,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_score
 
 from pipelines.columns import design_matrix
 from pipelines.selectors.subset_solver import SubsetSolver
-from scoring.resampling import assign_folds
+from scoring.statistics.resampling import assign_folds
 
 
 def unclipped_log_loss(model, X, y):

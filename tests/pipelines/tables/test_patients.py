@@ -14,10 +14,10 @@ from pipelines.tables import limits, read_patients
 from schemas.catalogue import load_definition
 from schemas.errors import UserError
 from schemas.records import RecordSchema
-from schemas.settings import Settings
+from scoring.storage.settings import Settings
 from tests.support.patients import generate
 
-DEFINITION = load_definition("framingham", Settings())
+DEFINITION = load_definition("framingham", Settings().datasets_dir)
 SCHEMA = RecordSchema(DEFINITION, list(DEFINITION.fields))
 TABLE = generate(rows=12).astype({"glucose": "Int64"})
 TABLE.loc[2, "glucose"] = None

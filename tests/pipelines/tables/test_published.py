@@ -58,7 +58,9 @@ def mirror(tmp_path_factory, monkeypatch):
 def fetch(settings, mirror):
     def from_sources(*files, data_dir=None):
         source = Source(files=files)
-        definition = load_definition("cleveland", settings).model_copy(update={"source": source})
+        definition = load_definition("cleveland", settings.datasets_dir).model_copy(
+            update={"source": source}
+        )
         here = settings.model_copy(update={"uci_url": mirror.url, "data_dir": data_dir})
         return fetch_published(definition, here)[0]
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from service import keys
+from service.access import keys
 from tests.support.machine import eventually
 from tests.support.patients import records
 from tests.support.server import serving

@@ -1,6 +1,7 @@
 import pytest
 
-from service import events, keys
+from service.access import keys
+from service.audit import events
 from tests.support.patients import records
 from tests.support.versions import stored_model
 

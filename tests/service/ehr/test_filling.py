@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from schemas.catalogue import load_definition
 from schemas.errors import RefusedError
 from schemas.records import RecordSchema
-from schemas.settings import Settings
+from scoring.storage.settings import Settings
 from service.ehr.chart import read_chart
 from service.ehr.filling import fill_record
 from tests.support.charts import (
@@ -25,7 +25,7 @@ from tests.support.charts import (
     usual_chart,
 )
 
-SCHEMA = RecordSchema(load_definition("framingham-office", Settings()), list(VALUES))
+SCHEMA = RecordSchema(load_definition("framingham-office", Settings().datasets_dir), list(VALUES))
 ICD = "http://hl7.org/fhir/sid/icd-10-cm"
 ICD_GERMANY = "http://fhir.de/CodeSystem/bfarm/icd-10-gm"
 NOW_FURTHEST_EAST = datetime.now(timezone(timedelta(hours=14))).isoformat()
@@ -145,7 +145,7 @@ def test_a_condition_that_cannot_be_read_is_no_proof_of_absence():
 
 
 def test_the_record_keeps_what_another_version_may_need():
-    schema = RecordSchema(load_definition("framingham", Settings()), ["age"])
+    schema = RecordSchema(load_definition("framingham", Settings().datasets_dir), ["age"])
     impossible = observation("8867-4", valueQuantity=quantity(0, "/min"))
     malformed = observation("2345-7", effectiveDateTime="last week")
     filled = fill(bundle([*usual_chart(), impossible, malformed]), {"BMI": 31}, schema)

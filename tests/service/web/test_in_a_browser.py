@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from service import accounts
+from service.access import accounts
 from tests.support.browser import PASSWORD, accept_invitation, chromium
 from tests.support.versions import MARKUP
 

@@ -3,7 +3,7 @@ import re
 import httpx
 import pytest
 
-from service import accounts
+from service.access import accounts
 from tests.support.browser import PASSWORD
 
 

@@ -1,0 +1,1 @@
+"""The functions behind `import corisk`, which the commands call too."""

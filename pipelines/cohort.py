@@ -1,0 +1,62 @@
+"""The patients that a model is trained or validated on."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from schemas.arrays import Ints, Mask
+from schemas.definition import Definition
+from scoring.statistics.outcome import Labels, Outcome
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Rows of patients. Each array has one entry for each row."""
+
+    definition: Definition
+    # Every field of the definition, in the form that `pipelines.columns` describes.
+    X: pd.DataFrame
+    outcome: Outcome
+    # Rows with the same number always stay in one fold and one bootstrap draw.
+    patient: Ints
+    # Where each row stands among the table's rows of data, counting from 0.
+    position: Ints
+    # Identifies the table that the rows were read from.
+    sha256: str
+    # The patient's key in the table, normalised, and "" where it is blank.
+    key: NDArray[np.object_] | None = None
+    # The name of each row's site.
+    site: NDArray[np.object_] | None = None
+    # The day on which each patient entered.
+    date: NDArray[np.datetime64] | None = None
+    # How many of the table's rows are not here, by reason.
+    left_out: dict[str, int] = field(default_factory=dict)
+    # What else was found on reading, as counts only.
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.outcome)
+
+    @property
+    def y(self) -> Ints:
+        return self.outcome.y
+
+    def labels(self) -> Labels:
+        """Each row's label and weight, learned from these rows alone."""
+        return self.outcome.labels()
+
+    def take(self, rows: Ints | Mask) -> Self:
+        """The cohort of these rows only. A row may be taken more than once."""
+        return replace(
+            self,
+            X=self.X.iloc[rows],
+            outcome=self.outcome.take(rows),
+            patient=self.patient[rows],
+            position=self.position[rows],
+            key=None if self.key is None else self.key[rows],
+            site=None if self.site is None else self.site[rows],
+            date=None if self.date is None else self.date[rows],
+        )

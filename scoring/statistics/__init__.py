@@ -1,0 +1,1 @@
+"""How well probabilities match outcomes, and how far inputs have drifted."""

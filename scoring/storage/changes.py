@@ -1,0 +1,61 @@
+"""What would break for callers if one version of a model replaced another."""
+
+from collections.abc import Iterable, Iterator
+
+from schemas.card import Card
+from schemas.definition import Definition
+from schemas.fields import index_tokens, normalise
+
+
+def changes_of_meaning(old: Card, new: Card) -> list[str]:
+    """Changes after which a record that was sent before would be misread or refused."""
+    changes = [] if has_same_outcome(old, new) else ["the outcome changes"]
+    return changes + list(_changes_of_fields(old.definition, new.definition))
+
+
+def has_same_outcome(old: Card, new: Card) -> bool:
+    before, after = old.definition.outcome, new.definition.outcome
+    return (
+        (before.label, before.horizon_years) == (after.label, after.horizon_years)
+        and _tokens(before.positive) == _tokens(after.positive)
+        and _tokens(before.columns) <= _tokens(after.columns)
+    )
+
+
+def new_demands(old: Card, new: Card) -> list[str]:
+    """Changes that misread nothing, but refuse records that used to be answered."""
+    before, after = old.definition, new.definition
+    known = before.needed(old.features)
+    needed = [name for name in after.needed(new.features) if name not in known]
+    narrowed = [
+        name
+        for name in before.fields
+        if name in after.fields and not _covers(after.bounds(name), before.bounds(name))
+    ]
+    demands = {"it also needs": needed, "it narrows the range of": narrowed}
+    return [f"{demand} {', '.join(names)}" for demand, names in demands.items() if names]
+
+
+def _changes_of_fields(before: Definition, after: Definition) -> Iterator[str]:
+    for name, field in before.accepted.items():
+        successor = after.accepted.get(name)
+        if successor is None:
+            yield f"{name} is no longer accepted"
+        elif lost := set(field.columns) - {name, *successor.columns}:
+            yield f"{name} is no longer accepted as {', '.join(sorted(lost))}"
+        elif (field.type, field.unit) != (successor.type, successor.unit):
+            yield f"the unit of {name} changes"
+        elif not (
+            index_tokens(field.codes).items() <= index_tokens(successor.codes).items()
+            and _tokens(before.missing + field.missing)
+            <= _tokens(after.missing + successor.missing)
+        ):
+            yield f"the codes of {name} change"
+
+
+def _tokens(codes: Iterable[object]) -> set[str]:
+    return set(map(normalise, codes))
+
+
+def _covers(outer: tuple[float, float], inner: tuple[float, float]) -> bool:
+    return outer[0] <= inner[0] and inner[1] <= outer[1]

@@ -1,0 +1,1 @@
+"""Who may call: keys, accounts, token issuers and rate limits."""

@@ -1,0 +1,56 @@
+"""Runs the service under uvicorn."""
+
+import os
+import signal
+import sys
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
+
+import uvicorn
+
+from service.access.issuers import Issuers
+from service.database import connect
+from service.http.protocol import Protocol
+from service.settings import ServiceSettings
+
+# How long requests in flight may take once the service is told to stop.
+GRACE_SECONDS = 30
+# Longer than the minute for which proxies commonly keep an idle connection.
+KEEP_ALIVE_SECONDS = 75
+
+
+def serve(host: str, port: int, workers: int) -> None:
+    # Requests are the unit of parallelism, and idle threads of linear algebra would spin.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    _check_settings()
+    # uvicorn raises the signal again once it has finished the requests in flight.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with ExitStack() as stack:
+        if workers > 1:
+            metrics = stack.enter_context(TemporaryDirectory(prefix="corisk-metrics-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
+        uvicorn.run(
+            "service.app:create_app",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            http=Protocol,
+            ws="none",
+            log_config=None,
+            access_log=False,
+            # The application reads these itself, off the path of a single prediction.
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=GRACE_SECONDS,
+            # A worker that is importing its libraries on a busy machine is not dead.
+            timeout_worker_healthcheck=60,
+        )
+
+
+def _check_settings() -> None:
+    """Here a mistake is one sentence. In a worker it would be a crash, again and again."""
+    settings = ServiceSettings()
+    Issuers(settings)
+    connect(settings).dispose()

@@ -1,0 +1,1 @@
+"""What operators watch: logs and Prometheus metrics."""

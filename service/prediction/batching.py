@@ -1,0 +1,66 @@
+"""Does concurrent callers' work together."""
+
+import asyncio
+import contextvars
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+FULL_GROUP = 128
+TURNS_TO_JOIN = 3
+
+
+class MicroBatcher(Generic[Item, Result]):
+    """Hands `work` one group at a time: whatever arrived while it was busy with the last.
+
+    Nothing waits for a timer, so a lone caller is served at once, and groups grow with the load.
+    `work` returns one result for each item, in order. If it fails, the whole group does.
+    """
+
+    def __init__(self, work: Callable[[list[Item]], Awaitable[Sequence[Result]]]) -> None:
+        self._work = work
+        self._waiting: dict[asyncio.Future[Result], Item] = {}
+        self._task: asyncio.Task[None] | None = None
+
+    def submit(self, item: Item) -> asyncio.Future[Result]:
+        """Cancelling the future withdraws an item whose turn has not come."""
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[Result] = loop.create_future()
+        self._waiting[future] = item
+        if self._task is None:
+            # The work belongs to no one request, and must not log under this one's id.
+            self._task = loop.create_task(self._drain(), context=contextvars.Context())
+        return future
+
+    async def _drain(self) -> None:
+        try:
+            while self._waiting:
+                await self._gather()
+                group = {f: item for f, item in self._waiting.items() if not f.cancelled()}
+                self._waiting.clear()
+                if group:
+                    await self._serve(group)
+        finally:
+            self._waiting.clear()
+            self._task = None
+
+    async def _gather(self) -> None:
+        """Requests that have already reached this machine need a few turns of the loop to join."""
+        size = 0
+        while size < len(self._waiting) < FULL_GROUP:
+            size = len(self._waiting)
+            for _ in range(TURNS_TO_JOIN):
+                await asyncio.sleep(0)
+
+    async def _serve(self, group: dict[asyncio.Future[Result], Item]) -> None:
+        try:
+            results = await self._work(list(group.values()))
+            for future, result in zip(group, results, strict=True):
+                if not future.done():
+                    future.set_result(result)
+        except Exception as error:  # noqa: BLE001 - each caller raises it
+            for future in group:
+                if not future.done():
+                    future.set_exception(error)

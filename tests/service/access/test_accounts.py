@@ -1,0 +1,76 @@
+import time
+
+import pytest
+
+from schemas.errors import NotFoundError, UserError
+from scoring.storage.settings import Settings
+from service.access import accounts
+from service.database import open_database
+
+PASSWORD = "a few unrelated words"
+
+
+@pytest.fixture
+def engine(tmp_path):
+    with open_database(Settings(home=tmp_path)) as opened:
+        yield opened
+
+
+def join(engine, name="clinic", password=PASSWORD):
+    return accounts.accept_invitation(engine, accounts.invite(engine, name), "ignored", password)
+
+
+def later(monkeypatch, seconds):
+    moment = time.time() + seconds
+    monkeypatch.setattr(time, "time", lambda: moment)
+
+
+def test_an_invitation_works_once_and_survives_a_poor_password(engine):
+    token = accounts.invite(engine, "clinic")
+    with pytest.raises(UserError, match="12"):
+        accounts.accept_invitation(engine, token, "", "short")
+    session = accounts.accept_invitation(engine, token, "someone else", PASSWORD)
+    assert accounts.user_of(engine, session) == "clinic"
+    with pytest.raises(NotFoundError):
+        accounts.accept_invitation(engine, token, "", PASSWORD)
+
+
+def test_the_first_invitation_cannot_take_over_an_account(engine):
+    first = accounts.invite_first_user(engine)
+    join(engine)
+    assert accounts.invite_first_user(engine) is None
+    with pytest.raises(UserError, match="taken"):
+        accounts.accept_invitation(engine, first, "clinic", "another long password")
+    assert accounts.sign_in(engine, "clinic", PASSWORD)
+
+
+def test_a_new_invitation_resets_the_password_and_ends_old_sessions(engine):
+    old = join(engine)
+    join(engine, password="another long password")
+    assert accounts.user_of(engine, old) is None
+    assert accounts.sign_in(engine, "clinic", PASSWORD) is None
+    assert accounts.sign_in(engine, "clinic", "another long password")
+    assert accounts.sign_in(engine, "nobody\0", PASSWORD) is None
+
+
+def test_a_disabled_user_is_out_at_once(engine):
+    session, pending = join(engine), accounts.invite(engine, "clinic")
+    accounts.disable(engine, "clinic")
+    assert accounts.user_of(engine, session) is None
+    assert accounts.sign_in(engine, "clinic", PASSWORD) is None
+    assert accounts.find_invitation(engine, pending) is None
+    assert accounts.listing(engine) == [{"name": "clinic", "state": "disabled"}]
+
+
+def test_sessions_and_invitations_expire(engine, monkeypatch):
+    busy, invitation = join(engine), accounts.invite(engine, "ward")
+    idle = accounts.sign_in(engine, "clinic", PASSWORD)
+    for _ in range(13):
+        later(monkeypatch, 3200)
+        assert accounts.user_of(engine, busy) == "clinic"
+    assert accounts.user_of(engine, idle) is None
+    later(monkeypatch, 3200)
+    assert accounts.user_of(engine, busy) is None
+    assert accounts.find_invitation(engine, invitation)
+    later(monkeypatch, accounts.INVITATION_SECONDS)
+    assert accounts.find_invitation(engine, invitation) is None
