@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from schemas.arrays import Ints, Mask
+from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import Definition
 from scoring.statistics.outcome import Labels, Outcome
 
@@ -32,6 +32,8 @@ class Cohort:
     site: NDArray[np.object_] | None = None
     # The day on which each patient entered.
     date: NDArray[np.datetime64] | None = None
+    # Each column that the definition's `scores` names, as the table gives it.
+    scores: dict[str, Floats] = field(default_factory=dict)
     # How many of the table's rows are not here, by reason.
     left_out: dict[str, int] = field(default_factory=dict)
     # What else was found on reading, as counts only.
@@ -59,4 +61,5 @@ class Cohort:
             key=None if self.key is None else self.key[rows],
             site=None if self.site is None else self.site[rows],
             date=None if self.date is None else self.date[rows],
+            scores={column: values[rows] for column, values in self.scores.items()},
         )

@@ -14,10 +14,11 @@ from pipelines.evaluation.choice import SENSITIVITY, Choice
 from pipelines.evaluation.study import features_of
 from pipelines.export import check_parity, export_graph, reference_rows
 from pipelines.preparation.base import rounded_quantile
-from schemas.card import Card, Reference, Stability, Threshold, Training
+from schemas.card import Card, Reference, Stability, Threshold
 from schemas.definition import Definition
 from schemas.evidence import Evidence
 from schemas.fields import Value
+from schemas.training import Training
 from scoring.statistics.drift import profile_input
 from scoring.storage.stored import StoredModel
 

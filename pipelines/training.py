@@ -24,7 +24,8 @@ from pipelines.packaging import describe_threshold, library_versions, package
 from pipelines.report import with_report
 from pipelines.request import TrainingOptions
 from pipelines.tracking import Run, start_run
-from schemas.card import Card, Training
+from schemas.card import Card
+from schemas.training import Training
 from scoring.storage.registry import Registry
 from scoring.storage.settings import Settings
 from scoring.storage.stored import REPORT_FILE, StoredModel

@@ -1,27 +1,29 @@
 """The model card: everything about a model version except its graph."""
 
-from datetime import datetime
 from typing import Annotated, Final, Literal, Self
 
 from pydantic import Field, model_validator
 
 from schemas.base import Document
 from schemas.definition import Definition
+from schemas.equation import Equation
 from schemas.evidence import Evidence
 from schemas.fields import Value
+from schemas.formula import Formula
+from schemas.training import Training
 
-FORMAT_VERSION: Final = 1
+FORMAT_VERSION: Final = 2
 
 
 class InputProfile(Document):
-    """One selected field among the training patients, as aggregates only."""
+    """One input among the training patients, as aggregates. Empty if there were none."""
 
     # Numbers beyond this range are scored as if at its edge.
-    clip_range: tuple[float, float] | None = Field(alias="held_to")
-    missing_share: float
+    clip_range: tuple[float, float] | None = Field(default=None, alias="held_to")
+    missing_share: float = 0.0
     # A measured value's bin is `searchsorted(edges, value)`; each category has its own.
-    edges: tuple[float, ...]
-    shares: tuple[float, ...]
+    edges: tuple[float, ...] = ()
+    shares: tuple[float, ...] = ()
 
 
 class Calibration(Document):
@@ -33,7 +35,7 @@ class Calibration(Document):
 
 class Threshold(Document):
     value: Annotated[float, Field(gt=0, lt=1)]
-    origin: Literal["definition", "option", "statistical"]
+    origin: Literal["definition", "option", "statistical", "guideline"]
     note: str
 
 
@@ -56,42 +58,39 @@ class Stability(Document):
     above: tuple[float, ...]
 
 
-class Training(Document):
-    trained_at: datetime
-    rows: int
-    events: int
-    data_sha256: str
-    seed: int
-    preset: str
-    # The winning candidate's parts, and how its figures were estimated.
-    candidate: dict[str, str]
-    protocol: str
-    versions: dict[str, str]
-    # The hashes of the files on which its calibration has since been updated.
-    recalibrated_on: tuple[str, ...] = ()
-
-
 class Card(Document):
-    format_version: Literal[1] = FORMAT_VERSION
+    """Every version has a graph, a definition and a threshold. Not all have the rest."""
+
+    format_version: Literal[2] = FORMAT_VERSION
+    provenance: Literal["trained", "published", "imported"] = "trained"
     definition: Definition
-    # The selected fields, in the order of the graph's columns.
+    # The inputs, in the order of the graph's columns.
     inputs: dict[str, InputProfile] = Field(min_length=1)
     graph_sha256: str
-    calibration: Calibration
+    calibration: Calibration = Calibration()
     threshold: Threshold
-    reference: Reference | None
-    stability: Stability
-    keeps_patient_rows: bool
+    # Present when the graph gives no contributions of its own.
+    reference: Reference | None = None
+    # The one made-up patient against whom the graph's own contributions are taken, if it has one.
+    reference_patient: dict[str, Value] | None = None
+    # Gives the interval when the graph gives no standard error.
+    stability: Stability | None = None
+    keeps_patient_rows: bool = False
     # A made-up record that the model answers.
     example: dict[str, Value]
-    training: Training
-    evidence: Evidence
-    limits: tuple[str, ...]
+    formula: Formula | None = None
+    equation: Equation | None = None
+    training: Training | None = None
+    evidence: Evidence | None = None
+    limits: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _inputs_are_defined(self) -> Self:
         if not self.inputs.keys() <= self.definition.fields.keys():
             raise ValueError("an input is not among the definition's fields")
+        bands = self.definition.bands
+        if bands and bands.by_age and self.definition.with_role("age") not in self.inputs:
+            raise ValueError("bands that go by age need the age among the inputs")
         return self
 
     @property

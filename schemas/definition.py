@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
+from schemas.bands import Bands
 from schemas.base import Document
+from schemas.derived import DERIVATIONS, Derivation
 from schemas.fields import FLAG_CODES, ClinicalField, Code, index_tokens, normalise
+from schemas.standard import standard_name
 
 NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"
 SUBJECT = "subject"
@@ -16,19 +19,49 @@ LARGEST_NUMBER = 1e30
 
 
 class OutcomeDefinition(Document):
+    """What is predicted, and how a table records it. An equation says only what is predicted."""
+
     label: str
-    columns: tuple[str, ...] = Field(min_length=1)
-    positive: tuple[Code, ...] = Field(min_length=1)
-    negative: tuple[Code, ...] = Field(min_length=1)
+    columns: tuple[str, ...] = ()
+    positive: tuple[Code, ...] = ()
+    # With follow-up, these mean that the patient was last seen without an event.
+    negative: tuple[Code, ...] = ()
     # Codes for an outcome that is not known, whose rows are left out.
     unknown: tuple[Code, ...] = ()
     # Absent when the outcome is a present state, not a future event.
     horizon_years: PositiveFloat | None = None
+    # The column of time until the event or the last contact, or two columns: first and last date.
+    time: str | tuple[str, str] | None = None
+    time_unit: Literal["days", "months", "years"] | None = None
+    # Codes for events, such as death from another cause, after which the outcome cannot happen.
+    competing: tuple[Code, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.columns and not (self.positive and (self.negative or self.competing)):
+            raise ValueError("give the `positive` and the `negative` codes")
+        if self.time and not self.horizon_years:
+            raise ValueError("`time` needs `horizon_years`")
+        if isinstance(self.time, str) and not self.time_unit:
+            raise ValueError("`time` needs a `time_unit`: days, months or years")
+        if self.competing and not self.time:
+            raise ValueError("`competing` needs `time`")
+        sides = [set(map(normalise, c)) for c in (self.positive, self.negative, self.competing)]
+        if sum(map(len, sides)) > len(set.union(*sides)):
+            raise ValueError("an outcome code cannot be both positive and negative, or competing")
+        return self
+
+    @property
+    def time_columns(self) -> tuple[str, ...]:
+        return (self.time,) if isinstance(self.time, str) else self.time or ()
 
     @cached_property
     def positions(self) -> dict[str, float]:
-        """1 or 0 for each accepted spelling. One way to write yes or no brings all the others."""
-        sides = ((0.0, self.negative), (1.0, self.positive))
+        """Each accepted token's status: 0 for no event, 1 for the outcome, 2 for a competing one.
+
+        One way to write yes or no brings all the others.
+        """
+        sides = ((0.0, self.negative), (1.0, self.positive), (2.0, self.competing))
         positions = {normalise(code): side for side, codes in sides for code in codes}
         for label, codes in FLAG_CODES.items():
             alike = [normalise(code) for code in (label, *codes)]
@@ -38,11 +71,29 @@ class OutcomeDefinition(Document):
         return positions
 
 
+class Alternative(Document):
+    """Another model, for patients whom `field` puts outside this one's population."""
+
+    model: str
+    field: str
+    # For a number, the values that the other model takes.
+    range: tuple[float, float] | None = None
+
+
+class ScoreColumn(Document):
+    """A column that already holds a score to compare with. Points only rank the patients."""
+
+    column: str
+    scale: Literal["probability", "percent", "points"]
+    title: str | None = None
+
+
 class Population(Document):
     label: str = "Not stated"
     ranges: dict[str, tuple[float, float]] = {}
     # Flags that put a patient outside the population. They are never inputs.
     exclusions: dict[str, ClinicalField] = {}
+    alternatives: tuple[Alternative, ...] = ()
 
 
 class PublishedFile(Document):
@@ -65,6 +116,7 @@ class Source(Document):
     # An own dataset's table. A relative path starts at the definition's folder.
     path: str | None = None
     encoding: str = "utf-8"
+    sheet: str | None = None
     # The columns of files that have no header.
     header: tuple[str, ...] = ()
 
@@ -72,14 +124,36 @@ class Source(Document):
 class Definition(Document):
     name: Annotated[str, Field(pattern=NAME_PATTERN)]
     title: str
+    # The clinical question that it answers, under which the home page lists it.
+    question: str | None = None
     max_features: PositiveInt = 10
     threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
     # The column that identifies a patient who has several rows.
     group: str | None = None
+    # The columns of each row's site and date of entry. They are never inputs.
+    site: str | None = None
+    date: str | None = None
     # Codes that files use for "not measured" in any column.
     missing: tuple[Code, ...] = ()
-    # Published clinical scores to compare with.
-    scores: tuple[str, ...] = ()
+    # Equations, and columns that hold a score, to compare with.
+    scores: tuple[str | ScoreColumn, ...] = ()
+    # An equation or a registered model whose log-odds the training extends.
+    start_from: str | None = None
+    # Fields that every selector keeps, and fields that are accepted but never become inputs.
+    always: tuple[str, ...] = ()
+    never: tuple[str, ...] = ()
+    # Flags and categories by which the report divides the patients, beside age and sex.
+    subgroups: tuple[str, ...] = ()
+    # Inputs that are never imputed, and inputs that a record may simply leave out.
+    essential: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    # Fields that are worked out from others when a record lacks them.
+    derive: tuple[str, ...] = ()
+    # Each gives values of flags or categories that no patient can have together.
+    contradictions: tuple[dict[str, Code], ...] = ()
+    # Numbers that cannot exceed another, as an age at diagnosis cannot exceed the age.
+    at_most: dict[str, str] = {}
+    bands: Bands | None = None
     outcome: OutcomeDefinition
     population: Population = Population()
     source: Source = Source()
@@ -104,14 +178,61 @@ class Definition(Document):
         names = index_tokens({name: field.columns for name, field in self.accepted.items()})
         if not names.keys().isdisjoint(map(normalise, self.outcome.columns)):
             raise ValueError("the outcome's column cannot also be a field")
-        if set(map(normalise, self.outcome.positive)) & set(map(normalise, self.outcome.negative)):
-            raise ValueError("an outcome code cannot be both positive and negative")
+        others = filter(None, (self.site, self.date, *self.outcome.time_columns))
+        if taken := [column for column in others if normalise(column) in names]:
+            raise ValueError(f"{taken[0]!r} is a site, a date or follow-up time, so not a field")
         return self
+
+    @model_validator(mode="after")
+    def _names_its_own_fields(self) -> Self:
+        lists = ("always", "never", "subgroups", "essential", "optional", "derive")
+        named = {key: getattr(self, key) for key in lists} | {
+            "contradictions": [name for values in self.contradictions for name in values],
+            "at_most": [*self.at_most, *self.at_most.values()],
+        }
+        for key, names in named.items():
+            if unknown := [name for name in names if name not in self.fields]:
+                raise ValueError(f"`{key}` names {unknown[0]!r}, which is no field")
+        if set(self.always) & set(self.never):
+            raise ValueError("a field cannot be in both `always` and `never`")
+        if numbers := [name for name in self.subgroups if name not in self.levels]:
+            raise ValueError(
+                f"`subgroups` takes flags and categories, and {numbers[0]!r} is neither"
+            )
+        if any(name in self.levels for name in named["at_most"]):
+            raise ValueError("`at_most` takes numbers")
+        for values in self.contradictions:
+            if len(values) < 2 or any(
+                normalise(code) not in self.fields[name].positions for name, code in values.items()
+            ):
+                raise ValueError(
+                    "a contradiction gives a label for two or more flags or categories"
+                )
+        for name in self.derive:
+            if not self.derivation_of(name):
+                raise ValueError(f"{name!r} cannot be derived from these fields")
+        if self.bands and self.bands.by_age and not self.with_role("age"):
+            raise ValueError("`bands.by_age` needs a field whose role is age")
+        return self
+
+    @cached_property
+    def standard(self) -> dict[str, str]:
+        """For each standard field that this definition has, the name that it goes by here."""
+        # One that says which it is comes last, and so wins over one that is only named alike.
+        ordered = sorted(self.accepted.items(), key=lambda item: bool(item[1].standard))
+        return {found: name for name, field in ordered if (found := standard_name(name, field))}
 
     @cached_property
     def accepted(self) -> dict[str, ClinicalField]:
         """Everything that a record may carry: the fields and the population's exclusions."""
         return self.fields | self.population.exclusions
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        """The field that each accepted key of a record stands for."""
+        return {
+            key: name for name, field in self.accepted.items() for key in (name, *field.columns)
+        }
 
     @cached_property
     def levels(self) -> dict[str, int]:
@@ -125,6 +246,21 @@ class Definition(Document):
 
     def with_role(self, role: str) -> str | None:
         return next((name for name, field in self.fields.items() if field.role == role), None)
+
+    def is_essential(self, name: str) -> bool:
+        """Whether a record must give a value for it, when the model needs it at all."""
+        is_marked = name in self.essential or name in self.population.ranges
+        return name not in self.optional and (is_marked or bool(self.accepted[name].role))
+
+    def derivation_of(self, name: str) -> Derivation | None:
+        """How a field could be worked out from the others, if this definition has them all."""
+        found = DERIVATIONS.get(standard_name(name, self.fields[name]) or "")
+        return found if found and set(found.sources) <= self.standard.keys() else None
+
+    def sources_of(self, name: str) -> tuple[str, ...]:
+        """The fields that a field could be derived from."""
+        found = self.derivation_of(name)
+        return tuple(self.standard[source] for source in found.sources) if found else ()
 
     def needed(self, features: Iterable[str]) -> list[str]:
         """The selected fields, then the others that define the population."""

@@ -1,6 +1,7 @@
 """Errors that a user can put right.
 
 UserError
+├── QuestionsError      a table raises questions that only its owner can answer
 ├── NotFoundError       no such dataset, model or version
 ├── DamagedModelError   a stored version that cannot be trusted
 ├── UnavailableError    the database or MLflow does not answer
@@ -10,9 +11,20 @@ UserError
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from schemas.findings import Finding
+
 
 class UserError(Exception):
     """One sentence that names the cause and the remedy, and no patient's value."""
+
+
+class QuestionsError(UserError):
+    """Each of `questions` names the option that answers it."""
+
+    def __init__(self, questions: Sequence[str]) -> None:
+        listed = (f"{number}. {question}" for number, question in enumerate(questions, start=1))
+        super().__init__("\n".join(["Only you can answer this, so nothing was done:", *listed]))
+        self.questions = list(questions)
 
 
 class NotFoundError(UserError):
@@ -28,11 +40,13 @@ class UnavailableError(UserError):
 
 
 class Problem(NamedTuple):
-    """One broken rule. `field` is empty when the record as a whole is at fault."""
+    """One broken rule, in the API's words. `field` is empty when the whole record is at fault."""
 
     field: str
     rule: str
     message: str
+    # What the message was worded from, when the rule is one of the dataset's.
+    finding: Finding | None = None
 
     def __str__(self) -> str:
         return f"{self.field}: {self.message}" if self.field else self.message

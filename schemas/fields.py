@@ -2,18 +2,24 @@
 
 import math
 import re
+import tomllib
 import unicodedata
 from collections.abc import Iterable, Mapping
-from functools import cached_property
-from typing import Literal, Self, TypeAlias
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import PositiveFloat, model_validator
 
+from schemas.arrays import Floats
 from schemas.base import Document
 from schemas.chart import ChartSource
 
 Code: TypeAlias = bool | int | float | str
 Value: TypeAlias = bool | float | str | None
+Numbers = TypeVar("Numbers", float, Floats)
+
+STANDARD_FIELDS = Path(__file__).with_name("standard_fields.toml")
 
 FLAG_CODES: dict[str, tuple[Code, ...]] = {
     "no": (False, 0, "n", "f"),
@@ -63,11 +69,15 @@ class ClinicalField(Document):
 
     type: Literal["number", "flag", "category"]
     label: str
+    # The standard field that this one is. It supplies every key that is not given here.
+    standard: str | None = None
     columns: tuple[str, ...] = ()
     role: Literal["age", "sex"] | None = None
     # Codes that files use for "not measured".
     missing: tuple[Code, ...] = ()
     chart: ChartSource | None = None
+    # How risk moves as a number rises, from no to yes, or along a category's labels.
+    direction: Literal["increasing", "decreasing", "none"] = "none"
 
     unit: str | None = None
     range: tuple[float, float] | None = None
@@ -75,9 +85,40 @@ class ClinicalField(Document):
     whole: bool = False
     # What to multiply by to get `unit`.
     other_units: dict[str, PositiveFloat] = {}
+    # What to add after that, for a unit whose zero lies elsewhere.
+    unit_offsets: dict[str, float] = {}
+    # A zero lies apart from the other values: it is accepted, and has an effect of its own.
+    zero_apart: bool = False
 
     # Each label with its published codes. A flag may add codes for "no" and "yes".
     categories: dict[str, tuple[Code, ...]] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_standard_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.get("standard") is None:
+            return given
+        standards, name = standard_documents(), str(given["standard"])
+        if name not in standards:
+            raise ValueError(f"{name!r} is no standard field: choose from {', '.join(standards)}")
+        keys, unit = standards[name], given.get("unit")
+        if unit and unit != keys.get("unit"):
+            keys = keys | cls.model_validate(keys)._keys_in(unit)
+        return keys | given
+
+    def _keys_in(self, unit: str) -> dict[str, Any]:
+        """The keys that change when the same field is recorded in another of its units."""
+        if unit not in self.other_units:
+            raise ValueError(f"the `unit` of {self.label} is one of: {', '.join(self.units)}")
+        others = [other for other in self.units if other != unit]
+        zeros = {other: self.in_unit(self.from_unit(0.0, other), unit) for other in others}
+        size = self.other_units[unit]
+        return {
+            "range": self.range and [float(f"{self.in_unit(x, unit):.3g}") for x in self.range],
+            "other_units": {other: self.other_units.get(other, 1) / size for other in others},
+            "unit_offsets": {other: zero for other, zero in zeros.items() if zero},
+            "decimals": max(self.decimals + round(math.log10(size)), 0),
+        }
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:
@@ -115,6 +156,29 @@ class ClinicalField(Document):
         place = {label: float(position) for position, label in enumerate(self.labels)}
         return {code: place[label] for code, label in index_tokens(self.codes).items()}
 
+    def position_of_label(self, label: str) -> float:
+        """What a model sees for another definition's label: NaN if it is unknown or a bare code."""
+        token = normalise(label)
+        is_word = token in map(normalise, self.labels) or not token.isdecimal()
+        return self.positions.get(token, math.nan) if is_word else math.nan
+
+    @property
+    def units(self) -> list[str]:
+        """The field's own unit, then the others that can be converted to it."""
+        return [self.unit, *self.other_units] if self.unit else []
+
+    def from_unit(self, value: Numbers, unit: str | None) -> Numbers:
+        """A value in one of `units`, converted to the field's own."""
+        if unit is None or unit == self.unit:
+            return value
+        return value * self.other_units[unit] + self.unit_offsets.get(unit, 0.0)
+
+    def in_unit(self, value: Numbers, unit: str | None) -> Numbers:
+        """A value in the field's own unit, converted to one of `units`."""
+        if unit is None or unit == self.unit:
+            return value
+        return (value - self.unit_offsets.get(unit, 0.0)) / self.other_units[unit]
+
     def value_of(self, encoded: float) -> Value:
         """The readable value behind what a model sees."""
         return None if math.isnan(encoded) else next(iter(self.values_of([encoded])))
@@ -136,3 +200,9 @@ class ClinicalField(Document):
 
     def quantity(self, number: float) -> str:
         return f"{number:.10g} {self.unit}" if self.unit else f"{number:.10g}"
+
+
+@cache
+def standard_documents() -> dict[str, dict[str, Any]]:
+    """Each standard field's keys, as the file gives them."""
+    return tomllib.loads(STANDARD_FIELDS.read_text(encoding="utf-8"))

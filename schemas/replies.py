@@ -19,6 +19,19 @@ class Explanation(Struct, gc=False):
 
     baseline: float
     contributions: list[Contribution]
+    reference: (
+        Annotated[
+            dict[str, Value], Meta(description="The made-up patient whose risk is `baseline`.")
+        ]
+        | UnsetType
+    ) = UNSET
+
+
+class Band(Struct, gc=False, frozen=True):
+    """A guideline's name for the stretch in which the risk lies."""
+
+    label: str
+    source: str
 
 
 class Prediction(Struct, gc=False):
@@ -29,10 +42,11 @@ class Prediction(Struct, gc=False):
     population: str
     probability: Annotated[float, Meta(description="Calibrated probability of the outcome.")]
     interval: Annotated[
-        list[float],
+        list[float] | None,
         Meta(
-            description="Where 95% of the model's bootstrap refits put a patient at this risk. "
-            "It shows the model's stability, not the range of the patient's true risk."
+            description="How far the model's estimate for this patient is uncertain, at 95%. For "
+            "the default model it is the patient's own; for other families it is where bootstrap "
+            "refits put any patient at this risk. Null for a version that has none."
         ),
     ]
     threshold: float
@@ -40,7 +54,21 @@ class Prediction(Struct, gc=False):
     imputed: Annotated[list[str], Meta(description="Needed fields that were sent as null.")]
     warnings: list[str]
     explanation: Explanation | UnsetType = UNSET
+    band: Band | UnsetType = UNSET
     subject: str | UnsetType = UNSET
+    unused: (
+        Annotated[list[str], Meta(description="Fields that were sent, and are not inputs.")]
+        | UnsetType
+    ) = UNSET
+    unmeasured: (
+        Annotated[
+            dict[str, list[float]],
+            Meta(
+                description="For each imputed field, the risk at a low and a high ordinary value."
+            ),
+        ]
+        | UnsetType
+    ) = UNSET
 
     @property
     def contributions(self) -> list[Contribution]:

@@ -66,7 +66,7 @@ class Decoder:
         }
         self.places = {name: place for name, place in found.items() if place is not None}
         self._numbers = NumberReader(table, first, self.places.values())
-        if absent := [name for name in schema.needed if name not in self.places]:
+        if absent := [name for name in schema.required if name not in self.places]:
             raise UserError(
                 f"The table has no column for {listed([self._names(name) for name in absent])}: "
                 "add each under one of these names, left empty if it was not measured."
@@ -115,7 +115,8 @@ class Decoder:
         for name, profile in card.inputs.items():
             field = self.definition.fields[name]
             if (
-                profile.clip_range
+                name in self.places
+                and profile.clip_range
                 and min(profile.clip_range) >= 0
                 and not (field.unit and field.range)
             ):

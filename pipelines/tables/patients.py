@@ -82,17 +82,10 @@ def check_rows(decoder: Decoder, cells: Cells) -> tuple[dict[str, Floats], Refus
             _refuse(refusals, rows, str(problem))
     refusals[cells.ragged] = RAGGED
 
-    features = np.array(decoder.schema.features)
-    unmeasured = np.column_stack([np.isnan(fields[name]) for name in features])
-    counts = unmeasured.sum(axis=1)
-    for count in np.unique(counts[counts > 0]).tolist():
-        # The rule goes by the count, so most rows need no message of their own.
-        if decoder.schema.check_unmeasured(features[:count].tolist()):
-            rows = np.asarray((counts == count) & (refusals == ""))
-            patterns, which = np.unique(unmeasured[rows], axis=0, return_inverse=True)
-            reasons = [str(decoder.schema.check_unmeasured(features[p].tolist())) for p in patterns]
-            refusals[rows] = np.array(reasons, dtype=object)[which]
-    return fields, refusals
+    checked, unrefused = decoder.schema.check_columns(fields, len(cells)), refusals == ""
+    for problem, rows in checked.problems.items():
+        _refuse(refusals, rows & unrefused, str(problem))
+    return checked.columns, refusals
 
 
 def _refuse(refusals: Refusals, rows: Mask, reason: str) -> None:

@@ -1,11 +1,22 @@
 """Runs a stored ONNX graph."""
 
+from typing import NamedTuple
+
 import onnxruntime
 
 from schemas.arrays import Floats
 from schemas.errors import DamagedModelError
 
 onnxruntime.disable_telemetry_events()
+
+
+class GraphOutputs(NamedTuple):
+    """One entry or row for each patient. An output that the graph lacks is None."""
+
+    log_odds: Floats
+    contributions: Floats | None = None
+    # Of the log-odds.
+    standard_error: Floats | None = None
 
 
 class Graph:
@@ -20,13 +31,19 @@ class Graph:
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         except Exception as error:
             raise DamagedModelError("Its graph does not load: restore or retrain.") from error
-        self.is_additive = "contributions" in {out.name for out in self._session.get_outputs()}
+        offered = {output.name for output in self._session.get_outputs()}
+        self.explains_itself = "contributions" in offered
+        self.gives_standard_error = "standard_error" in offered
+        self._explained = [name for name in GraphOutputs._fields if name in offered]
+        self._plain = [name for name in self._explained if name != "contributions"]
 
     def log_odds(self, inputs: Floats) -> Floats:
+        """`inputs` has a column for each of the card's features, with NaN for "not measured"."""
         log_odds: Floats = self._session.run(["log_odds"], {"inputs": inputs})[0]
         return log_odds
 
-    def log_odds_and_contributions(self, inputs: Floats) -> tuple[Floats, Floats]:
-        """For additive graphs only."""
-        log_odds, parts = self._session.run(["log_odds", "contributions"], {"inputs": inputs})
-        return log_odds, parts
+    def run(self, inputs: Floats, *, explain: bool = True) -> GraphOutputs:
+        """All that the graph offers, less the contributions unless `explain`."""
+        names = self._explained if explain else self._plain
+        outputs = self._session.run(names, {"inputs": inputs})
+        return GraphOutputs(**dict(zip(names, outputs, strict=True)))

@@ -1,59 +1,65 @@
 """The one path from a patient's inputs to a probability and its reasons."""
 
-import math
 import timeit
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import repeat
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec import UNSET
 from scipy.special import expit
 
-from schemas.arrays import Floats
+from schemas import wording
+from schemas.arrays import Floats, Ints, Mask
 from schemas.errors import DamagedModelError
-from schemas.records import RecordSchema
-from schemas.replies import Contribution, Explanation, Prediction
-from scoring.inference.graph import Graph
+from schemas.findings import Finding
+from schemas.records import Record, RecordSchema
+from schemas.replies import Band, Contribution, Explanation, Prediction
+from scoring.inference.graph import Graph, GraphOutputs
 from scoring.inference.shapley import ShapleyEstimator
+from scoring.inference.unusual import UnusualInputs
 from scoring.storage.stored import StoredModel
 
 ADDS_UP_WITHIN = 1e-4
 # Of a contribution in a reply: a thousand of them still add up.
 DECIMALS = 7
 QUICK_SECONDS = 2e-4
+# Standard errors below and above the log-odds, for a 95% interval.
+_REACH = np.array([-1.959964, 1.959964])
 
 
 class Scores(NamedTuple):
-    """One entry or row for each patient. `contributions` has a column for each feature."""
+    """One entry or row for each patient. What a version does not have is None."""
 
     probability: Floats
-    prediction: np.ndarray
-    low: Floats
-    high: Floats
+    prediction: Mask
+    # A column for the low end, and one for the high end.
+    interval: Floats | None
+    # A column for each feature, in log-odds.
     contributions: Floats | None
+    # Positions among the labels of the definition's bands.
+    band: Ints | None
 
 
 class Scorer:
     """A loaded version. Loading proves that it answers its own example and that the answer adds up.
 
-    `inputs` are float64 rows of the card's features, as `schema` encodes them.
+    `inputs` are float64 rows of the card's features, as `schema` encodes them. `site_values` are
+    those of the settings.
     """
 
-    def __init__(self, stored: StoredModel) -> None:
+    def __init__(self, stored: StoredModel, site_values: Mapping[str, str] | None = None) -> None:
         self.card = card = stored.card
         self.features = card.features
-        self.schema = RecordSchema(card.definition, self.features)
+        self.schema = RecordSchema(card.definition, self.features, site_values)
         self.graph = Graph(stored.graph)
+        self.unusual = UnusualInputs(card, self.graph.log_odds)
         self._fields = [(name, card.definition.fields[name]) for name in self.features]
-        unbounded = (-math.inf, math.inf)
-        held = [profile.clip_range or unbounded for profile in card.inputs.values()]
-        self._lowest, self._highest = np.array(held).T
-        stability = card.stability
-        self._grid, self._below, self._above = map(
-            np.array, (stability.log_odds, stability.below, stability.above)
-        )
+        self._bands = bands = card.definition.bands
+        self._band_replies = [Band(label, bands.source) for label in bands.labels] if bands else []
+        age = card.definition.with_role("age")
+        self._age = self.features.index(age) if age in self.features else None
         self._shapley: ShapleyEstimator | None = None
         try:
             self.example = self.schema.check(card.example).inputs
@@ -62,6 +68,13 @@ class Scorer:
             raise
         except Exception as error:
             raise DamagedModelError("It fails on its own example: restore or retrain.") from error
+
+    @property
+    def interval_kind(self) -> Literal["own", "refits"] | None:
+        """Whether the interval is each patient's own, or that of refits for any at their risk."""
+        if self.graph.gives_standard_error:
+            return "own"
+        return "refits" if self.card.stability else None
 
     def is_quick(self, *, explain: bool) -> bool:
         """Whether a patient costs microseconds, where some models take milliseconds."""
@@ -73,41 +86,76 @@ class Scorer:
         return min(timeit.repeat(run, number=1, repeat=5)) < QUICK_SECONDS
 
     def score(self, inputs: Floats, *, explain: bool = True) -> Scores:
-        log_odds, contributions = self._run(inputs, explain=explain)
-        probability = expit(log_odds)
-        return Scores(
-            probability,
-            probability >= self.card.threshold.value,
-            expit(log_odds - np.interp(log_odds, self._grid, self._below)),
-            expit(log_odds + np.interp(log_odds, self._grid, self._above)),
-            contributions,
-        )
+        """The figures for many patients, as arrays."""
+        log_odds, contributions, standard_error = self._run(inputs, explain=explain)
+        probability, band = expit(log_odds), None
+        if self._bands:
+            age = None if self._age is None else inputs[:, self._age]
+            band = self._bands.positions(probability, age)
+        interval = self._interval(log_odds, standard_error)
+        reached = probability >= self.card.threshold.value
+        return Scores(probability, reached, interval, contributions, band)
 
     def assess(self, inputs: Floats, *, explain: bool = True, version: int = 0) -> list[Prediction]:
         """The scores as replies, each still without its id."""
-        probability, prediction, low, high, parts = self.score(inputs, explain=explain)
+        probability, prediction, interval, parts, band = self.score(inputs, explain=explain)
         definition = self.card.definition
         same = "", definition.name, version, definition.outcome.label, definition.population.label
         predictions = list(
             map(
                 partial(Prediction, *same),
                 probability.tolist(),
-                np.array([low, high]).T.tolist(),
+                repeat(None) if interval is None else interval.tolist(),
                 repeat(self.card.threshold.value),
                 prediction.tolist(),
                 *np.empty((2, len(inputs), 0)).tolist(),  # empty lists, a new one for each
                 repeat(UNSET) if parts is None else self._explanations(inputs, parts),
+                repeat(UNSET)
+                if band is None
+                else map(self._band_replies.__getitem__, band.tolist()),
             )
         )
         self._note_unusual_inputs(inputs, predictions)
         return predictions
 
-    def _run(self, inputs: Floats, *, explain: bool) -> tuple[Floats, Floats | None]:
-        if not explain:
-            return self.graph.log_odds(inputs), None
-        if self._shapley is None:
-            return self.graph.log_odds_and_contributions(inputs)
-        return self.graph.log_odds(inputs), self._shapley.contributions(inputs)
+    def answer(
+        self, records: Sequence[Record], *, explain: bool = True, version: int = 0
+    ) -> list[Prediction]:
+        """As `assess`, for checked records, whose subjects and findings the replies then carry."""
+        inputs = np.array([record.inputs for record in records])
+        predictions = self.assess(inputs, explain=explain, version=version)
+        for (_, subject, unused, findings), prediction in zip(records, predictions, strict=True):
+            if subject is not None:
+                prediction.subject = subject
+            if unused:
+                prediction.unused = list(unused)
+            if findings:
+                prediction.warnings += map(self._word, findings)
+        return predictions
+
+    def warnings_of(self, record: Record) -> list[Finding]:
+        """The findings behind a reply's `warnings`, for an interface that has its own words."""
+        columns = np.flatnonzero(self.unusual.find(np.array([record.inputs]))[0]).tolist()
+        found = (self.unusual.finding(column, record.inputs[column]) for column in columns)
+        return [*filter(None, found), *record.findings]
+
+    def _word(self, finding: Finding) -> str:
+        return wording.warning(self.card.definition, finding)
+
+    def _run(self, inputs: Floats, *, explain: bool) -> GraphOutputs:
+        outputs = self.graph.run(inputs, explain=explain)
+        if explain and self._shapley:
+            return outputs._replace(contributions=self._shapley.contributions(inputs))
+        return outputs
+
+    def _interval(self, log_odds: Floats, standard_error: Floats | None) -> Floats | None:
+        if standard_error is not None:
+            return np.asarray(expit(log_odds[:, None] + standard_error[:, None] * _REACH))
+        if refits := self.card.stability:
+            low = log_odds - np.interp(log_odds, refits.log_odds, refits.below)
+            high = log_odds + np.interp(log_odds, refits.log_odds, refits.above)
+            return np.asarray(expit(np.array([low, high]).T))
+        return None
 
     def _prepare_explanations(self) -> float:
         """Returns the baseline log-odds."""
@@ -116,10 +164,12 @@ class Scorer:
             rows, weights = np.array(reference.rows), np.array(reference.weights)
             self._shapley = ShapleyEstimator(self.graph.log_odds, rows, weights)
             baseline = float(self._shapley.baseline)
+        elif patient := self.card.reference_patient:
+            baseline = float(self.graph.log_odds(np.array([self.schema.check(patient).inputs]))[0])
         else:
-            total, terms = self.graph.log_odds_and_contributions(np.full_like(example, np.nan))
-            baseline = float(total[0] - terms.sum())
-        log_odds, parts = self._run(example, explain=True)
+            total, terms, _ = self.graph.run(np.full_like(example, np.nan))
+            baseline = float(total[0] - np.sum(np.asarray(terms)))
+        log_odds, parts, _ = self._run(example, explain=True)
         if parts is None or not abs(baseline + parts.sum() - log_odds[0]) <= ADDS_UP_WITHIN:
             raise DamagedModelError("Its explanation does not add up: restore or retrain.")
         return baseline
@@ -135,18 +185,18 @@ class Scorer:
         largest_first = (-np.abs(parts)).argsort(axis=1, kind="stable")
         places = largest_first * len(inputs) + np.arange(len(inputs))[:, None]
         ordered = np.fromiter(listed, object, len(listed))[places]
-        return map(Explanation, repeat(self.baseline), ordered.tolist())
+        reference = repeat(self.card.reference_patient or UNSET)
+        return map(Explanation, repeat(self.baseline), ordered.tolist(), reference)
 
     def _note_unusual_inputs(self, inputs: Floats, predictions: list[Prediction]) -> None:
-        held = np.minimum(np.maximum(inputs, self._lowest), self._highest)
-        # NaN differs from itself, so this finds unmeasured values as well as held ones.
-        rows, columns = (held != inputs).nonzero()
+        rows, columns = self.unusual.find(inputs).nonzero()
+        if not rows.size:
+            return
         for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
-            name, field = self._fields[column]
-            edge = float(held[row, column])
-            if math.isnan(edge):
-                predictions[row].imputed.append(name)
+            if finding := self.unusual.finding(column, inputs[row, column]):
+                predictions[row].warnings.append(self._word(finding))
             else:
-                predictions[row].warnings.append(
-                    f"{name} is beyond the training range and was held to {field.quantity(edge)}."
-                )
+                predictions[row].imputed.append(self.features[column])
+        for name, lacking, risks in self.unusual.unmeasured(inputs):
+            for row, pair in zip(lacking.tolist(), risks.tolist(), strict=True):
+                predictions[row].unmeasured = (predictions[row].unmeasured or {}) | {name: pair}

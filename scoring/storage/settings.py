@@ -1,7 +1,7 @@
 """Where corisk keeps things, read from the environment."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
@@ -18,6 +18,8 @@ class Settings(BaseSettings):
     home: Path = Field(default_factory=Path.cwd)
     data_dir: Path | None = None
     uci_url: str = "https://archive.ics.uci.edu/static/public"
+    # The European risk region of this site's patients, for records that do not give one.
+    region: Literal["low", "moderate", "high", "very-high"] | None = None
     database_url: str | None = Field(default=None, repr=False)
     tracking_uri: str | None = Field(
         default=None, validation_alias="MLFLOW_TRACKING_URI", repr=False
@@ -36,6 +38,11 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, folder: Path | None) -> Path | None:
         return folder and folder.expanduser().resolve()
+
+    @property
+    def site_values(self) -> dict[str, str]:
+        """The standard fields that this site has set once for all its patients."""
+        return {"region": self.region} if self.region else {}
 
     @property
     def mlruns_dir(self) -> Path:

@@ -66,7 +66,7 @@ class ProblemError(Exception):
         if self.problems:
             document["errors"] = [
                 {"field": field, "rule": rule, "message": message}
-                for field, rule, message in self.problems
+                for field, rule, message, _ in self.problems
             ]
         return document
 

@@ -1,12 +1,16 @@
 """A version that is ready to answer."""
 
+from collections.abc import Mapping
+
 from scoring.inference.scorer import Scorer
 from scoring.storage.stored import StoredModel
 
 
 class LoadedModel:
-    def __init__(self, version: int, stored: StoredModel) -> None:
+    def __init__(
+        self, version: int, stored: StoredModel, site_values: Mapping[str, str] | None = None
+    ) -> None:
         self.version, self.stored = version, stored
         self.card, self.sha256 = stored.card, stored.sha256
         self.name = self.card.definition.name
-        self.scorer = Scorer(stored)
+        self.scorer = Scorer(stored, site_values)

@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-import numpy as np
 from msgspec.json import encode
 
 from schemas.errors import RefusedError
@@ -94,14 +93,14 @@ class Predictor:
     async def _answer(
         self, model: LoadedModel, questions: list[_Question], explain: bool
     ) -> _Answers:
-        inputs = np.array([record.inputs for record, _, _ in questions])
-        assess = partial(model.scorer.assess, explain=explain, version=model.version)
+        records = [record for record, _, _ in questions]
+        assess = partial(model.scorer.answer, explain=explain, version=model.version)
         if model.scorer.is_quick(explain=explain):
-            return _write_up(model, questions, assess(inputs))
+            return _write_up(model, questions, assess(records))
         predictions: list[Prediction] = []
         loop, caller = asyncio.get_running_loop(), questions[0][2].caller
         size = 1
-        while len(part := inputs[len(predictions) :][:size]):
+        while len(part := records[len(predictions) :][:size]):
             async with self._turns[caller]:
                 started = time.perf_counter()
                 predictions += await loop.run_in_executor(self._explainers, assess, part)
@@ -146,14 +145,12 @@ def _write_up(
     rows: list[Row] = []
     now, example = time.time(), model.scorer.example
     name, version, sha256 = model.name, model.version, model.sha256
-    for identifier, ((values, subject), sent, origin), prediction in zip(
+    for identifier, ((values, subject, _, _), sent, origin), prediction in zip(
         new_ids(len(questions)), questions, predictions, strict=True
     ):
         caller, request_id, channel, purpose = origin
         prediction.id = identifier
-        if subject is not None:
-            prediction.subject = subject
-        elif values == example:
+        if subject is None and values == example:
             purpose = "example"
         replies.append(reply := encode(prediction))
         rows.append(

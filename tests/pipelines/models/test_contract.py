@@ -79,9 +79,9 @@ def test_answer_does_not_depend_on_the_batch(name):
 def test_explanation_adds_up_and_is_near_the_exact_one(name):
     graph, rows = Graph(stored(name)), NEW.to_numpy()[:3].copy()
     rows[0, [3, 4]] = np.nan
-    assert graph.is_additive == is_additive(fitted(name))
-    if graph.is_additive:
-        answers, parts = graph.log_odds_and_contributions(rows)
+    assert graph.explains_itself == is_additive(fitted(name))
+    if graph.explains_itself:
+        answers, parts, _ = graph.run(rows)
         reference, weights = X.to_numpy(), np.ones(len(X))
         baseline, tolerance = graph.log_odds(reference).mean(), 1e-9
     else:

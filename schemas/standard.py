@@ -1,0 +1,44 @@
+"""Standard fields, through which one definition's values are read by another."""
+
+from functools import cache
+
+import numpy as np
+
+from schemas.arrays import Floats
+from schemas.fields import ClinicalField, standard_documents
+
+
+@cache
+def standard_fields() -> dict[str, ClinicalField]:
+    """Every standard field, by name."""
+    documents = standard_documents()
+    return {name: ClinicalField.model_validate({"standard": name}) for name in documents}
+
+
+def standard_name(name: str, field: ClinicalField) -> str | None:
+    """The standard field that a definition's field is: by its `standard`, its role or its name."""
+    if field.standard:
+        return field.standard
+    alike = field.role or name
+    standard = standard_fields().get(alike)
+    return alike if standard and standard.type == field.type else None
+
+
+def translate(values: Floats, source: ClinicalField, target: ClinicalField) -> Floats | None:
+    """Values as a model sees them under `source`, put as one sees them under `target`.
+
+    A label that `target` lacks becomes NaN. The result is None when it would be a guess: the types
+    differ, the unit is not stated or cannot be converted, or no label is shared.
+    """
+    if source.type != target.type:
+        return None
+    if source.labels:
+        # By label only, since the code 1 can mean something else in each.
+        places = np.array([target.position_of_label(label) for label in source.labels] + [np.nan])
+        if np.isnan(places).all():
+            return None
+        return np.asarray(places[np.nan_to_num(values, nan=-1).astype(np.intp)])
+    unit = source.unit or ("years" if source.role == "age" else None)
+    if unit == target.unit or unit in target.other_units:
+        return target.from_unit(values, unit)
+    return source.in_unit(values, target.unit) if target.unit in source.other_units else None

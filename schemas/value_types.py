@@ -1,0 +1,67 @@
+"""The Pydantic type of one field's value, which validates it and encodes it for a model."""
+
+import re
+from functools import lru_cache
+from typing import Annotated, Any
+
+from pydantic import Field, GetPydanticSchema, WithJsonSchema, WrapValidator
+from pydantic_core import PydanticCustomError, core_schema
+
+from schemas.fields import ClinicalField, normalise
+
+# Beyond the longest code, this much spacing is forgiven.
+MAX_PADDING = 200
+_BOUND = re.compile(r" *[<>≤≥]=? *(-?(?:\d{1,30}(?:\.\d{1,30})?|\.\d{1,30})) *", re.ASCII)
+
+
+def read_bound(value: object) -> float | None:
+    """The number in a laboratory's bound, or None for anything else.
+
+    >>> read_bound("<0.01"), read_bound(">= 2"), read_bound("60")
+    (0.01, 2.0, None)
+    """
+    found = _BOUND.fullmatch(value) if isinstance(value, str) else None
+    return float(found[1]) if found else None
+
+
+def number_type(field: ClinicalField, low: float, high: float) -> Any:
+    """A JSON number from `low` to `high`, or a zero that the field sets apart."""
+    step = 1 if field.whole else None
+    rules = Field(strict=True, allow_inf_nan=False, ge=low, le=high, multiple_of=step)
+    if field.zero_apart:
+        return Annotated[float, rules, WrapValidator(_passing_zero)]
+    return Annotated[float, rules]
+
+
+def _passing_zero(value: object, validate: Any) -> Any:
+    return 0.0 if value == 0 and not isinstance(value, bool) else validate(value)
+
+
+def choice_type(field: ClinicalField, *, excluding: bool) -> Any:
+    """A label or code, as its position. With `excluding`, only "no" is accepted."""
+    positions = field.positions
+    allowed = {"no": field.codes["no"]} if excluding else field.codes
+    longest = max(map(len, positions)) + MAX_PADDING
+
+    # Few codes are in use, so each is worked out once. True == 1, so the type counts.
+    @lru_cache(maxsize=1024, typed=True)
+    def encode(value: object) -> float:
+        is_short = not isinstance(value, str) or len(value) <= longest
+        position = positions.get(normalise(value)) if is_short else None
+        if position is None:
+            raise PydanticCustomError("category", "not a known category")
+        if position and excluding:
+            raise PydanticCustomError("excluded", "outside the population")
+        return position
+
+    is_code = core_schema.custom_error_schema(
+        core_schema.is_instance_schema((str, int, float)),
+        "category",
+        custom_error_message="no code",
+    )
+    schema = core_schema.no_info_after_validator_function(encode, is_code)
+    typed = {
+        (type(code), code): code for label, codes in allowed.items() for code in (label, *codes)
+    }
+    listed = WithJsonSchema({"enum": list(typed.values())})
+    return Annotated[float, GetPydanticSchema(lambda *_: schema), listed]
