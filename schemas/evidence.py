@@ -1,9 +1,9 @@
 """The figures that say how good a model version is. They are aggregates, never a patient's."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from schemas.base import Document
 
@@ -37,10 +37,19 @@ class Estimate(Document):
     def __str__(self) -> str:
         return f"{self.value:z.3f} ({self.low:z.3f} to {self.high:z.3f})"
 
+    def excludes(self, figure: float) -> bool:
+        """Whether the whole interval lies on one side of `figure`."""
+        return self.low > figure or self.high < figure
+
+
+Fact: TypeAlias = int | float | str | Estimate | tuple[str, ...]
+
 
 class Conclusion(Document):
-    """What some figures say, as a sentence."""
+    """What some figures say: a kind and its facts, and the sentence that was worded from them."""
 
+    kind: str = ""
+    facts: dict[str, Fact] = {}
     text: str
     is_concern: bool
 
@@ -54,7 +63,17 @@ class Performance(Document):
     rows: int
     events: int
     mean_risk: float
+    # With follow-up, the cumulative incidence at the horizon.
+    observed_rate: float
     metrics: dict[str, Estimate]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_observed_rate(cls, given: Any) -> Any:
+        """Format 1 did not store it, and knew every patient's outcome."""
+        if isinstance(given, dict) and "observed_rate" not in given:
+            return given | {"observed_rate": given.get("events", 0) / (given.get("rows") or 1)}
+        return given
 
     def summary(self) -> dict[str, Any]:
         """For `--json`: each metric as a plain number, and its interval under `intervals`."""
@@ -62,13 +81,15 @@ class Performance(Document):
             "rows": self.rows,
             "events": self.events,
             "mean_risk": self.mean_risk,
+            "observed_rate": self.observed_rate,
             "metrics": {name: figure.value for name, figure in self.metrics.items()},
             "intervals": {name: [figure.low, figure.high] for name, figure in self.metrics.items()},
         }
 
 
 class Subgroup(Document):
-    by: Literal["sex", "age"]
+    # "sex", "age", or the name of a field.
+    by: str
     label: str
     # Absent when either outcome is too rare in the subgroup to be reported.
     performance: Performance | None

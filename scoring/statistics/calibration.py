@@ -1,14 +1,50 @@
-"""The logistic fit of outcomes on predicted log-odds, for many samples at once."""
+"""The logistic fit of outcomes on predicted log-odds."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from schemas.arrays import Floats
+from schemas.card import Calibration
+from scoring.statistics.counts import count_by_risk
+
+# A negative slope would turn a model that found nothing into one that says the opposite.
+LEAST_SLOPE = 0.05
 
 # A pull towards slope 1 and intercept 0: too weak to move a fit, but it keeps every fit finite.
 _PULL = 1e-6
 _SETTLED = 1e-5
 _MAX_STEPS = 60
+
+
+def calibrate(y: ArrayLike, log_odds: ArrayLike, weight: ArrayLike | None = None) -> Calibration:
+    """The line that a model is given: the best one whose slope is at least `LEAST_SLOPE`."""
+    slope, intercept = fit_calibration(y, log_odds, weight)
+    if slope < LEAST_SLOPE:
+        intercept += (slope - LEAST_SLOPE) * float(np.average(log_odds, weights=weight))
+    return Calibration(slope=max(slope, LEAST_SLOPE), intercept=intercept)
+
+
+def calibrated_risk(calibration: Calibration, log_odds: Floats) -> Floats:
+    """The probabilities that a line makes of these log-odds."""
+    return np.asarray(expit(calibration.slope * log_odds + calibration.intercept))
+
+
+def fit_calibration(
+    y: ArrayLike, log_odds: ArrayLike, weight: ArrayLike | None = None
+) -> tuple[float, float]:
+    """The slope and intercept that turn `log_odds` into calibrated ones.
+
+    Where a cut parts the outcomes the best slope is infinite, so the outcomes are first softened
+    as in Platt scaling. Constant log-odds keep a slope of 1.
+    """
+    values, events, others = count_by_risk(y, log_odds, weight)
+    totals = events + others
+    if not outcomes_overlap(events, others):
+        events = events * (events.sum() + 1) / (events.sum() + 2) + others / (others.sum() + 2)
+    centre = float(np.average(values, weights=totals))
+    slope, level = fit_logistic_calibrations(events[None], totals[None], values - centre)
+    return float(slope[0]), float(level[0] - slope[0] * centre)
 
 
 def fit_logistic_calibrations(

@@ -5,53 +5,68 @@ from scipy.special import ndtri
 
 from schemas.arrays import Floats, Ints
 from schemas.evidence import SMALLEST_CELL, Curve, Estimate, Histogram, RiskGroup
-from scoring.statistics.metrics import count_by_risk
+from scoring.statistics.counts import count_by_risk, effective_size, weights_for
 
 RISK_GROUPS = 10
 SMALLEST_RISK_GROUP = 20
 _PLACES = 5
 
 
-def roc_curve(y: Ints, p: Floats) -> Curve:
-    """Both outcomes must occur."""
-    _, events, others = count_by_risk(y, p)
+def roc_curve(y: Ints, p: Floats, weight: Floats | None = None) -> Curve:
+    """Sensitivity by 1 - specificity. Both outcomes must occur."""
+    _, events, others = count_by_risk(y, p, weight)
     false, true = (np.append(0, part[::-1].cumsum()) / part.sum() for part in (others, events))
     grid = np.linspace(0, 1, 51)
     return _curve(np.append(0, grid), np.append(0, np.interp(grid, false, true)))
 
 
-def decision_curve(y: Ints, p: Floats) -> Curve:
+def decision_curve(y: Ints, p: Floats, weight: Floats | None = None) -> Curve:
     """The net benefit of acting on every risk at or above each threshold that enough reach."""
     thresholds = np.arange(1, 100) / 100
-    true, false = (
-        len(risks) - np.searchsorted(np.sort(risks), thresholds) for risks in (p[y == 1], p[y == 0])
+    counted, passed = weights_for(y, weight), np.searchsorted(thresholds, p, side="right")
+    true, false, rows = (
+        np.bincount(passed, part, minlength=100)[:0:-1].cumsum()[::-1]
+        for part in (counted * y, counted * (1 - y), counted > 0)
     )
-    benefit = (true - false * thresholds / (1 - thresholds)) / len(y)
-    shown = true + false >= SMALLEST_CELL
+    benefit = (true - false * thresholds / (1 - thresholds)) / counted.sum()
+    shown = rows >= SMALLEST_CELL
     return _curve(thresholds[shown], benefit[shown])
 
 
-def risk_groups(y: Ints, p: Floats) -> tuple[RiskGroup, ...]:
-    """Tenths of the patients by risk, or fewer groups where patients are few."""
-    if len(y) < SMALLEST_RISK_GROUP:
+def risk_groups(y: Ints, p: Floats, weight: Floats | None = None) -> tuple[RiskGroup, ...]:
+    """Tenths of the patients by risk, or fewer groups where known outcomes are few."""
+    counted = weights_for(y, weight)
+    known = p[counted > 0]
+    if len(known) < SMALLEST_RISK_GROUP:
         return ()
-    count = min(RISK_GROUPS, len(y) // SMALLEST_RISK_GROUP)
-    cuts = merge_small_bins(np.quantile(p, np.arange(1, count) / count), p)
+    count = min(RISK_GROUPS, len(known) // SMALLEST_RISK_GROUP)
+    cuts = merge_small_bins(np.quantile(p, np.arange(1, count) / count), known)
     group = np.searchsorted(cuts, p)
     return tuple(
-        RiskGroup(rows=rows, predicted=risk / rows, observed=wilson_interval(events, rows))
-        for rows, risk, events in zip(
-            np.bincount(group), np.bincount(group, p), np.bincount(group, y), strict=True
+        RiskGroup(
+            rows=rows.sum(),
+            predicted=p[rows].mean(),
+            observed=observed_share(y[rows], counted[rows]),
         )
+        for rows in group == np.arange(len(cuts) + 1)[:, None]
     )
 
 
-def risk_histogram(p: Floats) -> Histogram | None:
-    if len(p) < SMALLEST_CELL:
+def risk_histogram(p: Floats, weight: Floats | None = None) -> Histogram | None:
+    """The share of the patients in each stretch of risk, or None if they are too few."""
+    counted = weights_for(p, weight)
+    known = p[counted > 0]
+    if len(known) < SMALLEST_CELL:
         return None
-    cuts = merge_small_bins(np.arange(1, 20) / 20, p)
-    shares = np.bincount(np.searchsorted(cuts, p)) / len(p)
+    cuts = merge_small_bins(np.arange(1, 20) / 20, known)
+    shares = np.bincount(np.searchsorted(cuts, p), counted) / counted.sum()
     return Histogram(edges=(0, *cuts.tolist(), 1), shares=shares.round(_PLACES).tolist())
+
+
+def observed_share(y: Ints, weight: Floats) -> Estimate:
+    """The weighted share with the outcome, with Wilson's interval at the effective size."""
+    size = effective_size(weight)
+    return wilson_interval(float(np.average(y, weights=weight)) * size, size)
 
 
 def merge_small_bins(cuts: Floats, values: Floats) -> Floats:
@@ -65,6 +80,7 @@ def merge_small_bins(cuts: Floats, values: Floats) -> Floats:
 
 
 def wilson_interval(events: float, rows: float) -> Estimate:
+    """The share `events / rows` with its 95% interval."""
     z, share = ndtri(0.975), events / rows
     centre = (events + z**2 / 2) / (rows + z**2)
     reach = z * np.sqrt(events * (1 - share) + z**2 / 4) / (rows + z**2)

@@ -61,3 +61,18 @@ def test_no_bin_holds_only_a_few_patients(seed):
     sizes = [group.rows for group in curves.risk_groups(rng.integers(2, size=rows), p)]
     assert sum(sizes) == rows
     assert min(sizes) >= SMALLEST_CELL
+
+
+def test_a_weight_counts_as_that_many_rows(predictions):
+    y, p = predictions
+    times = np.random.default_rng(2).integers(4, size=len(y)).astype(float)
+    rows = np.repeat(np.arange(len(y)), times.astype(int))
+    assert curves.roc_curve(y, p, times) == curves.roc_curve(y[rows], p[rows])
+    assert curves.decision_curve(y, p, times).y[:50] == pytest.approx(
+        curves.decision_curve(y[rows], p[rows]).y[:50], abs=2e-5
+    )
+    assert curves.risk_histogram(p, times).shares[:10] == curves.risk_histogram(p[rows]).shares[:10]
+    lowest = p[rows] <= np.quantile(p, 0.1)
+    assert curves.risk_groups(y, p, times)[0].observed.value == pytest.approx(
+        y[rows][lowest].mean()
+    )

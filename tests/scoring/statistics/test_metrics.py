@@ -5,13 +5,8 @@ from scipy.special import expit, logit
 from sklearn import metrics as sk
 
 from schemas.evidence import METRIC_LABELS
-from scoring.statistics.metrics import (
-    auroc,
-    fit_calibration,
-    measure,
-    point_metrics,
-    resample_metrics,
-)
+from scoring.statistics.calibration import LEAST_SLOPE, calibrate, fit_calibration
+from scoring.statistics.metrics import auroc, measure, point_metrics, resample_metrics
 
 
 def predictions(rows, seed=0, level=-1.0, spread=1.5, slope=1.0):
@@ -116,3 +111,33 @@ def test_differences_are_paired():
     difference, alone = first["auroc"].minus(second["auroc"]).estimate(), first["auroc"].estimate()
     assert difference.value == pytest.approx(sk.roc_auc_score(y, p) - sk.roc_auc_score(y, noisier))
     assert 0 < difference.high - difference.low < (alone.high - alone.low) / 3
+
+
+def test_a_weight_counts_as_that_many_rows():
+    y, p = predictions(300, slope=0.7)
+    times = np.random.default_rng(2).integers(4, size=300)
+    rows = np.repeat(np.arange(300), times)
+    assert point_metrics(y, p, p > 0.3, times) == pytest.approx(
+        by_other_libraries(y[rows], p[rows], p[rows] > 0.3), abs=1e-5
+    )
+    assert fit_calibration(y, logit(p), times) == pytest.approx(
+        fit_calibration(y[rows], logit(p[rows]))
+    )
+
+
+def test_weighted_intervals_match_a_plain_bootstrap():
+    y, p = predictions(400)
+    rng = np.random.default_rng(1)
+    weight = rng.choice([0, 0.5, 3], 400)
+    plain = [
+        point_metrics(y[drawn], p[drawn], p[drawn] > 0.3, weight[drawn])
+        for drawn in rng.integers(400, size=(400, 400))
+    ]
+    for name, ours in measure(y, p, p > 0.3, np.arange(400), 0, weight).metrics.items():
+        low, high = np.quantile([figures[name] for figures in plain], [0.025, 0.975])
+        assert (ours.low, ours.high) == pytest.approx((low, high), abs=0.15 * (high - low)), name
+
+
+def test_a_model_that_ranks_backwards_is_not_turned_round():
+    y, p = predictions(500, slope=-1)
+    assert calibrate(y, logit(p)).slope == LEAST_SLOPE
