@@ -1,6 +1,7 @@
 """The patients that a model is trained or validated on."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import Definition
+from scoring.statistics.censoring import Covariate
 from scoring.statistics.outcome import Labels, Outcome
 
 
@@ -48,7 +50,26 @@ class Cohort:
 
     def labels(self) -> Labels:
         """Each row's label and weight, learned from these rows alone."""
-        return self.outcome.labels()
+        return self._labels
+
+    @cached_property
+    def _labels(self) -> Labels:
+        return self.outcome.labels(() if self.outcome.known.all() else self.covariates())
+
+    def covariates(self) -> list[Covariate]:
+        """What being lost to follow-up may depend on: each field, the site and the date."""
+        levels = self.definition.levels
+        found = [
+            Covariate(name, self.X[name].to_numpy(), "category" if name in levels else "number")
+            for name in self.X
+        ]
+        if self.site is not None:
+            sites = pd.factorize(self.site)[0].astype(np.float64)
+            found.append(Covariate(self.definition.site or "site", sites, "category"))
+        if self.date is not None:
+            days = (self.date - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+            found.append(Covariate(self.definition.date or "date", days, "date"))
+        return found
 
     def take(self, rows: Ints | Mask) -> Self:
         """The cohort of these rows only. A row may be taken more than once."""

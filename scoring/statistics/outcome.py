@@ -1,12 +1,18 @@
 """What happened to each patient, and the label and weight that fits and metrics take from it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from schemas.arrays import Floats, Ints, Mask
+from scoring.statistics.censoring import Censoring, Covariate
+
+CENSORED, EVENT, COMPETING = 0, 1, 2
+# Follow-up that was cut at 3,650 days has reached ten years.
+_REACHED_SHARE = 0.999
 
 
 class Labels(NamedTuple):
@@ -24,16 +30,20 @@ class Outcome(ABC):
     def y(self) -> Ints:
         """1 for each patient who was seen to have the outcome, and 0 for the others."""
 
+    @property
+    @abstractmethod
+    def known(self) -> Mask:
+        """Whether each patient's label is known, and so has a weight above 0."""
+
     @abstractmethod
     def take(self, rows: Ints | Mask) -> Self:
         """The outcomes of these rows only."""
 
     @abstractmethod
-    def labels(self, covariates: Floats | None = None, strata: Ints | None = None) -> Labels:
+    def labels(self, covariates: Sequence[Covariate] = ()) -> Labels:
         """Labels and weights, learned from these patients alone.
 
-        Being lost to follow-up may depend on `covariates`, which have a row for each patient and
-        may hold NaN, and may differ between `strata`, such as sites.
+        Being lost to follow-up may depend on `covariates`, such as age or site.
         """
 
     def __len__(self) -> int:
@@ -50,8 +60,102 @@ class BinaryOutcome(Outcome):
     def y(self) -> Ints:
         return self.happened
 
+    @property
+    def known(self) -> Mask:
+        return np.ones(len(self), dtype=bool)
+
     def take(self, rows: Ints | Mask) -> Self:
         return type(self)(self.happened[rows])
 
-    def labels(self, covariates: Floats | None = None, strata: Ints | None = None) -> Labels:
+    def labels(self, covariates: Sequence[Covariate] = ()) -> Labels:
         return Labels(self.happened, np.ones(len(self)))
+
+
+@dataclass(frozen=True, eq=False)
+class TimeToEventOutcome(Outcome):
+    """An event within `horizon` years. A competing event before it counts as "no".
+
+    `years` run from entry until each patient's `status`: `CENSORED`, `EVENT` or `COMPETING`.
+
+    >>> outcome = TimeToEventOutcome(np.array([1.0, 2.0, 3.0, 12.0]), np.array([0, 1, 2, 1]), 10)
+    >>> outcome.y.tolist(), outcome.labels().weight.round(2).tolist()
+    ([0, 1, 0, 0], [0.0, 1.33, 1.33, 1.33])
+    >>> outcome.incidence([1, 10]).round(2).tolist(), outcome.at_risk([0, 10]).tolist()
+    ([0.0, 0.33], [4, 1])
+    """
+
+    years: Floats
+    status: Ints
+    horizon: float
+
+    @property
+    def y(self) -> Ints:
+        return ((self.status == EVENT) & (self.years <= self.horizon)).astype(np.intp)
+
+    @property
+    def known(self) -> Mask:
+        return (self.status != CENSORED) | self.reached
+
+    @property
+    def reached(self) -> Mask:
+        """Whether each patient was followed to the horizon without an event of either kind."""
+        is_nearly_there = (self.status == CENSORED) & (self.years >= _REACHED_SHARE * self.horizon)
+        return is_nearly_there | (self.years > self.horizon)
+
+    def take(self, rows: Ints | Mask) -> Self:
+        return replace(self, years=self.years[rows], status=self.status[rows])
+
+    def labels(self, covariates: Sequence[Covariate] = ()) -> Labels:
+        return Labels(self.y, self.censoring(covariates).weights())
+
+    def censoring(self, covariates: Sequence[Covariate] = ()) -> Censoring:
+        """The model of who was lost before the horizon, from which the weights come."""
+        return Censoring(np.where(self.reached, np.inf, self.years), ~self.known, covariates)
+
+    def at_risk(self, times: Sequence[float] | Floats) -> Ints:
+        """How many patients were still followed, and free of both events, at each of `times`."""
+        years = np.where(self.reached, np.maximum(self.years, self.horizon), self.years)
+        return len(years) - np.searchsorted(np.sort(years), times)
+
+    def incidence(self, times: Sequence[float] | Floats) -> Floats:
+        """The Aalen-Johansen estimate of the share who have had the event by each of `times`.
+
+        It takes censoring to be independent of risk, and stays level after the last follow-up.
+        """
+        steps = self._steps()
+        return np.append(0.0, steps.incidence)[np.searchsorted(steps.times, times, side="right")]
+
+    def incidence_error(self, time: float) -> float:
+        """The standard error of `incidence` at one time, by the delta method."""
+        steps = self._steps()
+        _, at_risk, events, ended, free, incidence = (part[steps.times <= time] for part in steps)
+        later = incidence.max(initial=0.0) - incidence
+        variance = (
+            later**2 * ended / (at_risk * np.maximum(at_risk - ended, 1))
+            + free**2 * events * (at_risk - events) / at_risk**3
+            - 2 * later * free * events / at_risk**2
+        )
+        return float(np.sqrt(max(variance.sum(), 0.0)))
+
+    def _steps(self) -> "_Steps":
+        times, place, leaving = np.unique(self.years, return_inverse=True, return_counts=True)
+        at_risk = np.cumsum(leaving[::-1], dtype=np.float64)[::-1]
+        events, ended = (
+            np.bincount(place, happened).astype(np.float64)
+            for happened in (self.status == EVENT, self.status != CENSORED)
+        )
+        free = np.append(1.0, np.cumprod(1 - ended / at_risk))[:-1]
+        return _Steps(times, at_risk, events, ended, free, np.cumsum(free * events / at_risk))
+
+
+class _Steps(NamedTuple):
+    """The life table, with an entry for each distinct time."""
+
+    times: Floats
+    at_risk: Floats
+    events: Floats
+    # Events of either kind.
+    ended: Floats
+    # The probability of being free of both just before.
+    free: Floats
+    incidence: Floats

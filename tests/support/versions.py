@@ -41,7 +41,7 @@ def new_home(folder, *versions):
 @cache
 def _empty_home():
     folder = TemporaryDirectory()
-    Registry(Settings(home=folder.name))
+    assert Registry(Settings(home=folder.name)).client
     return folder
 
 

@@ -1,0 +1,191 @@
+"""Weights that let the patients who were followed stand in for those who were lost.
+
+Time is cut into steps. In each, the patients who were censored hand their weight to those who
+remain, most of it to those who resemble them. If censoring depends on nothing, the result is
+one over the Kaplan-Meier probability of being uncensored. Unlike the inverse of a fitted
+probability, the weights still add up to the number of patients when some, such as the latest to
+enter, had no chance of reaching the horizon.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from schemas.arrays import Floats, Ints, Mask
+
+MOST_STEPS = 20
+CENSORED_IN_A_STEP = 25
+# The chance of finding that censoring depends on something when it depends on nothing.
+SIGNIFICANCE = 0.05
+MOST_COLUMNS = 30
+MOST_CATEGORIES = 40
+# No patient stands for more than so many times as many people as the average one who remains.
+MOST_RELATIVE_WEIGHT = 10.0
+# Limits on a log hazard ratio of censoring. A closing date is perfectly predicted by the date of
+# entry, so without a tight limit the few who entered just in time would take all the weight.
+_LARGEST_EFFECT = {"number": 3.0, "category": 5.0, "date": 1.0}
+
+
+class Covariate(NamedTuple):
+    """Something known at entry that censoring may depend on. Unknown `values` are NaN."""
+
+    name: str
+    values: Floats
+    kind: Literal["number", "category", "date"] = "number"
+
+
+class _Column(NamedTuple):
+    covariate: Covariate
+    values: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Censoring:
+    """Who was censored before the horizon, and when.
+
+    `years` are infinite for patients who reached the horizon. At equal times, events come first.
+    """
+
+    years: Floats
+    censored: Mask
+    covariates: Sequence[Covariate] = ()
+
+    @property
+    def depends_on(self) -> list[str]:
+        """The names of the covariates that the weights allow for, the strongest first."""
+        return list(dict.fromkeys(column.covariate.name for column in self._columns))
+
+    def weights(self) -> Floats:
+        """0 for each censored patient. For the others, how many patients they stand for."""
+        marginal = self._kaplan_meier_weights(self.years)
+        if not self._columns:
+            return np.where(self.censored, 0.0, marginal)
+        order = np.argsort(self._step, kind="stable")
+        design = np.column_stack([column.values[order] for column in self._columns])
+        limits = [_LARGEST_EFFECT[column.covariate.kind] for column in self._columns]
+        censored, marginal = self.censored[order], marginal[order]
+        bounds = np.searchsorted(self._step[order], np.arange(len(self._ends) + 1))
+        at_start = [1.0, *self._kaplan_meier_weights(np.nextafter(self._ends, np.inf))]
+
+        weight = np.ones(len(order))
+        for step, (first, last) in enumerate(pairwise(bounds)):
+            leaving, remaining = slice(first, last), slice(last, None)
+            lost, total = weight[leaving] * censored[leaving], weight[leaving].sum()
+            # An event within a step takes its share of what was lost before it in that step.
+            weight[leaving] *= ~censored[leaving] * marginal[leaving] / at_start[step]
+            if last < len(weight):
+                target = lost @ design[leaving] / lost.sum()
+                shares = _shares(
+                    design[remaining], weight[remaining], target, censored[leaving].sum(), limits
+                )
+                freed = max(total - weight[leaving].sum(), 0.0)
+                weight[remaining] = _capped(weight[remaining] + freed * shares)
+        return weight[np.argsort(order)]
+
+    def _kaplan_meier_weights(self, at: Floats) -> Floats:
+        """One over the probability of being uncensored just before each of these times."""
+        times, lost = np.unique(self.years[self.censored], return_counts=True)
+        remaining = len(self.years) - np.searchsorted(np.sort(self.years), times, side="right")
+        growth = np.cumprod(1 + lost / np.maximum(remaining, 1))
+        return np.append(1.0, growth)[np.searchsorted(times, at)]
+
+    @cached_property
+    def _ends(self) -> Floats:
+        """The last time of each step. Steps hold about equal numbers of censored patients."""
+        times = self.years[self.censored]
+        steps = min(max(len(times) // CENSORED_IN_A_STEP, 1), MOST_STEPS)
+        return np.unique(np.quantile(times, np.arange(1, steps + 1) / steps, method="lower"))
+
+    @cached_property
+    def _step(self) -> Ints:
+        """The step in which each patient left, or one more than the last if they never did."""
+        return np.searchsorted(self._ends, self.years)
+
+    @cached_property
+    def _columns(self) -> list[_Column]:
+        """Those that censoring clearly depends on. Others would only add noise to the weights."""
+        if self.censored.sum() < CENSORED_IN_A_STEP:
+            return []
+        strongest: list[tuple[float, _Column]] = []
+        tested = 0
+        for covariate in self.covariates:
+            for values in _columns_of(covariate):
+                tested += 1
+                strongest.append((self._chi_squared(values), _Column(covariate, values)))
+                strongest.sort(key=lambda found: -found[0])
+                del strongest[MOST_COLUMNS:]
+        critical = 2 * math.log(max(tested, 1) / SIGNIFICANCE)
+        return [column for statistic, column in strongest if statistic > critical]
+
+    def _chi_squared(self, values: Floats) -> float:
+        """A log-rank test with two degrees of freedom: an effect, and its trend over time."""
+        steps = len(self._ends)
+
+        def in_each_step(amounts: Floats | Mask) -> Floats:
+            return np.bincount(self._step, amounts, steps + 1).astype(np.float64)
+
+        def at_risk(amounts: Floats | Mask) -> Floats:
+            return np.cumsum(in_each_step(amounts)[::-1])[:0:-1]
+
+        count, lost = at_risk(np.ones(len(values))), in_each_step(self.censored)[:-1]
+        mean = at_risk(values) / count
+        excess = in_each_step(values * self.censored)[:-1] - lost * mean
+        variance = lost * (1 - lost / count) * (at_risk(values**2) / count - mean**2)
+        contrasts = np.vander(np.linspace(-1, 1, steps), 2).T
+        score = contrasts @ excess
+        # The added unit keeps one or two patients of a rare kind from looking significant.
+        return float(score @ np.linalg.solve(contrasts * variance @ contrasts.T + np.eye(2), score))
+
+
+def _columns_of(covariate: Covariate) -> Iterator[Floats]:
+    """An indicator for each category, or a standardised number and its square; then its gaps."""
+    values, unknown = covariate.values, np.isnan(covariate.values)
+    known = values[~unknown]
+    if covariate.kind == "category":
+        categories, counts = np.unique(known, return_counts=True)
+        commonest = categories[np.argsort(-counts, kind="stable")]
+        for category in commonest[: 1 if len(categories) == 2 else MOST_CATEGORIES]:
+            yield (values == category).astype(np.float64)
+    elif known.size and known.std() > 0:
+        standard = np.nan_to_num((values - known.mean()) / known.std()).clip(-3, 3)
+        yield standard
+        if covariate.kind == "number":
+            yield standard**2 / 2
+    if unknown.any():
+        yield unknown.astype(np.float64)
+
+
+def _shares(
+    design: Floats, weight: Floats, target: Floats, censored: int, limits: Sequence[float]
+) -> Floats:
+    """Shares under which the remaining patients' mean is near `target`, that of the censored.
+
+    This is Cox's partial likelihood for one step, with a standard normal prior on each effect.
+    """
+    from scipy.optimize import minimize  # slow to import, and monitoring never needs it
+
+    def tilted(effects: Floats) -> tuple[Floats, float]:
+        hazard = weight * np.exp(design @ effects)
+        return hazard / hazard.sum(), math.log(hazard.sum())
+
+    def loss(effects: Floats) -> tuple[float, Floats]:
+        shares, log_total = tilted(effects)
+        pull = effects / censored
+        return log_total + effects @ (pull / 2 - target), shares @ design + pull - target
+
+    bounds = [(-limit, limit) for limit in limits]
+    found = minimize(loss, np.zeros(len(limits)), jac=True, bounds=bounds, options={"gtol": 1e-3})
+    return tilted(found.x)[0]
+
+
+def _capped(weight: Floats) -> Floats:
+    """What is taken from the heaviest patients goes to the others, so the total stays."""
+    most = MOST_RELATIVE_WEIGHT * weight.mean()
+    light = weight < most
+    spare = weight.sum() - most * (~light).sum()
+    return np.where(light, weight * spare / weight[light].sum(), most)
