@@ -27,7 +27,9 @@ def solver_for(cohort, seed):
     """Scores subsets on the folds that a search with this seed uses."""
     X, y = cohort.X, cohort.y
     folds = assign_folds(y, groups_of(X), N_FOLDS, seed)
-    return SubsetSolver(X.to_numpy(), y, levels_of(X, cohort.definition.levels), folds)
+    return SubsetSolver(
+        X.to_numpy(), y, levels_of(X, cohort.definition.levels), folds, np.ones(len(y))
+    )
 
 
 def convergences(name, cohort, **settings):

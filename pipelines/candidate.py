@@ -6,14 +6,14 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from imblearn.pipeline import Pipeline
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from pipelines.columns import Estimator, Levels, Matrix
+from pipelines.columns import Constraints, Estimator, Levels, Matrix
 from pipelines.models import model_named
 from pipelines.models.base import bounded
 from pipelines.models.encoded import OnScaled
 from pipelines.models.entry import Hyperparameters
+from pipelines.models.pipeline import Pipeline as Pipeline
 from pipelines.preparation import CAPPERS, IMPUTERS
 from pipelines.preparation.imputation import ChainedImputer
 from pipelines.preparation.sampling import SAMPLERS, Oversampler
@@ -103,6 +103,11 @@ class Candidate(BaseModel):
         return model_named(self.model).keeps_patient_rows
 
     @property
+    def obeys_directions(self) -> bool:
+        """Chained imputation lets a field act through those that are imputed from it."""
+        return bool(model_named(self.model).monotone) and self.imputer != "chained"
+
+    @property
     def comparison_only(self) -> bool:
         return SELECTORS[self.selector].comparison_only or model_named(self.model).comparison_only
 
@@ -115,19 +120,23 @@ def _takes_fitness(selector: Estimator) -> bool:
 
 
 def build_pipeline(
-    candidate: Candidate, levels: Levels, max_features: int | None, seed: int
+    candidate: Candidate,
+    levels: Levels,
+    max_features: int | None,
+    seed: int,
+    constraints: Constraints | None = None,
 ) -> Pipeline:
     """An unfitted pipeline from "select" to "model". `pipeline[1:]` fits on selected fields."""
     search = dict(candidate.selector_params)
     if candidate.fitness:
         judge = Candidate(selector="none", model=candidate.fitness, scaler=candidate.scaler)
-        search["fitness"] = _modelling(judge, levels, seed, {})
+        search["fitness"] = _modelling(judge, levels, seed, constraints, {})
     selector = SELECTORS[candidate.selector](
-        max_features=max_features, levels=levels, random_state=seed
+        max_features=max_features, levels=levels, random_state=seed, constraints=constraints
     )
     try:
         selector.set_params(**search)
-        modelling = _modelling(candidate, levels, seed, {})
+        modelling = _modelling(candidate, levels, seed, constraints, {})
     except ValueError as error:
         raise UserError(f"A setting of {candidate.name} needs correcting: {error}") from error
 
@@ -135,12 +144,18 @@ def build_pipeline(
     if candidate.tuner != "none":
         space = model_named(candidate.model).space
         free = {name: space[name] for name in space if name not in candidate.model_params}
-        build = partial(_modelling, candidate, levels, seed)
+        build = partial(_modelling, candidate, levels, seed, constraints)
         steps = [("model", TUNERS[candidate.tuner](build, free, candidate.trials, seed))]
     return Pipeline([("select", selector), ("cap", CAPPERS[candidate.capping](levels)), *steps])
 
 
-def _modelling(candidate: Candidate, levels: Levels, seed: int, tuned: Hyperparameters) -> Pipeline:
+def _modelling(
+    candidate: Candidate,
+    levels: Levels,
+    seed: int,
+    constraints: Constraints | None,
+    tuned: Hyperparameters,
+) -> Pipeline:
     model = model_named(candidate.model)
     steps: list[tuple[str, Estimator]] = []
     # The additive model gives a missing value its average effect, which a median would undo.
@@ -149,7 +164,9 @@ def _modelling(candidate: Candidate, levels: Levels, seed: int, tuned: Hyperpara
     if candidate.sampler != "none":
         steps.append(("sample", Oversampler(candidate.sampler, levels, seed)))
     settings = {**candidate.model_params, **tuned}
-    return Pipeline([*steps, ("model", model.build(settings, levels, candidate.scaler, seed))])
+    return Pipeline(
+        [*steps, ("model", model.build(settings, levels, candidate.scaler, seed, constraints))]
+    )
 
 
 def fitted_steps(pipeline: Pipeline) -> dict[str, Estimator]:
@@ -176,7 +193,7 @@ def log_odds(pipeline: Pipeline, X: Matrix) -> Floats:
 
 
 def clip_ranges(pipeline: Pipeline) -> dict[str, tuple[float, float]]:
-    """The range that each selected number is held to."""
+    """The range that each selected number is clipped to."""
     capper = pipeline["cap"]
     bounds = zip(capper.fields_, capper.levels_, capper.low_, capper.high_, strict=True)
     return {field: (float(low), float(high)) for field, count, low, high in bounds if not count}

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from imblearn.pipeline import Pipeline
 from scipy.special import expit
 
-from pipelines.candidate import is_additive, log_odds
+from pipelines.candidate import Pipeline, is_additive, log_odds
 from pipelines.columns import Levels, levels_of, rounded_range
 from pipelines.models.base import bounded
 from pipelines.preparation.base import measured, values_of

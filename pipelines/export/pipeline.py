@@ -1,14 +1,16 @@
 """A whole fitted pipeline as one graph."""
 
-import numpy as np
-from imblearn.pipeline import Pipeline
+import pkgutil
+from collections.abc import Callable
+from typing import Any
 
-from pipelines.candidate import fitted_steps, is_additive
+import numpy as np
+
+from pipelines.candidate import Pipeline, fitted_steps, is_additive
 from pipelines.columns import Estimator
 from pipelines.export.additive import linear_effects, write_terms, write_total
+from pipelines.export.forest import Forest
 from pipelines.export.preparation import write_capper, write_imputer, write_indicators, write_scaler
-from pipelines.export.scaled import WRITERS
-from pipelines.export.trees import write_trees
 from pipelines.export.writer import GraphWriter
 from pipelines.models.encoded import OnRanks, OnScaled
 from pipelines.models.voting import Vote
@@ -49,9 +51,8 @@ def _bounded(graph: GraphWriter, model: Estimator, values: str) -> str:
     if isinstance(model, OnRanks):
         return _trees_over_draws(graph, model, values)
     if isinstance(model, OnScaled):
-        write = WRITERS[type(model.estimator_).__name__]
         design = write_scaler(graph, model.scaler_, values)
-        return graph.bounded(write(graph, model.estimator_, design))
+        return graph.bounded(_writer(model)(graph, model.estimator_, design))
     if isinstance(model, Vote):
         members = [_bounded(graph, member, values) for member in model.members_]
         if model.rule == "logit-mean":
@@ -62,18 +63,37 @@ def _bounded(graph: GraphWriter, model: Estimator, values: str) -> str:
     return graph.bounded(write_total(graph, terms, model.intercept_))
 
 
+def _writer(model: OnScaled | OnRanks) -> Callable[..., Any]:
+    if not model.writer:
+        raise UserError(
+            f"{type(model.estimator).__name__} cannot be stored: give its entry a `writer`."
+        )
+    writer: Callable[..., Any] = pkgutil.resolve_name(model.writer)
+    return writer
+
+
+def _trees(graph: GraphWriter, model: OnRanks, columns: str) -> str:
+    """The bounded log-odds for complete rows of the model's columns."""
+    forest = Forest(model.binner_.edge_above)
+    start = _writer(model)(forest, model.estimator_)
+    total = graph("Reshape", forest.write(graph, columns), [-1])
+    if start is None:
+        return graph.bounded_log_odds(total)
+    return graph.bounded(graph("Add", total, start))
+
+
 def _trees_over_draws(graph: GraphWriter, model: OnRanks, values: str) -> str:
     """Rows that lack a category are completed once for each draw, and go through the same trees."""
     columns = model.binner_.columns_
     if not model.levels_.any():
-        return write_trees(graph, model, values)
+        return _trees(graph, model, values)
     draws = np.where(model.levels_ > 0, model.draws_, 0.0)  # numbers are imputed by now
     has_gap = graph("IsNaN", graph("ReduceSum", values, [1], keepdims=0))
     gaps = graph("Reshape", graph("NonZero", has_gap), [-1])
     partial = graph("Unsqueeze", graph("Gather", values, gaps), [1])
     completed = graph("Flatten", graph.filled(partial, draws), axis=2)
     rows = graph("Concat", values, completed, axis=0)
-    log_odds = write_trees(graph, model, write_indicators(graph, columns, rows))
+    log_odds = _trees(graph, model, write_indicators(graph, columns, rows))
 
     count = graph("Shape", has_gap)
     drawn = graph("Slice", log_odds, count, [np.iinfo(np.int64).max])

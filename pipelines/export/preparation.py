@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from pipelines.columns import Indicators
 from pipelines.export.writer import DOUBLE, GraphWriter
 from pipelines.preparation.capping import RangeCapper
 from pipelines.preparation.imputation import ChainedImputer, MedianImputer
-from pipelines.preparation.indicators import Indicators
 from pipelines.preparation.scaling import Scaler
 
 

@@ -1,6 +1,8 @@
-"""The log-odds of the models that take scaled columns."""
+"""The log-odds of the models that take scaled columns.
 
-from collections.abc import Callable
+A writer is given the graph, the fitted classifier and the tensor of scaled columns. It returns the
+tensor of log-odds.
+"""
 
 import numpy as np
 from onnx import TensorProto
@@ -15,11 +17,13 @@ def _affine(graph: GraphWriter, rows: str, weights: object, bias: object) -> str
     return graph("Add", graph("MatMul", rows, weights), bias)
 
 
-def _linear(graph: GraphWriter, model: Estimator, design: str) -> str:
+def write_linear(graph: GraphWriter, model: Estimator, design: str) -> str:
+    """A linear model."""
     return _affine(graph, design, model.coef_[0], model.intercept_)
 
 
-def _naive_bayes(graph: GraphWriter, model: Estimator, design: str) -> str:
+def write_naive_bayes(graph: GraphWriter, model: Estimator, design: str) -> str:
+    """Gaussian naive Bayes."""
     # The difference of two normal log-densities is a quadratic in each column.
     means, variances = model.theta_, model.var_
     constants = np.log(model.class_prior_) - np.sum(np.log(variances) + means**2 / variances, 1) / 2
@@ -31,24 +35,32 @@ def _naive_bayes(graph: GraphWriter, model: Estimator, design: str) -> str:
     )
 
 
-def _mlp(graph: GraphWriter, model: Estimator, design: str) -> str:
+def write_mlp(graph: GraphWriter, model: Estimator, design: str) -> str:
+    """scikit-learn's multi-layer perceptron."""
     for weights, bias in zip(model.coefs_[:-1], model.intercepts_[:-1], strict=True):
         design = graph(_ACTIVATIONS[model.activation], _affine(graph, design, weights, bias))
     return _affine(graph, design, model.coefs_[-1][:, 0], model.intercepts_[-1])
 
 
-def _neighbours(graph: GraphWriter, model: Estimator, design: str) -> str:
+def write_neighbours(graph: GraphWriter, model: Estimator, design: str) -> str:
+    """The weighted rate among the nearest rows."""
+
     def rate(body: GraphWriter, row: str) -> str:
         distances = _affine(body, row, model.directions_, model.norms_)
         nearest = body("TopK", distances, [model.count_], outputs=2, largest=0, sorted=0)
         reach = body("Add", body("ReduceMax", nearest), model.tolerance_)
-        outcomes = body("Compress", model.outcomes_, body("LessOrEqual", distances, reach))
-        return body("ReduceMean", outcomes, keepdims=0)
+        near = body("LessOrEqual", distances, reach)
+        events, everyone = (
+            body("ReduceSum", body("Compress", counts, near), keepdims=0)
+            for counts in (model.events_, model.weights_)
+        )
+        return body("Div", events, everyone)
 
     return graph.bounded_log_odds(graph.for_each_row(design, rate))
 
 
-def _kernel_svm(graph: GraphWriter, model: Estimator, design: str) -> str:
+def write_kernel_svm(graph: GraphWriter, model: Estimator, design: str) -> str:
+    """A polynomial or radial kernel over the support vectors."""
     machine = model.machine_
     vectors, gamma = machine.support_vectors_, machine.gamma
 
@@ -65,7 +77,8 @@ def _kernel_svm(graph: GraphWriter, model: Estimator, design: str) -> str:
     return graph.for_each_row(design, margin)
 
 
-def _network(graph: GraphWriter, model: Estimator, design: str) -> str:
+def write_network(graph: GraphWriter, model: Estimator, design: str) -> str:
+    """A convolution or an LSTM, and its linear head."""
     weights = {name: tensor.numpy() for name, tensor in model.reader_.state_dict().items()}
 
     def gates(part: str) -> np.ndarray:
@@ -90,15 +103,3 @@ def _network(graph: GraphWriter, model: Estimator, design: str) -> str:
         states = graph("Transpose", states, perm=[2, 0, 1, 3])
     head = (weights[f"head.{part}"][0].astype(np.float64) for part in ("weight", "bias"))
     return _affine(graph, graph("Cast", graph("Flatten", states), to=DOUBLE), *head)
-
-
-# By class name, so that no optional library is imported.
-WRITERS: dict[str, Callable[[GraphWriter, Estimator, str], str]] = {
-    "LogisticRegression": _linear,
-    "LinearSVC": _linear,
-    "GaussianNB": _naive_bayes,
-    "MLPClassifier": _mlp,
-    "NearestNeighbours": _neighbours,
-    "KernelSvm": _kernel_svm,
-    "Network": _network,
-}

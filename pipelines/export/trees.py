@@ -1,8 +1,12 @@
-"""Read each library's fitted trees, and store their splits in the fields' own units."""
+"""Read each library's fitted trees, and store their splits in the fields' own units.
+
+The writer of a model made of trees only has to fill a `Forest` from the fitted classifier. It
+returns the log-odds that the leaves add to, or None when they add up to a probability.
+"""
 
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +17,6 @@ from scipy.special import logit
 
 from pipelines.columns import Estimator
 from pipelines.export.forest import Forest, Split
-from pipelines.export.writer import GraphWriter
 from schemas.arrays import Floats
 
 
@@ -27,14 +30,16 @@ def _add_scikit_tree(
     forest.add(0, lambda node: values[node] if splits[node].low < 0 else splits[node], weight)
 
 
-def _averaged(forest: Forest, model: Estimator) -> None:
+def read_averaged(forest: Forest, model: Estimator) -> None:
+    """One scikit-learn tree, or the mean of several."""
     trees = getattr(model, "estimators_", [model])
     columns = getattr(model, "estimators_features_", [None] * len(trees))
     for member, own in zip(trees, columns, strict=True):
         _add_scikit_tree(forest, member.tree_, member.tree_.value[:, 0, 1], 1 / len(trees), own)
 
 
-def _adaboost(forest: Forest, model: Estimator) -> float:
+def read_adaboost(forest: Forest, model: Estimator) -> float:
+    """AdaBoost's weighted vote."""
     weights = 2 * model.estimator_weights_ / model.estimator_weights_.sum()
     # Boosting that ends early leaves more weights than trees.
     for member, weight in zip(model.estimators_, weights, strict=False):
@@ -42,13 +47,16 @@ def _adaboost(forest: Forest, model: Estimator) -> float:
     return 0.0
 
 
-def _gradient_boosting(forest: Forest, model: Estimator) -> float:
+def read_gradient_boosting(forest: Forest, model: Estimator) -> float:
+    """scikit-learn's gradient boosting."""
     for member in model.estimators_[:, 0]:
         _add_scikit_tree(forest, member.tree_, member.tree_.value[:, 0, 0], model.learning_rate)
     return float(logit(model.init_.class_prior_[1]))
 
 
-def _lightgbm(forest: Forest, model: Estimator) -> float:
+def read_lightgbm(forest: Forest, model: Estimator) -> float:
+    """A LightGBM booster, with any loss."""
+
     def read(node: dict[str, Any]) -> Split | float:
         if "leaf_value" in node:
             return float(node["leaf_value"])
@@ -60,7 +68,9 @@ def _lightgbm(forest: Forest, model: Estimator) -> float:
     return float(getattr(model, "start_", 0.0))
 
 
-def _xgboost(forest: Forest, model: Estimator) -> float:
+def read_xgboost(forest: Forest, model: Estimator) -> float:
+    """An XGBoost booster."""
+
     def read(tree: dict[str, Any], node: int) -> Split | float:
         value, low = tree["split_conditions"][node], tree["left_children"][node]
         if low < 0:
@@ -74,7 +84,9 @@ def _xgboost(forest: Forest, model: Estimator) -> float:
     return float(logit(model.intercept_[0]))
 
 
-def _catboost(forest: Forest, model: Estimator) -> float:
+def read_catboost(forest: Forest, model: Estimator) -> float:
+    """CatBoost's oblivious trees."""
+
     # Every node of a level asks the same question, whose answer is one bit of the leaf's number.
     def read(tree: dict[str, Any], node: tuple[int, int]) -> Split | float:
         (level, leaf), splits = node, tree["splits"] or []
@@ -91,28 +103,3 @@ def _catboost(forest: Forest, model: Estimator) -> float:
     for tree in trees:
         forest.add((0, 0), partial(read, tree), scale)
     return float(bias)
-
-
-# By class name, so that no optional library is imported. Each reader fills the forest, and returns
-# the log-odds that its leaves add to, or None when they add up to a probability.
-_READERS: dict[str, Callable[[Forest, Estimator], float | None]] = {
-    "DecisionTreeClassifier": _averaged,
-    "RandomForestClassifier": _averaged,
-    "BaggingClassifier": _averaged,
-    "AdaBoostClassifier": _adaboost,
-    "GradientBoostingClassifier": _gradient_boosting,
-    "LGBMClassifier": _lightgbm,
-    "FocalLightGbm": _lightgbm,
-    "XGBClassifier": _xgboost,
-    "CatBoostClassifier": _catboost,
-}
-
-
-def write_trees(graph: GraphWriter, model: Estimator, columns: str) -> str:
-    """The bounded log-odds of a fitted `OnRanks`, for complete rows of its columns."""
-    forest = Forest(model.binner_.edge_above)
-    start = _READERS[type(model.estimator_).__name__](forest, model.estimator_)
-    total = graph("Reshape", forest.write(graph, columns), [-1])
-    if start is None:
-        return graph.bounded_log_odds(total)
-    return graph.bounded(graph("Add", total, start))

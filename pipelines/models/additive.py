@@ -12,7 +12,7 @@ from scipy.optimize import brentq
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from pipelines.columns import Levels, Matrix, design_matrix, levels_of
+from pipelines.columns import Constraints, Levels, Matrix, design_matrix, levels_of
 from pipelines.models.base import QUIET_LIGHTGBM, LogOddsClassifier
 from pipelines.preparation.base import measured
 from pipelines.preparation.binning import round_edges
@@ -47,20 +47,22 @@ class AdditiveClassifier(LogOddsClassifier):
         n_estimators: int = 150,
         learning_rate: float = 0.1,
         random_state: int = 0,
+        constraints: Constraints | None = None,
     ) -> None:
+        self.constraints = constraints
         self.levels = levels
         self.C = C
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
         self.random_state = random_state
 
-    def fit(self, X: Matrix, y: Ints) -> Self:
+    def fit(self, X: Matrix, y: Ints, sample_weight: Floats | None = None) -> Self:
         values, levels = np.asarray(X, dtype=np.float64), levels_of(X, self.levels)
         design, owners = design_matrix(values, levels)
         # Standardised, a rare category would be shrunk the least. Each indicator spans 2 instead.
         is_indicator = levels[owners] > 0
         design[:, is_indicator] *= 2 / np.maximum(np.ptp(design[:, is_indicator], axis=0), 1e-9)
-        ridge = LogisticRegression(C=self.C, solver="newton-cholesky").fit(design, y)
+        ridge = LogisticRegression(C=self.C, solver="newton-cholesky").fit(design, y, sample_weight)
         lines = design * ridge.coef_[0]
 
         edges = [
@@ -72,7 +74,7 @@ class AdditiveClassifier(LogOddsClassifier):
             column = values[:, field]
             filled = np.nan_to_num(column, nan=measured(column).mean())
             design[:, owners == field] = np.searchsorted(edges[field], filled)[:, None]
-        offset, stairs = self._boost(design, y)
+        offset, stairs = self._boost(design, y, sample_weight)
 
         self.intercept_ = float(RIDGE_SHARE * ridge.intercept_[0] + (1 - RIDGE_SHARE) * offset)
         self.effects_ = [
@@ -92,7 +94,7 @@ class AdditiveClassifier(LogOddsClassifier):
         ]
         return self
 
-    def _boost(self, ranks: Floats, y: Ints) -> tuple[float, Floats]:
+    def _boost(self, ranks: Floats, y: Ints, weight: Floats | None) -> tuple[float, Floats]:
         """The trees' mean log-odds, and each column's term for each row."""
         settings = {
             **QUIET_LIGHTGBM,
@@ -103,7 +105,9 @@ class AdditiveClassifier(LogOddsClassifier):
             "learning_rate": self.learning_rate,
             "seed": self.random_state,
         }
-        booster = lightgbm.train(settings, lightgbm.Dataset(ranks, y), self.n_estimators)
+        booster = lightgbm.train(
+            settings, lightgbm.Dataset(ranks, y, weight=weight), self.n_estimators
+        )
         # A term depends on its own column alone, so each distinct value is asked about once.
         distinct = [np.unique(column, return_inverse=True) for column in ranks.T]
         depth = max(len(values) for values, _ in distinct)

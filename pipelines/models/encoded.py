@@ -4,16 +4,26 @@ import warnings
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from pipelines.columns import Estimator, Levels, Matrix, bounded_log_odds, groups_of, levels_of
+from pipelines.columns import (
+    Constraints,
+    Estimator,
+    Indicators,
+    Levels,
+    Matrix,
+    bounded_log_odds,
+    levels_of,
+)
 from pipelines.models.base import LogOddsClassifier, bounded
 from pipelines.preparation.base import values_of
 from pipelines.preparation.binning import Binner
 from pipelines.preparation.scaling import Scaler
 from pipelines.preparation.strata import strata
+from pipelines.preparation.weights import (
+    fit_weighted,
+)
 from schemas.arrays import Floats, Ints
 
 CATEGORY_DRAWS = 16
@@ -26,26 +36,67 @@ def _margin(estimator: Estimator, design: Floats) -> Floats:
 
 
 class OnScaled(LogOddsClassifier):
-    """A classifier on scaled numbers and indicators."""
+    """A classifier on scaled numbers and indicators. A linear one obeys the fields' directions.
 
-    def __init__(self, estimator: Estimator, levels: Levels = None, scaler: str = "standard"):
+    `writer` names the function that writes the fitted classifier as ONNX operators.
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        levels: Levels = None,
+        scaler: str = "standard",
+        constraints: Constraints | None = None,
+        writer: str | None = None,
+    ) -> None:
         self.estimator = estimator
         self.levels = levels
         self.scaler = scaler
+        self.constraints = constraints
+        self.writer = writer
 
-    def fit(self, X: Matrix, y: Ints) -> Self:
-        values = values_of(X)
+    def fit(
+        self, X: Matrix, y: Ints, sample_weight: Floats | None = None, groups: Ints | None = None
+    ) -> Self:
+        values, y = values_of(X), np.asarray(y)
         self.levels_ = levels_of(X, self.levels)
         self.scaler_ = Scaler(self.scaler).fit(values, self.levels_)
-        # The index carries the groups to models that hold out patients for early stopping.
-        design = pd.DataFrame(self.scaler_(values), groups_of(X))
-        # Iteration limits are budgets: what they cost shows in the held-out log loss.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            self.estimator_ = clone(self.estimator).fit(design, np.asarray(y))
+        design = self.scaler_(values)
+
+        def fitted(columns: Floats) -> Estimator:
+            # Iteration limits are budgets: what they cost shows in the held-out log loss.
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                return fit_weighted(clone(self.estimator), columns, y, sample_weight, groups)
+
+        self.estimator_ = fitted(design)
+        if self.constraints and hasattr(self.estimator_, "coef_"):
+            columns = self.scaler_.columns_
+            signs = self.constraints.signs(X)[columns.owners]
+            # Maps the refitted coefficients to the columns: a 0 for none, and one for several.
+            shared = np.eye(len(signs))
+            while _merge_worst(shared, self.estimator_.coef_[0], signs, columns):
+                self.estimator_ = fitted(design @ shared)
+                self.estimator_.coef_ = self.estimator_.coef_ @ shared.T
         return self
 
     def decision_function(self, X: Matrix) -> Floats:
         return _margin(self.estimator_, self.scaler_(values_of(X)))
+
+
+def _merge_worst(shared: Floats, slopes: Floats, signs: Ints, columns: Indicators) -> bool:
+    """Levels the step that goes most against its direction, and says whether there was one.
+
+    A number or a flag loses its slope. A category's value shares the slope of the one before.
+    """
+    steps = np.where(columns.nominal, np.diff(slopes, prepend=0) * (columns.codes > 0), slopes)
+    worst = int(np.argmin(signs * steps))
+    if signs[worst] * steps[worst] >= 0:
+        return False
+    own = shared[worst].argmax()
+    if columns.nominal[worst]:
+        shared[:, shared[worst - 1].argmax()] += shared[:, own]
+    shared[:, own] = 0
+    return True
 
 
 class OnRanks(LogOddsClassifier):
@@ -53,21 +104,44 @@ class OnRanks(LogOddsClassifier):
 
     A tree must send a missing category down one branch, which is usually the commonest value's.
     So it is imputed several times, in the training proportions, and the log-odds are averaged.
+
+    `writer` names the function that reads the fitted trees, and `monotone` the classifier's
+    setting that takes each column's direction.
     """
 
-    def __init__(self, estimator: Estimator, levels: Levels = None, random_state: int = 0):
+    def __init__(
+        self,
+        estimator: Estimator,
+        levels: Levels = None,
+        random_state: int = 0,
+        constraints: Constraints | None = None,
+        writer: str | None = None,
+        monotone: str | None = None,
+    ) -> None:
         self.estimator = estimator
         self.levels = levels
         self.random_state = random_state
+        self.constraints = constraints
+        self.writer = writer
+        self.monotone = monotone
 
-    def fit(self, X: Matrix, y: Ints) -> Self:
+    def fit(
+        self, X: Matrix, y: Ints, sample_weight: Floats | None = None, groups: Ints | None = None
+    ) -> Self:
         values, rng = values_of(X), np.random.default_rng(self.random_state)
         self.levels_ = levels_of(X, self.levels)
         self.draws_ = rng.permuted(strata(values, self.levels_, CATEGORY_DRAWS), axis=0)
         drawn = self.draws_[rng.integers(CATEGORY_DRAWS, size=len(values))]
         values = np.where(np.isnan(values), drawn, values)
-        self.binner_ = Binner().fit(values, self.levels_)
-        self.estimator_ = clone(self.estimator).fit(self.binner_(values), np.asarray(y))
+        signs = (self.constraints or Constraints()).signs(X) * bool(self.monotone)
+        # A category with a direction has an order, so it stays one column.
+        self.binner_ = Binner().fit(values, np.where(signs, 0, self.levels_))
+        estimator = clone(self.estimator)
+        if self.monotone and signs.any():
+            by_column = tuple(signs[self.binner_.columns_.owners].tolist())
+            estimator.set_params(**{self.monotone: by_column})
+        ranks = self.binner_(values)
+        self.estimator_ = fit_weighted(estimator, ranks, np.asarray(y), sample_weight, groups)
         return self
 
     def decision_function(self, X: Matrix) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 from sklearn.base import clone
 
-from pipelines.columns import Estimator, Levels
+from pipelines.columns import Constraints, Estimator, Levels
 from pipelines.models.encoded import OnRanks, OnScaled
 from pipelines.models.voting import Vote
 
@@ -20,7 +20,12 @@ EXTRA_OF_LIBRARY = {"xgboost": "boosters", "catboost": "boosters", "torch": "dee
 
 @dataclass(frozen=True)
 class Model:
-    """One classifier. `path` is imported only when it is built, as some libraries take seconds."""
+    """One classifier: its class, the columns that it takes, its settings and what a tuner may try.
+
+    `path` and `writer` are written "module:name" and imported on first use, as some libraries take
+    seconds. The writer stores the fitted classifier as ONNX: see `pipelines.export.scaled` and
+    `pipelines.export.trees` for the form that each encoding asks of it.
+    """
 
     path: str
     encoding: Literal["none", "scaled", "ranks"]
@@ -28,6 +33,9 @@ class Model:
     space: Space = field(default_factory=dict)
     library: str | None = None  # one that only an extra installs
     keeps_patient_rows: bool = False
+    writer: str | None = None
+    # Whether it obeys directions. For trees, the name of the setting that takes them.
+    monotone: bool | str = False
     comparison_only = False
 
     @property
@@ -46,16 +54,25 @@ class Model:
     def encodings(self) -> set[str]:
         return {self.encoding}
 
-    def build(self, settings: Hyperparameters, levels: Levels, scaler: str, seed: int) -> Estimator:
+    def build(
+        self,
+        settings: Hyperparameters,
+        levels: Levels,
+        scaler: str,
+        seed: int,
+        constraints: Constraints | None,
+    ) -> Estimator:
+        """An unfitted classifier that takes the fields as `pipelines.columns` describes them."""
         estimator = clone(pkgutil.resolve_name(self.path)(**self.defaults))
         if "random_state" in estimator.get_params():
             estimator.set_params(random_state=seed)
         estimator.set_params(**settings)
         if self.encoding == "scaled":
-            return OnScaled(estimator, levels, scaler)
+            return OnScaled(estimator, levels, scaler, constraints, self.writer)
         if self.encoding == "ranks":
-            return OnRanks(estimator, levels, seed)
-        return estimator.set_params(levels=levels)
+            setting = self.monotone if isinstance(self.monotone, str) else None
+            return OnRanks(estimator, levels, seed, constraints, self.writer, setting)
+        return estimator.set_params(levels=levels, constraints=constraints)
 
 
 @dataclass(frozen=True)
@@ -80,6 +97,10 @@ class Ensemble:
         return any(member.keeps_patient_rows for member in self.members.values())
 
     @property
+    def monotone(self) -> bool:
+        return all(member.monotone for member in self.members.values())
+
+    @property
     def comparison_only(self) -> bool:
         return self.rule == "hard-vote"
 
@@ -95,7 +116,15 @@ class Ensemble:
             for setting, values in member.space.items()
         }
 
-    def build(self, settings: Hyperparameters, levels: Levels, scaler: str, seed: int) -> Estimator:
+    def build(
+        self,
+        settings: Hyperparameters,
+        levels: Levels,
+        scaler: str,
+        seed: int,
+        constraints: Constraints | None,
+    ) -> Estimator:
+        """An unfitted classifier that takes the fields as `pipelines.columns` describes them."""
         shares: dict[str, dict[str, Any]] = {name: {} for name in self.members}
         for key, value in settings.items():
             name, _, setting = key.partition("__")
@@ -103,7 +132,7 @@ class Ensemble:
                 raise ValueError(f"{key!r} must start with {' or '.join(f'{n}__' for n in shares)}")
             shares[name][setting] = value
         members = [
-            member.build(shares[name], levels, scaler, seed)
+            member.build(shares[name], levels, scaler, seed, constraints)
             for name, member in self.members.items()
         ]
         return Vote(members, self.rule)

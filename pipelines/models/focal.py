@@ -9,6 +9,9 @@ from scipy.special import expit, log_expit
 
 from pipelines.columns import Matrix
 from pipelines.models.base import QUIET_LIGHTGBM, LogOddsClassifier
+from pipelines.preparation.weights import (
+    effective_weights,
+)
 from schemas.arrays import Floats, Ints
 
 # The loss is concave for patients who are badly misjudged, where a Newton step would go uphill.
@@ -42,6 +45,7 @@ class FocalLightGbm(LogOddsClassifier):
         num_leaves: int = 7,
         min_child_samples: int = 20,
         reg_lambda: float = 1.0,
+        monotone_constraints: tuple[int, ...] | None = None,
     ) -> None:
         self.alpha = alpha
         self.gamma = gamma
@@ -50,17 +54,20 @@ class FocalLightGbm(LogOddsClassifier):
         self.num_leaves = num_leaves
         self.min_child_samples = min_child_samples
         self.reg_lambda = reg_lambda
+        self.monotone_constraints = monotone_constraints
 
-    def fit(self, X: Matrix, y: Ints) -> Self:
-        settings = self.get_params()
+    def fit(self, X: Matrix, y: Ints, sample_weight: Floats | None = None) -> Self:
+        settings, weight = self.get_params(), effective_weights(y, sample_weight)
         shape = settings.pop("alpha"), settings.pop("gamma")
 
         def objective(margin: Floats, _: lightgbm.Dataset) -> tuple[Floats, Floats]:
             slope, curvature = focal_derivatives(margin, y, *shape)
-            return slope, np.maximum(curvature, CURVATURE_FLOOR)
+            return weight * slope, weight * np.maximum(curvature, CURVATURE_FLOOR)
 
         # LightGBM starts a custom loss from 0, and does not keep a start that it is given.
-        best = minimize_scalar(lambda start: focal_loss(start, y, *shape).sum(), bounds=(-10, 10))
+        best = minimize_scalar(
+            lambda start: np.sum(weight * focal_loss(start, y, *shape)), bounds=(-10, 10)
+        )
         self.start_ = float(best.x)
         rounds = settings.pop("n_estimators")
         self.booster_ = lightgbm.train(

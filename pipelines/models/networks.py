@@ -9,8 +9,12 @@ import torch
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 
-from pipelines.columns import Matrix, groups_of
+from pipelines.columns import Matrix
 from pipelines.models.base import LogOddsClassifier
+from pipelines.preparation.weights import (
+    effective_weights,
+    numbered_groups,
+)
 from schemas.arrays import Floats, Ints
 from scoring.statistics.resampling import assign_folds
 
@@ -62,10 +66,13 @@ class Network(LogOddsClassifier):
         self.patience = patience
         self.random_state = random_state
 
-    def fit(self, X: Matrix, y: Ints) -> Self:
+    def fit(
+        self, X: Matrix, y: Ints, sample_weight: Floats | None = None, groups: Ints | None = None
+    ) -> Self:
         torch.set_num_threads(1)
-        held_out = assign_folds(y, groups_of(X), VALIDATION_FOLDS, self.random_state) == 0
-        rows, outcomes = _tensor(X), _tensor(y)
+        groups = numbered_groups(groups, len(y))
+        held_out = assign_folds(y, groups, VALIDATION_FOLDS, self.random_state) == 0
+        rows, outcomes, counts = map(_tensor, (X, y, effective_weights(y, sample_weight)))
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.random_state)
             self.reader_ = Reader(self.layer, rows.shape[1], self.width)
@@ -77,9 +84,10 @@ class Network(LogOddsClassifier):
                 self.reader_.train()
                 for batch in training[torch.randperm(len(training))].split(BATCH_ROWS):
                     optimiser.zero_grad()
-                    log_loss(self.reader_(rows[batch]), outcomes[batch]).backward()
+                    log_loss(self.reader_(rows[batch]), outcomes[batch], counts[batch]).backward()
                     optimiser.step()
-                loss = float(log_loss(self._margins(rows[held_out]), outcomes[held_out]))
+                margins = self._margins(rows[held_out])
+                loss = float(log_loss(margins, outcomes[held_out], counts[held_out]))
                 self.losses_.append(loss)
                 if loss < best:
                     best, best_epoch = loss, epoch

@@ -9,6 +9,9 @@ from sklearn.utils import gen_batches, resample
 
 from pipelines.columns import Matrix
 from pipelines.models.base import LogOddsClassifier
+from pipelines.preparation.weights import (
+    effective_weights,
+)
 from schemas.arrays import Floats, Ints
 
 MAX_ROWS = 5_000  # training time grows with the square of the rows
@@ -27,12 +30,13 @@ class KernelSvm(LogOddsClassifier):
         self.degree = degree
         self.random_state = random_state
 
-    def fit(self, X: Matrix, y: Ints) -> Self:
-        rows = np.asarray(X)
+    def fit(self, X: Matrix, y: Ints, sample_weight: Floats | None = None) -> Self:
+        rows, weight = np.asarray(X), effective_weights(y, sample_weight)
         if len(rows) > MAX_ROWS:
-            rows, y = resample(
+            rows, y, weight = resample(
                 rows,
                 y,
+                weight,
                 n_samples=MAX_ROWS,
                 replace=False,
                 stratify=y,
@@ -43,10 +47,10 @@ class KernelSvm(LogOddsClassifier):
         self.machine_ = SVC(
             kernel=self.kernel,
             C=self.C,
-            class_weight="balanced",
+            class_weight=dict(enumerate(weight.sum() / (2 * np.bincount(y, weight)))),
             max_iter=MAX_ITERATIONS,
             **self.shape_,
-        ).fit(rows, y)
+        ).fit(rows, y, weight)
         return self
 
     def decision_function(self, X: Matrix) -> Floats:

@@ -8,6 +8,9 @@ from sklearn.base import clone
 
 from pipelines.columns import Estimator, Matrix, bounded_log_odds
 from pipelines.models.base import LogOddsClassifier, bounded
+from pipelines.preparation.weights import (
+    fit_weighted,
+)
 from schemas.arrays import Floats, Ints
 
 RULES = ("soft-vote", "hard-vote", "logit-mean")
@@ -23,8 +26,12 @@ class Vote(LogOddsClassifier):
         self.members = members
         self.rule = rule
 
-    def fit(self, X: Matrix, y: Ints) -> Self:
-        self.members_ = [clone(member).fit(X, y) for member in self.members]
+    def fit(
+        self, X: Matrix, y: Ints, sample_weight: Floats | None = None, groups: Ints | None = None
+    ) -> Self:
+        self.members_ = [
+            fit_weighted(clone(member), X, y, sample_weight, groups) for member in self.members
+        ]
         return self
 
     def decision_function(self, X: Matrix) -> Floats:

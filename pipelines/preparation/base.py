@@ -12,6 +12,7 @@ from schemas.arrays import Floats
 
 
 def values_of(X: Matrix) -> Floats:
+    """The table as a plain float64 array."""
     return np.asarray(X, dtype=np.float64)
 
 
@@ -34,13 +35,14 @@ def rounded_quantile(column: Floats, share: float) -> float:
 
 
 class ValueStep(TransformerMixin, BaseEstimator):
-    """A member supplies `_learn` and `_apply`, on arrays. Names and groups pass through."""
+    """A member supplies `_learn` and `_apply`, on arrays. Names and the index pass through."""
 
     def __init__(self, levels: Levels = None) -> None:
         self.levels = levels
 
-    def fit(self, X: Matrix, y: object = None) -> Self:
-        self.fields_ = list(pd.DataFrame(X).columns)
+    def fit(self, X: Matrix, y: object = None, sample_weight: Floats | None = None) -> Self:
+        """Learns from the inputs alone, so the outcome's weights play no part."""
+        self.fields_ = pd.DataFrame(X).columns.tolist()
         self.levels_ = levels_of(X, self.levels)
         self._learn(values_of(X))
         return self

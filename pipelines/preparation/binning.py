@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
+from pipelines.columns import Indicators
 from pipelines.preparation.base import measured
-from pipelines.preparation.indicators import Indicators
 from schemas.arrays import Floats, Ints
 
 MAX_BINS = 255

@@ -5,9 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from pipelines.columns import rounded_range
+from pipelines.columns import Indicators, rounded_range
 from pipelines.preparation.base import measured
-from pipelines.preparation.indicators import Indicators
 from schemas.arrays import Floats, Ints
 
 

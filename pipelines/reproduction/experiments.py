@@ -99,7 +99,8 @@ def _jobs(
     for seed in range(seeds):
         for shared, family in families.items():
             holdout = Holdout(shared.preparation, shared.max_features, recipe.test_share, seed)
-            table, members = Part(cohort.X[list(shared.fields)], cohort.y), list(family.values())
+            table = Part(cohort.X[list(shared.fields)], cohort.y, cohort.patient)
+            members = list(family.values())
             for protocol in recipe.protocols:
                 run = partial(as_published, holdout, table, protocol.steps, members)
                 yield _Job(protocol.label, list(family), run)
@@ -107,7 +108,13 @@ def _jobs(
             yield _Job(LEAK_FREE, list(family), run)
         if scores:
             holdout = Holdout(Candidate(), None, recipe.test_share, seed)
-            run = partial(by_scores, holdout, Part(cohort.X, cohort.y), definition, list(scores))
+            run = partial(
+                by_scores,
+                holdout,
+                Part(cohort.X, cohort.y, cohort.patient),
+                definition,
+                list(scores),
+            )
             yield _Job(LEAK_FREE, [score.title for score in scores.values()], run)
 
 

@@ -4,21 +4,21 @@ Each function takes several models that share one preparation, so that a search 
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from imblearn.over_sampling import ADASYN, SMOTE, RandomOverSampler
 
 from pipelines.candidate import Candidate, build_pipeline
 from pipelines.clinical_scores import SCORES
 from pipelines.clinical_scores.base import Patients
-from pipelines.columns import Estimator, Levels, groups_of, levels_of
+from pipelines.columns import Estimator, Levels, levels_of
 from pipelines.preparation import CAPPERS, IMPUTERS
+from pipelines.preparation.sampling import oversample
 from pipelines.preparation.scaling import Scaler
+from pipelines.preparation.weights import fit_weighted, numbered_groups
 from pipelines.recipes.recipe import Step
-from schemas.arrays import Floats, Ints
+from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import Definition
 from scoring.statistics.metrics import point_metrics
 from scoring.statistics.resampling import assign_folds
@@ -30,8 +30,14 @@ Figures: TypeAlias = dict[str, float]
 
 
 class Part(NamedTuple):
+    """Rows of a table, with their outcomes and patients."""
+
     X: pd.DataFrame
     y: Ints
+    groups: Ints
+
+    def take(self, rows: Mask) -> "Part":
+        return Part(self.X[rows], self.y[rows], self.groups[rows])
 
 
 class Holdout(NamedTuple):
@@ -42,9 +48,11 @@ class Holdout(NamedTuple):
     seed: int
 
     def split(self, table: Part) -> tuple[Part, Part]:
-        folds = assign_folds(table.y, groups_of(table.X), SHARES, self.seed)
+        folds = assign_folds(
+            table.y, numbered_groups(table.groups, len(table.y)), SHARES, self.seed
+        )
         test = folds < round(self.test_share * SHARES)
-        return Part(table.X[~test], table.y[~test]), Part(table.X[test], table.y[test])
+        return table.take(~test), table.take(test)
 
     def selector(self, levels: Levels) -> Estimator:
         return build_pipeline(self.preparation, levels, self.max_features, self.seed)["select"]
@@ -78,7 +86,7 @@ def by_scores(
     holdout: Holdout, table: Part, definition: Definition, names: Sequence[str]
 ) -> list[Figures]:
     """Clinical scores, on those of the leak-free test patients who have their inputs."""
-    _, (X, y) = holdout.split(table)
+    _, (X, y, _) = holdout.split(table)
     risks = (SCORES[name].risk(Patients(definition, X)) for name in names)
     return [_figures(y[~np.isnan(risk)], risk[~np.isnan(risk)]) for risk in risks]
 
@@ -86,7 +94,7 @@ def by_scores(
 def prepare(holdout: Holdout, table: Part, steps: Sequence[Step]) -> list[Part]:
     """The table after `steps`: one part, or once it is split the training part and the test."""
     method = holdout.preparation
-    parts = [Part(table.X.reset_index(drop=True), table.y)]
+    parts = [table._replace(groups=np.arange(len(table.y)))]
     for step in steps:
         match step:
             case "split":
@@ -105,13 +113,16 @@ def prepare(holdout: Holdout, table: Part, steps: Sequence[Step]) -> list[Part]:
 
 
 def _transformed(transformer: Estimator, parts: Sequence[Part]) -> list[Part]:
-    transformer.fit(*parts[0])
-    return [Part(transformer.transform(X), y) for X, y in parts]
+    fit_weighted(transformer, parts[0].X, parts[0].y, None, parts[0].groups)
+    return [Part(transformer.transform(X), y, groups) for X, y, groups in parts]
 
 
 def _scaled(method: str, parts: Sequence[Part]) -> list[Part]:
     scaler = Scaler(method).fit(parts[0].X.to_numpy(), levels_of(parts[0].X, None))
-    return [Part(pd.DataFrame(scaler(X.to_numpy()), X.index, X.columns), y) for X, y in parts]
+    return [
+        Part(pd.DataFrame(scaler(X.to_numpy()), X.index, X.columns), y, groups)
+        for X, y, groups in parts
+    ]
 
 
 def _oversampled(part: Part, method: str, seed: int) -> Part:
@@ -121,17 +132,13 @@ def _oversampled(part: Part, method: str, seed: int) -> Part:
     # a new row has a flag only if both parents do, which the published chi-squared scores show.
     whole = part.X.columns[(part.X % 1 == 0).all()]
     typed = part.X.astype(dict.fromkeys(whole, np.int64))
-    sampler = RandomOverSampler if method == "random" else SMOTE
-    X, y = sampler(random_state=seed).fit_resample(typed, part.y)
-    if method == "adasyn":
-        # It refuses outcomes that are nearly level or do not touch, and SMOTE's rows then stand.
-        with suppress(RuntimeError, ValueError):
-            X, y = ADASYN(random_state=seed).fit_resample(typed, part.y)
-    return Part(X.astype(np.float64).reset_index(drop=True), y)
+    X, y = oversample(method, typed, part.y, seed)
+    return Part(X.astype(np.float64).reset_index(drop=True), y, np.arange(len(y)))
 
 
 def _tested(pipeline: Estimator, train: Part, test: Part) -> Figures:
-    return _figures(test.y, pipeline.fit(*train).predict_proba(test.X)[:, 1])
+    pipeline.fit(train.X, train.y, groups=train.groups)
+    return _figures(test.y, pipeline.predict_proba(test.X)[:, 1])
 
 
 def _figures(y: Ints, risk: Floats) -> Figures:

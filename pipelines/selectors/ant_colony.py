@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from pipelines.selectors.base import highest
+from pipelines.selectors.base import Sample, highest
 from pipelines.selectors.f_test import FTest
 from pipelines.selectors.search import SubsetSearch
 from pipelines.selectors.trials import Trials
-from schemas.arrays import Floats, Ints, Mask
+from schemas.arrays import Mask
 
 EVAPORATION = 0.5
 PHEROMONE_POWER = 1.0
@@ -21,10 +21,10 @@ class AntColony(SubsetSearch):
     best so far lay the pheromone, and a floor under it keeps every field in reach.
     """
 
-    def _choose(self, values: Floats, y: Ints, levels: Ints, groups: Ints) -> Mask:
-        ranks = rankdata(FTest()._score_fields(values, y, levels, groups))
+    def _choose(self, sample: Sample) -> Mask:
+        ranks = rankdata(FTest()._score_fields(sample)[~sample.required])
         self.relevance_ = 1 + ranks / len(ranks)
-        return super()._choose(values, y, levels, groups)
+        return super()._choose(sample)
 
     def _search(self, trials: Trials, rng: np.random.Generator) -> None:
         shape = self.population, trials.n_fields

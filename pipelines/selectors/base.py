@@ -1,8 +1,10 @@
 """What every selector shares: validation, the size limit, and tables in and out."""
 
 from abc import abstractmethod
+from copy import copy
+from functools import partial
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,40 +13,81 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pipelines.columns import Levels, Matrix, groups_of, levels_of
+from pipelines.columns import Constraints, Levels, Matrix, design_matrix, levels_of, marked
+from pipelines.preparation.weights import (
+    effective_weights,
+    numbered_groups,
+)
+from pipelines.selectors.unmeasured import usually_measured
 from schemas.arrays import Floats, Ints, Mask
 from schemas.errors import UserError
 
 
-class FieldSelector(SelectorMixin, BaseEstimator):
-    """Keeps at most `max_features` clinical fields, and never a constant or empty one.
+class Sample(NamedTuple):
+    """What a selector chooses from: the usable fields of the training rows."""
 
-    A subclass writes `_choose`. After `fit`, `support_` marks the kept columns and `usable_` those
-    that could have been kept.
+    # A row for each patient and a column for each field, with NaN for "not measured".
+    values: Floats
+    y: Ints
+    weight: Floats
+    groups: Ints
+    # For each field, its number of values (0 for a number) and whether it must be kept.
+    levels: Ints
+    required: Mask
+    # The most fields to keep, the required ones included.
+    limit: int
+
+
+class FieldSelector(SelectorMixin, BaseEstimator):
+    """Keeps at most `max_features` clinical fields, and no constant or empty one.
+
+    The `always` fields of `constraints` are kept whatever else holds, and its `never` fields are
+    not. A subclass writes `_choose`. After `fit`, `support_` marks the kept columns and `usable_`
+    those that it chose from.
     """
 
     comparison_only = False
 
     def __init__(
-        self, max_features: int | None = None, levels: Levels = None, random_state: int = 0
+        self,
+        max_features: int | None = None,
+        levels: Levels = None,
+        random_state: int = 0,
+        *,
+        constraints: Constraints | None = None,
     ) -> None:
         self.max_features = max_features
         self.levels = levels
         self.random_state = random_state
+        self.constraints = constraints
 
-    def fit(self, X: Matrix, y: Any) -> Self:
+    def fit(
+        self, X: Matrix, y: Any, sample_weight: Floats | None = None, groups: Ints | None = None
+    ) -> Self:
+        """Chooses the fields. Rows of one group are one patient's."""
         if self.max_features is not None:
             require_count("max_features", self.max_features)
         values, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
         classes, y = np.unique(y, return_inverse=True)
         if len(classes) != 2:
             raise ValueError(f"Selection needs an outcome of 2 classes, not {len(classes)} class.")
-        self.usable_ = np.fmax.reduce(values) > np.fmin.reduce(values)
-        if not self.usable_.any():
+        known = self.constraints or Constraints()
+        self.anchor_ = marked(X, [known.anchor])
+        self.required_ = marked(X, known.always) | self.anchor_
+        usable = (np.fmax.reduce(values) > np.fmin.reduce(values)) & ~marked(X, known.never)
+        if not usable.any():
             raise UserError("Every input is constant or empty; supply a table whose inputs vary.")
-        levels = levels_of(X, self.levels)[self.usable_]
-        self.support_ = self.usable_.copy()
-        self.support_[self.usable_] = self._choose(values[:, self.usable_], y, levels, groups_of(X))
+        self.usable_, self.support_ = usable, self.required_.copy()
+        sample = Sample(
+            values[:, usable],
+            y,
+            effective_weights(y, sample_weight),
+            numbered_groups(groups, len(y)),
+            levels_of(X, self.levels)[usable],
+            self.required_[usable],
+            self._limit(self.max_features),
+        )
+        self.support_[usable] |= self._select(sample)
         return self
 
     def transform(self, X: Matrix) -> Matrix:
@@ -58,11 +101,22 @@ class FieldSelector(SelectorMixin, BaseEstimator):
         return super().transform(X)
 
     @abstractmethod
-    def _choose(self, values: Floats, y: Ints, levels: Ints, groups: Ints) -> Mask:
-        """Which of the usable fields to keep. `values` may hold NaN; `y` is 0 or 1."""
+    def _choose(self, sample: Sample) -> Mask:
+        """Which of the sample's fields to keep."""
 
-    def _limit(self, n_fields: int) -> int:
-        return min(self.max_features or n_fields, n_fields)
+    def _select(self, sample: Sample) -> Mask:
+        """The choice, less the fields for whose lack many patients would be refused."""
+        kept = self._choose(sample) | sample.required
+        design, owners = design_matrix(sample.values, sample.levels)
+        residuals = sample.weight * (sample.y - np.average(sample.y, weights=sample.weight))
+        worth = field_sizes(residuals @ design, owners)
+        return kept & usually_measured(sample.values, sample.required, worth, kept.__and__)
+
+    def _limit(self, count: int | None) -> int:
+        """How many usable fields make `count` inputs. The anchor is not one of those."""
+        usable, required = int(self.usable_.sum()), int((self.required_ & self.usable_).sum())
+        free = (count or len(self.usable_)) - int((self.required_ & ~self.anchor_).sum())
+        return min(max(required + max(free, 0), 1), usable)
 
     def _get_support_mask(self) -> Mask:
         check_is_fitted(self, "support_")
@@ -80,14 +134,31 @@ class RankingSelector(FieldSelector):
     """Keeps the fields with the highest `scores_`. An unusable field scores minus infinity."""
 
     @abstractmethod
-    def _score_fields(self, values: Floats, y: Ints, levels: Ints, groups: Ints) -> Floats:
-        """One score for each usable field; higher is better."""
+    def _score_fields(self, sample: Sample) -> Floats:
+        """One score for each of the sample's fields; higher is better."""
 
-    def _choose(self, values: Floats, y: Ints, levels: Ints, groups: Ints) -> Mask:
-        scores = self._score_fields(values, y, levels, groups)
+    def limited_to(self, count: int) -> Self:
+        """A copy of this fitted selector that keeps `count` fields of the same ranking."""
+        other = copy(self)
+        other.support_ = self.required_.copy()
+        other.support_[self.usable_] |= self._best(self.eligible_, self._limit(count))
+        return other
+
+    def _select(self, sample: Sample) -> Mask:
+        """A field that is too often unmeasured gives way to the next in rank."""
+        scores = self._score_fields(sample)
         self.scores_ = np.full(len(self.usable_), -np.inf)
         self.scores_[self.usable_] = scores
-        return highest(scores, self._limit(len(scores)))
+        best = partial(self._best, limit=sample.limit)
+        self.eligible_ = usually_measured(sample.values, sample.required, scores, best)
+        return self._choose(sample)
+
+    def _choose(self, sample: Sample) -> Mask:
+        return self._best(self.eligible_, sample.limit)
+
+    def _best(self, eligible: Mask, limit: int) -> Mask:
+        scores = np.where(self.required_, np.inf, self.scores_)[self.usable_]
+        return highest(np.where(eligible, scores, -np.inf), limit) & eligible
 
 
 def highest(scores: Floats, count: int | Ints) -> Mask:
@@ -102,5 +173,6 @@ def field_sizes(coefficients: Floats, owners: Ints) -> Floats:
 
 
 def require_count(name: str, value: object, least: int = 1) -> None:
+    """Refuses a setting that is not a whole number of at least `least`."""
     if not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")

@@ -8,8 +8,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, lasso_path
 
 from pipelines.columns import design_matrix
-from pipelines.selectors.base import RankingSelector, field_sizes
-from schemas.arrays import Floats, Ints
+from pipelines.selectors.base import RankingSelector, Sample, field_sizes
+from schemas.arrays import Floats
 from scoring.statistics.resampling import bootstrap_counts
 
 SAMPLES = 20
@@ -26,13 +26,15 @@ class BootstrapLasso(RankingSelector):
     sample costs one weighted least-squares path.
     """
 
-    def _score_fields(self, values: Floats, y: Ints, levels: Ints, groups: Ints) -> Floats:
+    def _score_fields(self, sample: Sample) -> Floats:
+        values, y, weight, groups, levels, _, _ = sample
         design, owners = design_matrix(values, levels)
-        pilot = LogisticRegression(C=PILOT_C, solver="newton-cholesky").fit(design, y)
+        pilot = LogisticRegression(C=PILOT_C, solver="newton-cholesky").fit(design, y, weight)
         log_odds = pilot.decision_function(design)
         risk = expit(log_odds)
         weights = np.maximum(risk * (1 - risk), 1e-6)
         response = log_odds + (y - risk) / weights
+        weights *= weight
         weights /= weights.mean()
         design -= np.average(design, axis=0, weights=weights)
         response -= np.average(response, weights=weights)

@@ -12,10 +12,10 @@ class ChiSquared(FilterSelector):
     A category loses one point for each level beyond two, which it would earn by chance.
     """
 
-    def _score_field(self, values: Floats, y: Ints, nominal: bool) -> float:
+    def _score_weighted(self, values: Floats, y: Ints, weight: Floats, nominal: bool) -> float:
         if nominal:
-            table = count_table(values, y)
+            table = count_table(values, y, weight)
             return pearson(table) - (len(table) - 2)
-        observed = np.bincount(y, weights=(values - values.min()) / np.ptp(values))
-        expected = observed.sum() * np.bincount(y) / len(y)
+        observed = np.bincount(y, weights=weight * (values - values.min()) / np.ptp(values))
+        expected = observed.sum() * np.bincount(y, weight) / weight.sum()
         return float(np.sum((observed - expected) ** 2 / expected))

@@ -12,11 +12,12 @@ class FTest(FilterSelector):
     A category scores F times its degrees of freedom, less one for each level beyond two.
     """
 
-    def _score_field(self, values: Floats, y: Ints, nominal: bool) -> float:
+    def _score_weighted(self, values: Floats, y: Ints, weight: Floats, nominal: bool) -> float:
         if nominal:
-            table = count_table(values, y)
-            explained, freedom = pearson(table) / len(y), len(table) - 1
+            table = count_table(values, y, weight)
+            explained, freedom = pearson(table) / weight.sum(), len(table) - 1
         else:
-            explained, freedom = float(np.corrcoef(values, y)[0, 1]) ** 2, 1
+            (spread, shared), (_, outcome_spread) = np.cov(values, y, aweights=weight)
+            explained, freedom = shared**2 / (spread * outcome_spread), 1
         unexplained = max(1 - explained, 1e-12)
-        return explained / unexplained * (len(y) - freedom - 1) - (freedom - 1)
+        return float(explained / unexplained * (weight.sum() - freedom - 1) - (freedom - 1))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipelines.columns import Estimator, Levels
+from pipelines.columns import Constraints, Estimator, Levels
 from pipelines.selectors.search import BUDGET, POPULATION, SubsetSearch
 from pipelines.selectors.trials import Trials
 
@@ -25,8 +25,12 @@ class GeneticSearch(SubsetSearch):
         population: int = POPULATION,
         fitness: Estimator = None,
         proportional: bool = False,
+        *,
+        constraints: Constraints | None = None,
     ) -> None:
-        super().__init__(max_features, levels, random_state, budget, population, fitness)
+        super().__init__(
+            max_features, levels, random_state, budget, population, fitness, constraints=constraints
+        )
         self.proportional = proportional
 
     def _search(self, trials: Trials, rng: np.random.Generator) -> None:

@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from pipelines.selectors.base import FieldSelector
-from schemas.arrays import Floats, Ints, Mask
+from pipelines.selectors.base import FieldSelector, Sample
+from schemas.arrays import Mask
 
 
 class KeepAll(FieldSelector):
-    """Keeps every usable field, whatever the limit."""
+    """Keeps every usable field, whatever the limit and however seldom it is measured."""
 
-    def _choose(self, values: Floats, y: Ints, levels: Ints, groups: Ints) -> Mask:
-        return np.ones(len(levels), dtype=np.bool_)
+    def _choose(self, sample: Sample) -> Mask:
+        return np.ones(len(sample.levels), dtype=np.bool_)
+
+    def _select(self, sample: Sample) -> Mask:
+        return self._choose(sample)

@@ -11,13 +11,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from pipelines.columns import Matrix
-from pipelines.selectors.base import FieldSelector
-from schemas.arrays import Floats, Ints, Mask
+from pipelines.selectors.base import Sample
+from pipelines.selectors.keep_all import KeepAll
+from schemas.arrays import Mask
 
 VARIANCE_KEPT = 0.95
 
 
-class PrincipalComponents(FieldSelector):
+class PrincipalComponents(KeepAll):
     """The first `max_features` components, or with no limit those holding 95% of the variance.
 
     Every field must still be measured, and a component has no clinical meaning to explain, so a
@@ -26,20 +27,21 @@ class PrincipalComponents(FieldSelector):
 
     comparison_only = True
 
-    def _choose(self, values: Floats, y: Ints, levels: Ints, groups: Ints) -> Mask:
+    def _choose(self, sample: Sample) -> Mask:
+        values, levels = sample.values, sample.levels
         indicators = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
         self.projection_ = make_pipeline(
             make_column_transformer((indicators, levels > 2), remainder=SimpleImputer()),
             StandardScaler(),
             PCA(
-                self._limit(min(values.shape)) if self.max_features else VARIANCE_KEPT,
+                min(self.max_features, *values.shape) if self.max_features else VARIANCE_KEPT,
                 svd_solver="covariance_eigh",
             ),
         ).fit(values)
-        return np.ones(len(levels), dtype=np.bool_)
+        return super()._choose(sample)
 
     def transform(self, X: Matrix) -> Matrix:
-        values = np.asarray(super().transform(X), dtype=np.float64)
+        values = np.asarray(super().transform(X), dtype=np.float64)[:, self.usable_[self.support_]]
         components = self.projection_.transform(values)
         if isinstance(X, pd.DataFrame):
             return pd.DataFrame(components, index=X.index, columns=self.get_feature_names_out())

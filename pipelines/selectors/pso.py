@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipelines.columns import Estimator, Levels
+from pipelines.columns import Constraints, Estimator, Levels
 from pipelines.selectors.search import BUDGET, POPULATION, SubsetSearch
 from pipelines.selectors.trials import Trials
 
@@ -26,8 +26,12 @@ class ParticleSwarm(SubsetSearch):
         fitness: Estimator = None,
         inertia: float = 1.0,
         attraction: float = 2.0,
+        *,
+        constraints: Constraints | None = None,
     ) -> None:
-        super().__init__(max_features, levels, random_state, budget, population, fitness)
+        super().__init__(
+            max_features, levels, random_state, budget, population, fitness, constraints=constraints
+        )
         self.inertia = inertia
         self.attraction = attraction
 

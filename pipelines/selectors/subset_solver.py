@@ -30,7 +30,7 @@ TINY = 1e-20
 class SubsetSolver:
     """Mean held-out log loss of `LogisticRegression(C=1)` on the columns of `design_matrix`."""
 
-    def __init__(self, values: Floats, y: Ints, levels: Ints, folds: Ints) -> None:
+    def __init__(self, values: Floats, y: Ints, levels: Ints, folds: Ints, weight: Floats) -> None:
         design, self._owners = design_matrix(values, levels)
         n_rows, n_columns = design.shape
         # One row for each column, then the intercept, then zeros that pad narrow subsets. Each is
@@ -40,13 +40,16 @@ class SubsetSolver:
         self._columns *= (2 * y - 1).astype(np.float32)
         self._penalties = np.ones(n_columns + 2, dtype=np.float32)
         self._penalties[-2] = INTERCEPT_PENALTY
-        self._gram = self._columns @ self._columns.T
-        self._sums = self._columns.sum(axis=1)
+        self._weight = weight.astype(np.float32)
+        self._gram = (self._columns * self._weight) @ self._columns.T
+        self._sums = (self._columns * self._weight).sum(axis=1)
 
-        _, self._folds, sizes = np.unique(folds, return_inverse=True, return_counts=True)
-        self._training = (self._folds != np.arange(len(sizes))[:, None]).astype(np.float32)
+        self._folds = np.unique(folds, return_inverse=True)[1]
+        sizes = np.bincount(self._folds, weight)
+        # Each row's weight in each fold's fit.
+        self._training = (self._folds != np.arange(len(sizes))[:, None]) * self._weight
         self._held_out = self._folds * n_rows + np.arange(n_rows)
-        self._row_weights = (1 / (len(sizes) * sizes[self._folds])).astype(np.float32)
+        self._row_weights = (weight / (len(sizes) * sizes[self._folds])).astype(np.float32)
 
     def __call__(self, subsets: Mask) -> Floats:
         """The loss of each row of `subsets`, which has one column for each field."""
@@ -69,18 +72,18 @@ class SubsetSolver:
 
         # At zero every row has curvature 1/4, so the first step needs only the Gram matrix.
         hessian = self._gram[index[:, :, None], index[:, None]] / 4 + ridge
-        weights = np.linalg.solve(hessian, self._sums[index][..., None] / 2).mT
+        slopes = np.linalg.solve(hessian, self._sums[index][..., None] / 2).mT
         for _ in range(WARM_UP_STEPS):
-            residuals = 1 / (1 + np.exp(weights @ columns))
-            hessian = (columns * (residuals - residuals**2)) @ columns.mT + ridge
-            gradient = residuals @ columns.mT - penalties * weights
-            weights = weights + np.linalg.solve(hessian, gradient.mT).mT
+            residuals = 1 / (1 + np.exp(slopes @ columns))
+            hessian = (columns * (self._weight * (residuals - residuals**2))) @ columns.mT + ridge
+            gradient = (self._weight * residuals) @ columns.mT - penalties * slopes
+            slopes = slopes + np.linalg.solve(hessian, gradient.mT).mT
 
-        weights = np.repeat(weights, len(self._training), axis=1)
-        margins = weights @ columns
+        slopes = np.repeat(slopes, len(self._training), axis=1)
+        margins = slopes @ columns
         for attempt in range(MAX_HESSIANS):
             inverse = np.linalg.inv(hessian)
-            if self._descend(columns, penalties, inverse, weights, margins, damped=attempt > 0):
+            if self._descend(columns, penalties, inverse, slopes, margins, damped=attempt > 0):
                 break
             residuals = 1 / (1 + np.exp(margins))
             curvature = np.mean(self._training * (residuals - residuals**2), axis=1, keepdims=True)
@@ -95,18 +98,18 @@ class SubsetSolver:
         columns: Singles,
         penalties: Singles,
         inverse: Singles,
-        weights: Singles,
+        slopes: Singles,
         margins: Singles,
         damped: bool,
     ) -> bool:
-        """Improves `weights` and `margins` in place, and says whether every fold has converged."""
-        direction = last_scaled = np.zeros_like(weights)
-        last_decrement = np.ones_like(weights[..., :1])
+        """Improves `slopes` and `margins` in place, and says whether every fold has converged."""
+        direction = last_scaled = np.zeros_like(slopes)
+        last_decrement = np.ones_like(slopes[..., :1])
         for _ in range(STEPS_PER_HESSIAN):
             residuals = np.exp(margins)
             residuals += 1
             np.divide(self._training, residuals, out=residuals)
-            gradient = residuals @ columns.mT - penalties * weights
+            gradient = residuals @ columns.mT - penalties * slopes
             scaled = gradient @ inverse
             decrement = _dot(gradient, scaled) + TINY
             momentum = (decrement - _dot(gradient, last_scaled)) / last_decrement  # Polak-Ribiere.
@@ -114,7 +117,7 @@ class SubsetSolver:
             last_scaled, last_decrement = scaled, decrement
 
             change = direction @ columns
-            residuals *= 1 - residuals
+            residuals *= 1 - residuals / self._weight
             residuals *= change
             curvature = _dot(residuals, change) + _dot(penalties * direction, direction)
             step = _dot(gradient, direction) / (curvature + TINY)
@@ -122,7 +125,7 @@ class SubsetSolver:
                 # Curvature grows at most e-fold a unit of margin, so this cannot overshoot.
                 reach = np.abs(step) * np.abs(change).max(axis=-1, keepdims=True) + TINY
                 step *= np.log1p(reach) / reach
-            weights += step * direction
+            slopes += step * direction
             change *= step
             margins += change
             if decrement.max() < max(TOLERANCE * margins.shape[-1], SMALLEST_DECREMENT) ** 2:

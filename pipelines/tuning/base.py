@@ -5,13 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
 
-from pipelines.columns import Estimator, Matrix, groups_of
+from pipelines.columns import Estimator, Matrix
 from pipelines.models.base import LogOddsClassifier
 from pipelines.models.entry import Hyperparameters, Space
+from pipelines.preparation.weights import effective_weights, numbered_groups
 from schemas.arrays import Floats, Ints
+from scoring.statistics.calibration import calibrate, calibrated_risk
+from scoring.statistics.metrics import log_loss
 from scoring.statistics.resampling import assign_folds
 
 INNER_FOLDS = 3
@@ -38,15 +39,18 @@ class Tuner(LogOddsClassifier):
         self.trials = trials
         self.random_state = random_state
 
-    def fit(self, X: Matrix, y: Ints) -> Self:
+    def fit(
+        self, X: Matrix, y: Ints, sample_weight: Floats | None = None, groups: Ints | None = None
+    ) -> Self:
         X, y = pd.DataFrame(X), np.asarray(y)
-        folds = assign_folds(y, groups_of(X), INNER_FOLDS, self.random_state)
+        weight, groups = effective_weights(y, sample_weight), numbered_groups(groups, len(y))
+        folds = assign_folds(y, groups, INNER_FOLDS, self.random_state)
         losses: dict[tuple[tuple[str, Any], ...], float] = {}
 
         def score(settings: Hyperparameters) -> float:
             key = tuple(sorted(settings.items()))
             if key not in losses:
-                losses[key] = self._held_out_loss(settings, X, y, folds)
+                losses[key] = self._held_out_loss(settings, X, y, weight, groups, folds)
             return losses[key]
 
         score({})
@@ -57,25 +61,30 @@ class Tuner(LogOddsClassifier):
             {"trial": number, **dict(key), "log_loss": loss, "chosen": key == best}
             for number, (key, loss) in enumerate(losses.items())
         ]
-        self.best_ = self.build(dict(best)).fit(X, y)
+        self.best_ = self.build(dict(best)).fit(X, y, weight, groups)
         return self
 
     def decision_function(self, X: Matrix) -> Floats:
         return np.asarray(self.best_.decision_function(X))
 
-    def _held_out_loss(self, settings: Hyperparameters, X: Matrix, y: Ints, folds: Ints) -> float:
-        margins = np.zeros((len(y), 1))
+    def _held_out_loss(
+        self,
+        settings: Hyperparameters,
+        X: Matrix,
+        y: Ints,
+        weight: Floats,
+        groups: Ints,
+        folds: Ints,
+    ) -> float:
+        margins = np.zeros(len(y))
         for fold in range(self.scored_folds):
             test = folds == fold
-            fitted = self.build(settings).fit(X[~test], y[~test])
-            margins[test, 0] = fitted.decision_function(X[test])
+            fitted = self.build(settings).fit(X[~test], y[~test], weight[~test], groups[~test])
+            margins[test] = fitted.decision_function(X[test])
         # The served model is calibrated, so a trial is too. Otherwise the best focal loss or
         # oversampled model would merely be the one that distorts the prevalence least.
-        margins, y = margins[folds < self.scored_folds], y[folds < self.scored_folds]
-        calibration = LogisticRegression(C=1e4, solver="newton-cholesky").fit(margins, y)
-        if calibration.coef_.item() < 0:  # ranking patients backwards earns nothing
-            return float(log_loss(y, np.full(len(y), y.mean())))
-        return float(log_loss(y, calibration.predict_proba(margins)))
+        margins, y, weight = (each[folds < self.scored_folds] for each in (margins, y, weight))
+        return log_loss(y, calibrated_risk(calibrate(y, margins, weight), margins), weight)
 
     def _search(self, score: Callable[[Hyperparameters], float], count: int) -> None:
         raise NotImplementedError

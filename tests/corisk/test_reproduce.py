@@ -39,7 +39,8 @@ def test_the_published_order_gives_the_published_chi_squared_scores(shared_data)
     cohort = load_cohort(load_definition(recipe.dataset, settings.datasets_dir), settings)
     steps = recipe.protocols[0].steps
     holdout = Holdout(recipe.candidate, recipe.max_features, recipe.test_share, seed=0)
-    [(X, y)] = prepare(holdout, Part(cohort.X, cohort.y), steps[: steps.index("select")])
+    table = Part(cohort.X, cohort.y, cohort.patient)
+    [(X, y, _)] = prepare(holdout, table, steps[: steps.index("select")])
     published = {
         "q_wave": 16,
         "st_elevation": 14,

@@ -68,15 +68,16 @@ def test_network_stops_early_and_keeps_its_best_epoch():
 
 
 def test_network_holds_out_whole_groups():
-    """Were a patient's copies on both sides, learning noise by heart would lower the loss."""
+    """Were a patient's rows on both sides, learning noise by heart would lower the loss."""
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 30)))
-    copies, outcomes = pd.concat([noise] * 8), np.tile(np.arange(60) % 2, 8)
+    repeated, outcomes = pd.concat([noise] * 8), np.tile(np.arange(60) % 2, 8)
 
-    def best_loss(table):
-        pipeline = unfitted("cnn", model_params={"max_epochs": 20}).fit(table, outcomes)
+    def best_loss(groups):
+        pipeline = unfitted("cnn", model_params={"max_epochs": 20})
+        pipeline.fit(repeated, outcomes, groups=groups)
         return min(pipeline["model"].estimator_.losses_)
 
-    assert best_loss(copies.reset_index(drop=True)) < 0.2 < 0.5 < best_loss(copies)
+    assert best_loss(None) < 0.2 < 0.5 < best_loss(repeated.index)
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,14 @@ def patients():
     return X.astype(float).mask(rng.random(X.shape) < 0.05), y
 
 
-@parametrize_with_checks([make(name, max_features=2, budget=8) for name in SELECTORS])
+@parametrize_with_checks(
+    [make(name, max_features=2, budget=8) for name in SELECTORS],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "A weight of 2 is still one patient.",
+        "check_classifiers_one_label_sample_weights": "Callers leave out rows of weight 0.",
+    },
+    xfail_strict=False,
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -111,7 +111,8 @@ def test_no_group_is_on_both_sides_of_a_fold():
             return np.zeros(len(X))
 
     X, y = patients(1, 1, n=50)
-    SELECTORS["genetic"](fitness=Witness()).fit(pd.concat([X, X, X]), np.tile(y, 3))
+    search = SELECTORS["genetic"](fitness=Witness())
+    search.fit(pd.concat([X, X, X]), np.tile(y, 3), groups=np.tile(np.arange(50), 3))
     assert overlaps == [0] * 5
 
 
@@ -135,4 +136,4 @@ def test_bad_settings_are_named(setting):
 def test_one_patient_is_refused():
     X, y = patients(3, 1)
     with pytest.raises(UserError, match="more than one patient"):
-        SELECTORS["pso"]().fit(X.set_axis([7] * len(X)), y)
+        SELECTORS["pso"]().fit(X, y, groups=np.full(len(y), 7))

@@ -63,7 +63,7 @@ def test_losses_match_scikit_learn(kind):
         ).mean()
         for row in subsets
     ]
-    solver = SubsetSolver(X, y, levels, folds)
+    solver = SubsetSolver(X, y, levels, folds, np.ones(len(y)))
     np.testing.assert_allclose(solver(subsets), expected, atol=1e-3)
     np.testing.assert_allclose([solver(row[None])[0] for row in subsets], expected, atol=1e-3)
 
@@ -71,7 +71,7 @@ def test_losses_match_scikit_learn(kind):
 def test_memory_does_not_grow_with_the_number_of_subsets():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(5000, 200)), rng.integers(2, size=5000)
-    solver = SubsetSolver(X, y, np.zeros(200, dtype=int), np.arange(5000) % 5)
+    solver = SubsetSolver(X, y, np.zeros(200, dtype=int), np.arange(5000) % 5, np.ones(5000))
     subsets = rng.random((200, 200)) < 0.1
     tracemalloc.start()
     try:

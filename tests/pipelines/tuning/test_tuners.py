@@ -73,16 +73,17 @@ def test_grid_is_whole_when_the_budget_allows_and_leaves_fixed_settings_alone():
 
 
 @every_tuner
-def test_neither_copies_of_a_patient_nor_oversampling_flatter_a_trial(tuner):
+def test_neither_repeats_of_a_patient_nor_oversampling_flatter_a_trial(tuner):
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(150, 4)))
-    copies, outcomes = pd.concat([noise] * 4), np.tile(np.arange(150) % 3 == 0, 4).astype(int)
+    repeated, outcomes = pd.concat([noise] * 4), np.tile(np.arange(150) % 3 == 0, 4).astype(int)
 
-    def best_loss(table):
-        pipeline = unfitted("knn", tuner=tuner, sampler="random", trials=6).fit(table, outcomes)
+    def best_loss(groups):
+        pipeline = unfitted("knn", tuner=tuner, sampler="random", trials=6)
+        pipeline.fit(repeated, outcomes, groups=groups)
         return min(trial["log_loss"] for trial in trials_of(pipeline))
 
     # Guessing the prevalence of one third loses 0.637.
-    assert best_loss(copies.reset_index(drop=True)) < 0.55 < 0.6 < best_loss(copies)
+    assert best_loss(None) < 0.55 < 0.6 < best_loss(repeated.index)
 
 
 def test_untuned_pipeline_has_no_trials():
