@@ -12,7 +12,7 @@ import typer
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 ModelName = Annotated[str, typer.Argument(help="The model: see `corisk models`.")]
 TableFile = Annotated[Path, typer.Argument(help="CSV, TSV, xlsx, Parquet, JSON Lines or zip.")]
-Version = Annotated[int | None, typer.Option(min=1, help="Default: the champion.")]
+Version = Annotated[int | None, typer.Option(min=1, help="Default: the version in service.")]
 Encoding = Annotated[str, typer.Option(help="The encoding of a text file.")]
 Force = Annotated[bool, typer.Option("--force", help="Change the champion even if callers must.")]
 
@@ -49,10 +49,16 @@ def print_listing(kind: str, items: Sequence[Mapping[str, object]], *, as_json: 
         print_json({kind: items})
     elif items:
         rows = ([_cell(value) for value in item.values()] for item in items)
-        print_table([name.upper() if name == "auroc" else name.title() for name in items[0]], rows)
+        print_table(list(map(_heading, items[0])), rows)
     else:
         remark(f"There are no {kind} yet.")
 
 
+def _heading(key: str) -> str:
+    return key.upper() if key == "auroc" else key.replace("_", " ").capitalize()
+
+
 def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     return ", ".join(value) if isinstance(value, list) else "" if value is None else value

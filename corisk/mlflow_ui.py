@@ -18,10 +18,10 @@ def remote_ui(settings: Settings) -> str | None:
 
 
 def become_ui(settings: Settings, port: int) -> NoReturn:
-    from scoring.mlflow_store import artifact_root, tracking_uri
-    from scoring.storage.registry import Registry
+    from scoring.mlflow_store import artifact_root, connect, mlflow_errors, tracking_uri
 
-    Registry(settings)  # creates the store, or follows it if it was moved
+    with mlflow_errors():
+        connect(settings)  # creates the store, or follows it if it was moved
     environment = os.environ | {
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(settings),
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",

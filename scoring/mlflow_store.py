@@ -1,4 +1,4 @@
-"""MLflow with its outbound traffic off, and the embedded store that survives a move.
+"""MLflow with its outbound traffic off, and a client for corisk's store.
 
 Import `mlflow` from here: it reads these switches once, as it is imported. Child processes
 inherit them.
@@ -6,13 +6,15 @@ inherit them.
 
 import logging
 import os
-import sqlite3
-from contextlib import closing
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from filelock import FileLock
 from sqlalchemy import URL
+from sqlalchemy.exc import SQLAlchemyError
 
+from schemas.errors import UnavailableError
+from scoring.storage.embedded import EmbeddedStore
 from scoring.storage.settings import Settings
 
 os.environ.update(
@@ -28,22 +30,16 @@ os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
 
 import mlflow
 
-__all__ = ["artifact_root", "connect", "mlflow", "tracking_uri"]
+__all__ = ["artifact_root", "connect", "mlflow", "mlflow_errors", "tracking_uri"]
 
 logging.getLogger("mlflow").setLevel(logging.ERROR)
 logging.getLogger("alembic").setLevel(logging.WARNING)
 
-_LOCATION_COLUMNS = (
-    ("experiments", "artifact_location"),
-    ("runs", "artifact_uri"),
-    ("logged_models", "artifact_location"),
-    ("model_versions", "storage_location"),
-    ("model_versions", "source"),
-)
 
 
 def tracking_uri(settings: Settings) -> str:
-    embedded = URL.create("sqlite", database=str(_database(settings)))
+    """MLFLOW_TRACKING_URI, or else the address of the store in the home folder."""
+    embedded = URL.create("sqlite", database=str(EmbeddedStore(settings).database))
     return settings.tracking_uri or embedded.render_as_string()
 
 
@@ -54,6 +50,7 @@ def artifact_root(settings: Settings) -> str | None:
 
 
 def connect(settings: Settings) -> mlflow.MlflowClient:
+    """A client, after creating the embedded store or following it to where it has moved."""
     uri = tracking_uri(settings)
     if artifact_root(settings) is None:
         return mlflow.MlflowClient(uri, uri)
@@ -61,28 +58,27 @@ def connect(settings: Settings) -> mlflow.MlflowClient:
     # Two processes that create the store's tables at once would corrupt it.
     with FileLock(settings.mlruns_dir / ".lock"):
         client = mlflow.MlflowClient(uri, uri)
-        if _database(settings).exists():
-            _follow_move(_database(settings), settings.mlruns_dir.as_uri())
+        if (embedded := EmbeddedStore(settings)).database.exists():
+            embedded.follow_move()
     return client
 
 
-def _database(settings: Settings) -> Path:
-    return settings.mlruns_dir / "mlflow.db"
-
-
-def _follow_move(database: Path, root: str) -> None:
-    """MLflow stores absolute locations, and would go on using the old folder without a word."""
-    with closing(sqlite3.connect(database, timeout=20)) as connection, connection:
-        connection.execute("CREATE TABLE IF NOT EXISTS corisk_root (uri TEXT NOT NULL)")
-        recorded = connection.execute("SELECT uri FROM corisk_root").fetchone()
-        if recorded == (root,):
-            return
-        if recorded:
-            for table, column in _LOCATION_COLUMNS:
-                connection.execute(
-                    f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                    f"WHERE substr({column}, 1, length(:old)) = :old",
-                    {"old": f"{recorded[0]}/", "new": f"{root}/"},
-                )
-        connection.execute("DELETE FROM corisk_root")
-        connection.execute("INSERT INTO corisk_root VALUES (?)", (root,))
+@contextmanager
+def mlflow_errors() -> Iterator[None]:
+    """Turns MLflow's errors into ours. Its messages can quote the tracking URI's password."""
+    try:
+        yield
+    except mlflow.MlflowException as error:
+        if "out-of-date database schema" in error.message:
+            raise UnavailableError(
+                "The MLflow store's schema does not match this MLflow: back the store up, "
+                "then run `mlflow db upgrade` on it."
+            ) from None
+        raise UnavailableError(
+            f"MLflow did not answer as expected ({error.error_code}): "
+            "check MLFLOW_TRACKING_URI and that the server is running."
+        ) from None
+    except SQLAlchemyError as error:
+        raise UnavailableError(
+            f"The MLflow store cannot be used ({type(error).__name__}): check its database."
+        ) from None

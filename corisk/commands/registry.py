@@ -1,10 +1,13 @@
 """`corisk models`, `corisk promote` and `corisk rollback`"""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corisk.console import AsJson, Force, ModelName, print_json, print_listing
+from corisk.console import AsJson, Force, ModelName, print_json, print_listing, print_table, remark
+
+if TYPE_CHECKING:
+    from schemas.card import Card
 
 app = typer.Typer()
 
@@ -12,23 +15,9 @@ app = typer.Typer()
 @app.command()
 def models(as_json: AsJson = False) -> None:
     """List the registered versions."""
-    from scoring.storage.registry import Registry
-    from scoring.storage.settings import Settings
+    from corisk.api.registry import list_versions
 
-    registry = Registry(Settings())
-    versions = [
-        {
-            "model": name,
-            "version": version,
-            "aliases": [alias for alias, number in aliases.items() if number == version],
-            "candidate": tags.get("candidate"),
-            "inputs": int(tags["inputs"]) if tags.get("inputs", "").isdecimal() else None,
-            "auroc": float(tags["auroc"]) if "auroc" in tags else None,
-        }
-        for name, aliases in registry.aliases().items()
-        for version, tags in registry.versions(name).items()
-    ]
-    print_listing("versions", versions, as_json=as_json)
+    print_listing("versions", list_versions(), as_json=as_json)
 
 
 @app.command()
@@ -44,25 +33,40 @@ def promote(
 
 @app.command()
 def rollback(name: ModelName, force: Force = False, as_json: AsJson = False) -> None:
-    """Go back to the previous champion."""
+    """Go back to the version that was in service before."""
     _change_champion(name, None, force=force, as_json=as_json)
 
 
 def _change_champion(name: str, version: int | None, *, force: bool, as_json: bool) -> None:
-    from corisk.promotion import Promotion
-    from scoring.storage.settings import Settings
+    from corisk.api.registry import carry_out, plan
 
-    promotion = Promotion(Settings(), name, version)
+    promotion = plan(name, version)
     if not as_json:
-        promotion.show()
-    promotion.carry_out(force=force)
+        _compare(promotion.cards)
+    carry_out(promotion, force=force)
+    remark(f"{name} version {promotion.version} is the champion.")
     if as_json:
-        cards = promotion.incumbents | {promotion.version: promotion.card}
+        figures = {n: card.evidence and card.evidence.summary() for n, card in promotion.cards.items()}
         print_json(
-            {
-                "model": name,
-                "version": promotion.version,
-                "previous": promotion.previous,
-                "figures": {number: card.evidence.summary() for number, card in cards.items()},
-            }
+            {"model": name, "version": promotion.version, "previous": promotion.previous}
+            | {"figures": figures}
         )
+
+
+def _compare(cards: dict[int, "Card"]) -> None:
+    columns = [_particulars(card) for card in cards.values()]
+    labels = dict.fromkeys(label for column in columns for label in column)
+    rows = [[label, *(column.get(label, "") for column in columns)] for label in labels]
+    print_table(["", *(f"Version {number}" for number in cards)], rows)
+
+
+def _particulars(card: "Card") -> dict[str, object]:
+    from schemas.evidence import METRIC_LABELS
+
+    metrics = card.evidence.metrics if card.evidence else {}
+    return {
+        "Candidate": card.training.candidate["name"] if card.training else card.provenance,
+        "Inputs": ", ".join(card.features),
+        "Tested on": f"{card.evidence.rows:,} rows" if card.evidence else "nobody here",
+        "Threshold": f"{card.threshold.value:g}",
+    } | {label: metrics[name] for name, label in METRIC_LABELS.items() if name in metrics}

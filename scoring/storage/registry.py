@@ -1,233 +1,221 @@
-"""Model versions and their aliases, kept in MLflow's registry."""
+"""Model versions and their aliases, kept in MLflow's registry, and which version is in service."""
 
-import json
-import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
 from itertools import groupby
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sqlalchemy.exc import SQLAlchemyError
-
-from schemas.errors import DamagedModelError, NotFoundError, UnavailableError
-from scoring.mlflow_store import connect, mlflow, tracking_uri
-from scoring.storage.changes import changes_of_meaning
+from schemas.card import Card
+from schemas.errors import DamagedModelError, NotFoundError, UnavailableError, UserError
+from schemas.usage import command, option
+from scoring.storage.changes import changes_of_meaning, new_demands
+from scoring.storage.embedded import EmbeddedStore
+from scoring.storage.registered import (
+    CHALLENGER,
+    CHAMPION,
+    FORCE_TAG,
+    RegisteredModel,
+    RegistryReader,
+)
 from scoring.storage.settings import Settings
 from scoring.storage.stored import StoredModel
 
-CHAMPION = "champion"
-CHALLENGER = "challenger"
+if TYPE_CHECKING:
+    from scoring.storage.writing import RegistryWriter
 
-_FOLDER = "corisk"
-_CHAMPION_HISTORY = "champions"
-# corisk itself is left out: the name on a public index could be anyone's.
-_REQUIREMENTS = ["mlflow", "onnxruntime", "pandas", "pydantic"]
+__all__ = ["CHALLENGER", "CHAMPION", "Champion", "Registry", "registry_errors"]
 
 
-class RegisteredModel(NamedTuple):
-    """One registered model."""
+def registry_errors() -> Any:
+    from scoring.mlflow_store import mlflow_errors
 
-    aliases: dict[str, int]
-    # The versions that corisk itself made champion, oldest first. An alias can also move in the UI.
-    champion_history: list[int]
-
-    @property
-    def approved(self) -> int | None:
-        """The last champion whose units, codes and outcome a person has agreed to."""
-        return self.champion_history[-1] if self.champion_history else None
-
-    @property
-    def has_had_a_champion(self) -> bool:
-        return CHAMPION in self.aliases or bool(self.champion_history)
+    return mlflow_errors()
 
 
-@contextmanager
-def registry_errors(absent: str = "") -> Iterator[None]:
-    """Turns MLflow's errors into ours. Its messages can quote the tracking URI's password."""
-    try:
-        yield
-    except mlflow.MlflowException as error:
-        if absent and error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
-            raise NotFoundError(absent) from None
-        if "out-of-date database schema" in error.message:
-            raise UnavailableError(
-                "The MLflow store's schema does not match this MLflow: back the store up, "
-                "then run `mlflow db upgrade` on it."
-            ) from None
-        raise UnavailableError(
-            f"MLflow did not answer as expected ({error.error_code}): "
-            "check MLFLOW_TRACKING_URI and that the server is running."
-        ) from None
-    except (SQLAlchemyError, sqlite3.Error) as error:
-        raise UnavailableError(
-            f"The MLflow store cannot be used ({type(error).__name__}): check its database."
-        ) from None
+class Champion(NamedTuple):
+    """The version in service, if any can be, and why it is not the one that the alias names."""
+
+    version: int | None
+    refusal: str | None = None
 
 
 class Registry:
+    """MLflow takes seconds to import, so it is imported only to write, or to reach a server."""
+
     def __init__(self, settings: Settings) -> None:
-        self._uri = tracking_uri(settings)
-        with registry_errors():
-            self.client = connect(settings)
+        self._settings = settings
+
+    @cached_property
+    def client(self) -> Any:
+        """MLflow's own client. Asking for it creates the embedded store."""
+        from scoring.mlflow_store import connect, mlflow_errors
+
+        with mlflow_errors():
+            return connect(self._settings)
 
     def entries(self) -> dict[str, RegisteredModel]:
-        with registry_errors():
-            page = self.client.search_registered_models(max_results=1000)
-            models = list(page)
-            while page.token:
-                page = self.client.search_registered_models(max_results=1000, page_token=page.token)
-                models += page
-        return {
-            model.name: RegisteredModel(
-                {alias: int(version) for alias, version in model.aliases.items()},
-                [int(v) for v in model.tags.get(_CHAMPION_HISTORY, "").split() if v.isdecimal()],
-            )
-            for model in models
-        }
+        """Every registered model, as it stands now."""
+        return self._reader.models()
 
     def entry(self, name: str) -> RegisteredModel:
         if entry := self.entries().get(name):
             return entry
-        raise NotFoundError(f"There is no model {name!r}: see `corisk models`.")
+        raise NotFoundError(f"There is no model {name!r}: see {command('models')}.")
 
     def aliases(self) -> dict[str, dict[str, int]]:
         return {name: entry.aliases for name, entry in self.entries().items()}
 
-    def resolve(self, name: str, alias: str = CHAMPION) -> int:
-        version = self.aliases().get(name, {}).get(alias)
-        if version is None:
-            raise NotFoundError(
-                f"{name!r} has no {alias}: run `corisk train` on it, or see `corisk models`."
-            )
-        return version
-
-    def in_service(self, name: str) -> int:
-        """The champion, or the approved version while services refuse an alias moved in the UI."""
-        champion, approved = self.resolve(name), self.entry(name).approved
-        if approved is None or approved == champion:
-            return champion
-        try:
-            moved_to = self.fetch(name, champion).card
-        except DamagedModelError:
-            return approved
-        with suppress(DamagedModelError, NotFoundError):
-            if changes_of_meaning(self.fetch(name, approved).card, moved_to):
-                return approved
-        return champion
-
-    def versions(self, name: str) -> dict[int, dict[str, str]]:
-        """Each version's tags, oldest first. `name` is one that `aliases` gave."""
-        with registry_errors():
-            found = self.client.search_model_versions(f"name = {json.dumps(name)}")
-        return dict(sorted((int(version.version), version.tags) for version in found))
-
-    def fingerprint(self, name: str, version: int) -> str:
-        """The hash noted at registration. A restored registry can reuse a version's number."""
-        with registry_errors(_no_version(name, version)):
-            tags = self.client.get_model_version(name, str(version)).tags
-        return str(tags.get("sha256", ""))
+    def resolve(self, name: str) -> int:
+        return self.in_service(name)
 
     def fetch(self, name: str, version: int) -> StoredModel:
-        fingerprint = self.fingerprint(name, version)
-        refused = f"{name} version {version} is refused."
-        if not fingerprint:
-            raise DamagedModelError(f"{refused} corisk did not register it.")
-        with TemporaryDirectory() as folder, registry_errors():
-            root = self.client.get_model_version_download_uri(name, str(version))
-            location = f"{root}/data/{_FOLDER}"
-            if mlflow.artifacts.list_artifacts(location, tracking_uri=self._uri):
-                mlflow.artifacts.download_artifacts(
-                    location, dst_path=folder, tracking_uri=self._uri
-                )
-            try:
-                stored = StoredModel.read(Path(folder, _FOLDER))
-                if stored.card.definition.name != name:
-                    raise DamagedModelError("It was trained for another dataset.")
-                if stored.sha256 != fingerprint:
-                    raise DamagedModelError("Its card is not the registered one: restore it.")
-            except DamagedModelError as error:
-                raise DamagedModelError(f"{refused} {error}") from None
+        """A version's files, or `DamagedModelError` if they are not the ones that were registered."""
+        return self.fetch_from(self.entry(name), version)
+
+    def fetch_from(self, model: RegisteredModel, version: int) -> StoredModel:
+        """As `fetch`, for a model that was just read."""
+        sha256 = model.sha256(version)
+        try:
+            stored = self._reader.read(model.name, version)
+            if stored.card.definition.name != model.name:
+                raise DamagedModelError("It was trained for another dataset.")
+            if stored.sha256 != sha256:
+                raise DamagedModelError("Its card is not the registered one: restore it.")
+        except DamagedModelError as error:
+            raise DamagedModelError(f"{model.name} version {version} is refused. {error}") from None
         return stored
 
-    def register(self, stored: StoredModel, run_id: str) -> tuple[int, str]:
+    def in_service(self, name: str) -> int:
+        """The version that answers for a name, in the service and everywhere else."""
+        version, refusal = self.champion(self.entry(name))
+        if version is None:
+            remedy = f"use {command('promote')}, or see {command('models')}"
+            raise NotFoundError(refusal or f"{name!r} has no champion: {remedy}.")
+        return version
+
+    def champion(self, model: RegisteredModel, *, record: bool = True) -> Champion:
+        """The rule behind `in_service`: an alias moved in MLflow gets the checks of a promotion.
+
+        A move that passes is added to the champion history, so that a rollback can return to it.
+        Set `record` to False when the version is only being looked at.
+        """
+        if CHAMPION not in model.aliases:
+            return Champion(None)
+        history, moved_to = model.champion_history, model.moved_to
+        last = history[-1] if history else None
+        if moved_to is None:
+            return Champion(last)
+        try:
+            breaks = self.breaks(model, last, self.checked_card(model, moved_to))
+        except (DamagedModelError, NotFoundError) as error:
+            return Champion(last, str(error))
+        if breaks and not model.is_forced(moved_to):
+            return Champion(
+                last,
+                f"{model.name} version {moved_to} is refused, because {'; '.join(breaks)}. Once "
+                f"callers are ready, give that version the tag {FORCE_TAG} = true in MLflow, or "
+                f"use {command('promote', model.name, moved_to)} with {option('force', True)}.",
+            )
+        # A reader that may not write still gets the same answer.
+        with suppress(UnavailableError):
+            if record:
+                self._record(model, [*history, moved_to])
+        return Champion(moved_to)
+
+    def checked_card(self, model: RegisteredModel, version: int) -> Card:
+        """The card of a version that has been shown to load and to answer its own example."""
+        from scoring.inference.scorer import Scorer
+
+        stored = self.fetch_from(model, version)
+        try:
+            return Scorer(stored).card
+        except DamagedModelError as error:
+            raise DamagedModelError(f"{model.name} version {version} is refused. {error}") from None
+
+    def breaks(
+        self, model: RegisteredModel, old: int | None, new: Card, *, rollback: bool = False
+    ) -> list[str]:
+        """Why callers of version `old` would be refused or misread by the version with `new`.
+
+        A rollback must not wait, so it takes callers to send what they used to.
+        """
+        with suppress(DamagedModelError, NotFoundError):
+            if old is not None:
+                before = self.fetch_from(model, old).card
+                return changes_of_meaning(before, new) + ([] if rollback else new_demands(before, new))
+        return []
+
+    def register(
+        self, stored: StoredModel, run_id: str, report: Callable[[int], bytes] | None = None
+    ) -> tuple[int, str]:
         """Returns the new version and its alias: champion if it is the first, else challenger.
 
-        The files are complete before the version exists, so a killed run leaves no half of one.
+        `report` writes the report for a version's number, and replaces the one in `stored`.
         """
-        card = stored.card
-        name = card.definition.name
-        with TemporaryDirectory() as folder, registry_errors():
-            stored.write(Path(folder, _FOLDER))
-            mlflow.pyfunc.save_model(
-                Path(folder, "model"),
-                loader_module="corisk.pyfunc",
-                data_path=str(Path(folder, _FOLDER)),
-                pip_requirements=_REQUIREMENTS,
-            )
-            self.client.log_artifacts(run_id, str(Path(folder, "model")), "model")
-            self._ensure_model(name, card.definition.outcome.label)
-            created = self.client.create_model_version(
-                name,
-                f"{self.client.get_run(run_id).info.artifact_uri}/model",
-                run_id,
-                tags={
-                    "candidate": card.training.candidate["name"],
-                    "inputs": str(len(card.inputs)),
-                    "auroc": f"{card.evidence.metrics['auroc'].value:.3f}",
-                    "sha256": stored.sha256,
-                },
-                description=f"Inputs: {', '.join(card.features)}"[:4000],
-            )
-            version = int(created.version)
-            if self.entry(name).has_had_a_champion or card.keeps_patient_rows:
-                self.client.set_registered_model_alias(name, CHALLENGER, str(version))
-                return version, CHALLENGER
+        name = stored.card.definition.name
+        self.require_own_name(name, published=stored.card.provenance == "published")
+        known = self.entries().get(name)
+        likely = max(known.versions if known else (), default=0) + 1
+        version = self._writer.add_version(stored, run_id, report, likely)
+        if self.entry(name).has_had_a_champion or stored.card.keeps_patient_rows:
+            self._writer.set_challenger(name, version)
+            return version, CHALLENGER
         self.promote(name, version)
         return version, CHAMPION
 
+    def require_own_name(self, name: str, *, published: bool = False) -> None:
+        """A published name always gives the published result, so no other version may share it."""
+        known = self.entries().get(name)
+        for tags in known.versions.values() if known else ():
+            if (tags.get("provenance") == "published") != published:
+                taken = "a model of this site's own" if published else "a published equation"
+                raise UserError(f"{name!r} already names {taken}: choose another name.")
+
     def promote(self, name: str, version: int) -> None:
-        """Make a version the champion, and remember the one it replaces."""
-        entry = self.entry(name)
-        replaced = self.in_service(name) if CHAMPION in entry.aliases else version
-        champions = [*entry.champion_history, replaced, version]
-        self._set_champion(name, entry, [number for number, _ in groupby(champions)])
+        """Makes a version the champion, with no check, and remembers the one that it replaces."""
+        model = self.entry(name)
+        model.sha256(version)
+        history = [*self._served(model), version]
+        self._writer.set_champion(model, [number for number, _ in groupby(history)])
 
     def previous_champion(self, name: str) -> int:
-        return self._earlier_champions(name, self.entry(name))[-1]
+        """The version that `rollback` would return to."""
+        return self._rolled_back(self.entry(name))[-1]
 
     def rollback(self, name: str) -> None:
         """Each further rollback goes one champion further back."""
-        entry = self.entry(name)
-        self._set_champion(name, entry, self._earlier_champions(name, entry))
+        model = self.entry(name)
+        self._writer.set_champion(model, self._rolled_back(model))
 
-    def _earlier_champions(self, name: str, entry: RegisteredModel) -> list[int]:
-        earlier = list(entry.champion_history)
-        while earlier and earlier[-1] == entry.aliases.get(CHAMPION):
+    def _record(self, model: RegisteredModel, history: list[int]) -> None:
+        writer = self._writer  # this can take seconds, in which a promotion must not be undone
+        if self.entry(model.name).tags == model.tags:
+            writer.set_history(model.name, history)
+
+    def _served(self, model: RegisteredModel) -> list[int]:
+        version, history = self.champion(model, record=False).version, model.champion_history
+        return history if version is None or [version] == history[-1:] else [*history, version]
+
+    def _rolled_back(self, model: RegisteredModel) -> list[int]:
+        """An alias that was refused or deleted goes back to the last version in service."""
+        alias, earlier = model.aliases.get(CHAMPION), self._served(model)
+        while earlier and (earlier[-1] == alias or earlier[-1] not in model.versions):
             earlier.pop()
         if not earlier:
-            raise NotFoundError(f"{name!r} has no earlier champion: use `corisk promote`.")
+            raise NotFoundError(f"{model.name!r} has no earlier champion: use {command('promote')}.")
         return earlier
 
-    def _set_champion(self, name: str, entry: RegisteredModel, champions: list[int]) -> None:
-        version = champions[-1]
-        with registry_errors(_no_version(name, version)):
-            self.client.get_model_version(name, str(version))
-            # The tag goes first, so that a service never sees the new champion unapproved.
-            history = " ".join(map(str, champions[-100:]))
-            self.client.set_registered_model_tag(name, _CHAMPION_HISTORY, history)
-            self.client.set_registered_model_alias(name, CHAMPION, str(version))
-            if entry.aliases.get(CHALLENGER) == version:
-                self.client.delete_registered_model_alias(name, CHALLENGER)
+    @cached_property
+    def _reader(self) -> RegistryReader:
+        if self._settings.tracking_uri is None:
+            return EmbeddedStore(self._settings)
+        from scoring.storage.remote import RemoteStore
 
-    def _ensure_model(self, name: str, description: str) -> None:
-        try:
-            self.client.create_registered_model(name, description=description)
-        except mlflow.MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
+        return RemoteStore(self.client, self._settings.tracking_uri)
 
+    @cached_property
+    def _writer(self) -> "RegistryWriter":
+        from scoring.storage.writing import RegistryWriter
 
-def _no_version(name: str, version: int) -> str:
-    return f"{name!r} has no version {version}: see `corisk models`."
+        return RegistryWriter(self.client)

@@ -19,6 +19,8 @@ REPORT_FILE = "report.html"
 
 @dataclass(frozen=True)
 class StoredModel:
+    """A version's files. `read` checks that the graph is the one that the card names."""
+
     graph: bytes
     card: Card
     # Kept as written, so that the hash survives changes in how a card is serialised.
@@ -36,7 +38,7 @@ class StoredModel:
             graph, card_json = (folder / GRAPH_FILE).read_bytes(), (folder / CARD_FILE).read_bytes()
         except (FileNotFoundError, NotADirectoryError):
             raise DamagedModelError(
-                f"It has no {GRAPH_FILE} and {CARD_FILE}: register versions with `corisk train`."
+                f"It has no {GRAPH_FILE} and {CARD_FILE}: restore them, or register it again."
             ) from None
         card = _parse_card(card_json)
         if hashlib.sha256(graph).hexdigest() != card.graph_sha256:

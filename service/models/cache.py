@@ -1,6 +1,6 @@
-"""The service's own copies of what it serves, from which it starts while MLflow is down.
+"""The versions that the service has served, from which it starts while MLflow is down.
 
-A copy is kept under its hash. Small files such as `framingham@champion` and `framingham@3` hold
+A version is kept under its hash. Small files such as `framingham@champion` and `framingham@3` hold
 the version and the hash that the name last stood for.
 """
 
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from schemas.errors import DamagedModelError
 from scoring.storage.files import write_private
+from scoring.storage.settings import Settings
 from scoring.storage.stored import StoredModel
 from service.models.loaded import LoadedModel
 
@@ -16,10 +17,13 @@ _CHAMPION = "@champion"
 
 
 class ModelCache:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, settings: Settings) -> None:
+        self._folder, self._site_values = settings.state_dir / "models", settings.site_values
 
     def keep(self, model: LoadedModel, *, as_champion: bool) -> None:
+        """Raises `OSError` or `UserError` when the disk is full."""
+        if as_champion:  # first, so that a failure cannot bring an old champion back at a restart
+            self.forget_champion(model.name)
         for name, content in model.stored.files().items():
             write_private(self._folder / model.sha256 / name, content)
         for suffix in [f"@{model.version}"] + [_CHAMPION] * as_champion:
@@ -27,7 +31,8 @@ class ModelCache:
             write_private(pointer, f"{model.version} {model.sha256}".encode())
 
     def forget_champion(self, name: str) -> None:
-        (self._folder / f"{name}{_CHAMPION}").unlink(missing_ok=True)
+        with suppress(OSError):
+            (self._folder / f"{name}{_CHAMPION}").unlink()
 
     def champions(self) -> dict[str, LoadedModel]:
         found = map(self._open, sorted(self._folder.glob(f"*{_CHAMPION}")))
@@ -36,10 +41,16 @@ class ModelCache:
     def version(self, name: str, version: int) -> LoadedModel | None:
         return self._open(self._folder / f"{name}@{version}")
 
-    def _open(self, pointer: Path) -> LoadedModel | None:
+    def exact(self, version: int, sha256: str) -> LoadedModel | None:
+        """The version with this hash, whatever the registry now says of its number."""
         with suppress(OSError, ValueError, DamagedModelError):
-            version, sha256 = pointer.read_text().split()
             stored = StoredModel.read(self._folder / sha256)
             if stored.sha256 == sha256:
-                return LoadedModel(int(version), stored)
+                return LoadedModel(version, stored, self._site_values)
+        return None
+
+    def _open(self, pointer: Path) -> LoadedModel | None:
+        with suppress(OSError, ValueError):
+            version, sha256 = pointer.read_text().split()
+            return self.exact(int(version), sha256)
         return None

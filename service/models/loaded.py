@@ -7,6 +7,8 @@ from scoring.storage.stored import StoredModel
 
 
 class LoadedModel:
+    """Raises `DamagedModelError` unless the version answers its own example."""
+
     def __init__(
         self, version: int, stored: StoredModel, site_values: Mapping[str, str] | None = None
     ) -> None:

@@ -1,15 +1,18 @@
 """The loaded versions. A request for one of them never waits for the registry."""
 
 import asyncio
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from typing import TypeVar
+from concurrent.futures import Future
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 from sqlalchemy import Engine
 
 from schemas.card import Card
 from schemas.errors import NotFoundError, UnavailableError
+from schemas.usage import command_line
+from scoring.storage.registered import CHALLENGER, RegisteredModel
 from scoring.storage.settings import Settings
 from service.models.loaded import LoadedModel
 from service.models.watcher import RegistryWatcher
@@ -17,23 +20,33 @@ from service.models.watcher import RegistryWatcher
 Result = TypeVar("Result")
 
 MOST_PINNED = 16
-PINNED_WAIT_SECONDS = 20
+WAIT_SECONDS = 20
 
 
 class Models:
+    """`champions` holds the version in service of each model that is served."""
+
     def __init__(self, settings: Settings, database: Engine) -> None:
         self._watcher = RegistryWatcher(settings, database)
-        # One thread does all the loading, and replaces these dictionaries whole.
-        self._thread = ThreadPoolExecutor(1, "registry")
-        self.champions = self._watcher.copies.champions()
+        # One thread does all the loading, and replaces these dictionaries whole. It is a daemon,
+        # as an executor's is not, so that a registry that hangs cannot hold up a shutdown.
+        self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+        threading.Thread(target=self._work, name="registry", daemon=True).start()
+        self.champions = self._watcher.cache.champions()
         self._pinned: dict[tuple[str, int], LoadedModel] = {}
 
     @property
     def refusals(self) -> dict[str, str]:
-        """Why a model's champion is not the version that is served."""
-        return {name: why.reason for name, why in self._watcher.refusals.copy().items()}
+        """Why a model's champion alias does not name the version that is served."""
+        return {name: why.reason for name, why in self._watcher.refusals.items()}
+
+    @property
+    def registered(self) -> dict[str, RegisteredModel]:
+        """The registry as it stood at the last look."""
+        return self._watcher.registered
 
     async def get(self, name: str, version: int | None = None) -> LoadedModel:
+        """The version in service of a model that is served, or another of its versions."""
         champion = self.champions.get(name)
         if champion is None:
             raise NotFoundError("No model of that name is served: see GET /v1/models.")
@@ -41,29 +54,53 @@ class Models:
             return champion
         if pinned := self._pinned.get((name, version)):
             return pinned
-        with suppress(TimeoutError):
-            async with asyncio.timeout(PINNED_WAIT_SECONDS):
-                return await self._in_thread(lambda: self._pin(name, version))
-        raise UnavailableError("That version is not loaded yet: try again shortly.")
+        return await self._in_thread(lambda: self._pin(name, version))
 
     async def challenger(self, name: str) -> LoadedModel | None:
-        aliases = await self._in_thread(lambda: self._watcher.registry.aliases())
-        version = aliases.get(name, {}).get("challenger")
+        registered = self.registered.get(name)
+        version = registered.aliases.get(CHALLENGER) if registered else None
         return await self.get(name, version) if version else None
 
+    async def that_answered(self, name: str, version: int, sha256: str) -> LoadedModel:
+        """The very version behind a stored prediction, even if it has since been withdrawn."""
+        for model in (self.champions.get(name), self._pinned.get((name, version))):
+            if model and model.sha256 == sha256:
+                return model
+        model = await asyncio.to_thread(self._watcher.cache.exact, version, sha256)
+        model = model or await self._in_thread(lambda: self._watcher.load(name, version))
+        if model.sha256 != sha256:
+            raise NotFoundError("The version that gave this result is no longer in the registry.")
+        return model
+
     def card_of(self, name: str, version: int) -> Card:
-        """It blocks."""
-        copy = self._watcher.copies.version(name, version)
-        return (copy or self._watcher.registry.fetch(name, version)).card
+        """The card of any version. It blocks."""
+        return (self._watcher.cache.version(name, version) or self._watcher.load(name, version)).card
 
     async def refresh(self) -> None:
+        """Looks at the registry once, and raises `UnavailableError` if it cannot be used."""
         await self._in_thread(self._refresh)
 
     def close(self) -> None:
-        self._thread.shutdown(wait=False, cancel_futures=True)
+        self._jobs.put(None)
 
     async def _in_thread(self, work: Callable[[], Result]) -> Result:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+        future: Future[Result] = Future()
+        self._jobs.put((future, work))
+        try:
+            return await asyncio.wait_for(asyncio.wrap_future(future), WAIT_SECONDS)
+        except TimeoutError:
+            raise UnavailableError(
+                f"The registry did not answer within {WAIT_SECONDS} s: try again shortly."
+            ) from None
+
+    def _work(self) -> None:
+        with command_line():  # the remedies in a refusal are for an operator
+            for future, work in iter(self._jobs.get, None):
+                if future.set_running_or_notify_cancel():
+                    try:
+                        future.set_result(work())
+                    except Exception as error:  # noqa: BLE001 - it is raised to whoever waits
+                        future.set_exception(error)
 
     def _refresh(self) -> None:
         before, after = self.champions, self._watcher.champions(self.champions)
@@ -80,11 +117,12 @@ class Models:
             return pinned
         try:
             model = self._watcher.load(name, version)
-            self._watcher.copies.keep(model, as_champion=False)
-        except UnavailableError:
-            if (copy := self._watcher.copies.version(name, version)) is None:
+        except (UnavailableError, NotFoundError):
+            # While the registry is down or empty, the cache stands in for it.
+            cached = self._watcher.cache.version(name, version)
+            if cached is None or (self.registered and not self._watcher.is_registered(cached)):
                 raise
-            model = copy
+            model = cached
         self._remember(model)
         return model
 

@@ -1,14 +1,16 @@
-"""Reads the registry, and decides what may be served. Every call blocks."""
+"""Reads the registry, and loads the version in service of each model. Every call blocks."""
 
+import os
 import time
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import Engine
 
-from schemas.errors import DamagedModelError, NotFoundError, UnavailableError
-from scoring.storage.changes import changes_of_meaning
+from schemas.errors import DamagedModelError, NotFoundError, UnavailableError, UserError
+from scoring.storage.registered import CHAMPION, RegisteredModel
+from scoring.storage.registry import Registry
 from scoring.storage.settings import Settings
 from service.audit import events
 from service.database import database_errors
@@ -17,97 +19,103 @@ from service.models.loaded import LoadedModel
 from service.observability import metrics
 from service.observability.logs import log
 
-if TYPE_CHECKING:
-    from scoring.storage.registry import RegisteredModel, Registry
-
 # A refused version is read again this often, in case its files were restored.
 RETRY_SECONDS = 30
 REFETCH_SECONDS = 3
+# The next look comes within seconds, so a call to MLflow is neither long nor repeated.
+_MLFLOW_DEADLINES = {"MLFLOW_HTTP_REQUEST_TIMEOUT": "5", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
 
 
 class Refusal(NamedTuple):
     reason: str
-    # The version, its fingerprint and the approved version, when it was refused.
-    circumstances: tuple[int, str, int | None]
+    # It stands until then, unless the registry changes first.
+    registered: RegisteredModel
     until: float
 
 
 class RegistryWatcher:
     def __init__(self, settings: Settings, database: Engine) -> None:
-        self._settings, self._database = settings, database
-        self.copies = ModelCache(settings.state_dir / "models")
+        for name, value in _MLFLOW_DEADLINES.items() if settings.tracking_uri else ():
+            os.environ.setdefault(name, value)
+        self._registry, self._database = Registry(settings), database
+        self._site_values = settings.site_values
+        self.cache = ModelCache(settings)
+        # These two are replaced whole, since other threads read them.
+        self.registered: dict[str, RegisteredModel] = {}
         self.refusals: dict[str, Refusal] = {}
 
-    @cached_property
-    def registry(self) -> "Registry":
-        # Imported late: commands that only need keys or accounts should not wait for MLflow.
-        from scoring.storage.registry import Registry
-
-        return Registry(self._settings)
-
-    def champions(self, served: dict[str, LoadedModel]) -> dict[str, LoadedModel]:
+    def champions(self, served: Mapping[str, LoadedModel]) -> dict[str, LoadedModel]:
         """What to serve now. An old version is dropped only once the new one has answered."""
-        entries = {n: e for n, e in self.registry.entries().items() if "champion" in e.aliases}
-        for name in served.keys() - entries.keys():
-            self.copies.forget_champion(name)
+        registered = self._registry.entries()
+        if served and not registered:
+            raise UnavailableError(
+                "The registry is empty, so the versions in state/models are served: check that "
+                "mlruns/ is mounted, or that MLFLOW_TRACKING_URI is right."
+            )
+        self.registered = registered
+        offered = {name: each for name, each in registered.items() if CHAMPION in each.aliases}
+        for name in served.keys() - offered.keys():
+            self.cache.forget_champion(name)
             self._report("model.withdrawn", name, "it has no champion")
-        self.refusals = {name: why for name, why in self.refusals.items() if name in entries}
-        found = (self._champion(name, entry, served.get(name)) for name, entry in entries.items())
+        self.refusals = {name: why for name, why in self.refusals.items() if name in offered}
+        found = (self._champion(each, served.get(name)) for name, each in offered.items())
         return {model.name: model for model in found if model}
 
     def is_registered(self, model: LoadedModel) -> bool:
-        with suppress(NotFoundError):
-            return self.registry.fingerprint(model.name, model.version) == model.sha256
+        """Whether, at the last look, its number still stood for these files."""
+        with suppress(KeyError, NotFoundError):
+            return self.registered[model.name].sha256(model.version) == model.sha256
         return False
 
     def load(self, name: str, version: int) -> LoadedModel:
-        return LoadedModel(version, self.registry.fetch(name, version))
-
-    def _champion(
-        self, name: str, entry: "RegisteredModel", old: LoadedModel | None
-    ) -> LoadedModel | None:
-        version = entry.aliases["champion"]
-        fingerprint = self.registry.fingerprint(name, version)
-        if old and (old.version, old.sha256) == (version, fingerprint):
-            self.refusals.pop(name, None)
-            return old
-        circumstances, refusal = (version, fingerprint, entry.approved), self.refusals.get(name)
-        if refusal and refusal.circumstances == circumstances and time.monotonic() < refusal.until:
-            return old
-        try:
-            if old is None and entry.approved and entry.approved != version:
-                # A new replica must come to the same decision as those that are running.
-                with suppress(DamagedModelError, NotFoundError):
-                    old = self._serve(self.load(name, entry.approved))
-            new = self.load(name, version)
-            if old and version != entry.approved:
-                _require_same_meaning(old, new)
-        except (DamagedModelError, UnavailableError) as error:
-            # Files that cannot be fetched must not hold up the other models.
-            wait = RETRY_SECONDS if isinstance(error, DamagedModelError) else REFETCH_SECONDS
-            until = time.monotonic() + wait
-            self.refusals = self.refusals | {name: Refusal(str(error), circumstances, until)}
-            metrics.failures.labels("model").inc()
-            self._report("model.refused", name, str(error))
-            return old
-        self.refusals.pop(name, None)
-        return self._serve(new)
-
-    def _serve(self, model: LoadedModel) -> LoadedModel:
-        self.copies.keep(model, as_champion=True)
-        self._report("model.served", model.name, f"version {model.version}, {model.sha256}")
+        """Any registered version, which is then cached."""
+        model = self._load(self._registry.entry(name), version)
+        self._keep(model, as_champion=False)
         return model
+
+    def _champion(self, registered: RegisteredModel, old: LoadedModel | None) -> LoadedModel | None:
+        name, refusal = registered.name, self.refusals.get(registered.name)
+        if refusal and refusal.registered == registered and time.monotonic() < refusal.until:
+            return old
+        new, wait = old, RETRY_SECONDS
+        try:
+            version, reason = self._registry.champion(registered)
+            if version and not (old and old.version == version and self.is_registered(old)):
+                new = self._load(registered, version)
+                self._keep(new, as_champion=True)
+                self._report("model.served", name, f"version {version}, {new.sha256}")
+        except (DamagedModelError, NotFoundError) as error:
+            reason = str(error)
+        except UnavailableError as error:  # it must not hold up the other models
+            reason, wait = str(error), REFETCH_SECONDS
+        self.refusals = {other: why for other, why in self.refusals.items() if other != name}
+        if reason:
+            until = time.monotonic() + wait
+            self.refusals = self.refusals | {name: Refusal(reason, registered, until)}
+            if not refusal or refusal.reason != reason:
+                metrics.failures.labels("model").inc()
+                self._report("model.refused", name, reason)
+        return new
+
+    def _load(self, registered: RegisteredModel, version: int) -> LoadedModel:
+        try:
+            stored = self._registry.fetch_from(registered, version)
+        except UnavailableError:
+            if cached := self.cache.exact(version, registered.sha256(version)):
+                return cached
+            raise
+        return LoadedModel(version, stored, self._site_values)
+
+    def _keep(self, model: LoadedModel, *, as_champion: bool) -> None:
+        try:
+            self.cache.keep(model, as_champion=as_champion)
+        except (OSError, UserError) as error:
+            cause = error.strerror if isinstance(error, OSError) else str(error)
+            detail = f"version {model.version} is served from memory only: {cause}"
+            log.error("model.not_cached", {"model": model.name, "detail": detail})
 
     def _report(self, action: str, name: str, detail: str) -> None:
         write = log.error if action == "model.refused" else log.info
         write(action, {"model": name, "detail": detail})
         with suppress(UnavailableError), database_errors():
             events.record_once(self._database, action, name, detail)
-
-
-def _require_same_meaning(old: LoadedModel, new: LoadedModel) -> None:
-    if changes := changes_of_meaning(old.card, new.card):
-        raise DamagedModelError(
-            f"{new.name} version {new.version} is refused, because {'; '.join(changes)}. Once "
-            f"callers are ready, run `corisk promote {new.name} {new.version} --force`."
-        )

@@ -1,5 +1,7 @@
 import shutil
 
+from pipelines.tracking import start_run
+from scoring.mlflow_store import tracking_uri
 from scoring.storage.registry import Registry
 from tests.support.commands import corisk
 from tests.support.versions import redefined, register, stored_model, with_another_unit
@@ -75,3 +77,26 @@ def test_a_moved_home_reads_and_writes_in_its_new_place(settings, tmp_path, monk
     assert corisk("promote", "framingham", register(moved, stored_model(seed=1))).status == 0
     assert Registry(moved).fetch("framingham", 1) == stored_model()
     assert not settings.home.exists()
+
+
+def test_the_embedded_store_reads_as_it_does_through_mlflow(settings):
+    for stored in (stored_model(), stored_model(seed=1), stored_model(), stored_model("cleveland")):
+        register(settings, stored)
+    direct = Registry(settings)
+    direct.client.delete_model_version("framingham", "2")
+    direct.client.create_model_version("framingham", "file:///elsewhere")
+    direct.client.set_model_version_tag("framingham", "3", "force", "true")
+    through = Registry(settings.model_copy(update={"tracking_uri": tracking_uri(settings)}))
+    assert direct.entries() == through.entries()
+    assert list(direct.entry("framingham").versions) == [1, 3]
+    assert direct.fetch("framingham", 3) == through.fetch("framingham", 3) == stored_model()
+
+
+def test_a_report_gets_its_version_s_number_even_after_a_deletion(settings):
+    registry = Registry(settings)
+    for expected in (1, 2, 3):
+        with start_run(registry, settings, "framingham", "test") as run:
+            version, _ = registry.register(stored_model(), run.id, lambda n: b"version %d" % n)
+        assert registry.fetch("framingham", version).report == b"version %d" % expected
+        if version == 2:
+            registry.client.delete_model_version("framingham", "2")

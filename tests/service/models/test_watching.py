@@ -1,6 +1,7 @@
 """The service follows the registry, and refuses what it cannot trust."""
 
 import asyncio
+import errno
 import json
 import pickle
 import shutil
@@ -8,12 +9,13 @@ from dataclasses import replace
 
 import pytest
 
-from schemas.errors import DamagedModelError, NotFoundError
+from schemas.errors import DamagedModelError, NotFoundError, UnavailableError
 from scoring.storage.registry import Registry
 from service.audit import events
 from service.database import open_database
 from service.models import Models
 from tests.support.commands import corisk
+from tests.support.patients import generate
 from tests.support.versions import new_home, register, stored_model, with_another_unit
 
 
@@ -27,7 +29,9 @@ def database(settings):
 
 @pytest.fixture
 def models(settings, database):
-    return refreshed(Models(settings, database))
+    started = refreshed(Models(settings, database))
+    yield started
+    started.close()
 
 
 def refreshed(models):
@@ -77,7 +81,7 @@ def _edit_card(**changes):
             "does not match its card's hash",
         ),
         (lambda folder: (folder / "card.json").write_text("{"), "not JSON"),
-        (_edit_card(format_version=2), "newer format"),
+        (_edit_card(format_version=3), "newer format"),
         (_edit_card(limits=[]), "not the registered one"),
         (stored_model("cleveland").write, "another dataset"),
     ],
@@ -144,3 +148,87 @@ def test_a_tampered_local_copy_is_not_served(settings, database, models):
     altered = replace(stored, card_json=stored.card_json + b" ")
     altered.write(settings.state_dir / "models" / stored.sha256)
     assert list(Models(settings, database).champions) == ["cleveland"]
+
+
+@pytest.mark.parametrize(
+    ("make", "reason"),
+    [
+        (lambda: with_another_unit(stored_model()), "the unit of systolic_bp changes"),
+        (lambda: stored_model(features=["age", "glucose"]), "it also needs glucose"),
+    ],
+)
+def test_a_move_in_the_ui_gets_the_checks_of_promote_everywhere(
+    settings, models, tmp_path, make, reason
+):
+    move_in_the_ui(settings, register(settings, make()))
+    generate(rows=5).to_csv(table := tmp_path / "patients.csv", index=False)
+    assert served(models)["framingham"] == 1
+    assert reason in models.refusals["framingham"]
+    assert "corisk promote framingham 2" in models.refusals["framingham"]
+    assert "with framingham version 1" in corisk("score", "framingham", table).err
+    listed = corisk("models", "--json").json["versions"]
+    assert [each["in_service"] for each in listed if each["model"] == "framingham"] == [True, False]
+
+    Registry(settings).client.set_model_version_tag("framingham", "2", "force", "true")
+    assert (served(models)["framingham"], models.refusals) == (2, {})
+    assert Registry(settings).in_service("framingham") == 2
+
+
+def test_a_rollback_returns_to_what_really_served(settings, models):
+    for seed in (1, 0):
+        move_in_the_ui(settings, version := register(settings, stored_model(seed=seed)))
+        assert served(models)["framingham"] == version
+    for earlier in (2, 1):
+        assert corisk("rollback", "framingham").status == 0
+        assert served(models)["framingham"] == earlier
+
+
+def test_no_step_of_a_forced_promotion_looks_like_a_move_in_the_ui(settings, models, monkeypatch):
+    register(settings, with_another_unit(stored_model()))
+    registry, seen = Registry(settings), []
+    for step in ("set_registered_model_tag", "set_registered_model_alias"):
+
+        def then_look(*arguments, write=getattr(registry.client, step)):  # noqa: B008
+            write(*arguments)
+            seen.append((served(models)["framingham"], models.refusals))
+
+        monkeypatch.setattr(registry.client, step, then_look)
+    registry.promote("framingham", 2)
+    assert seen == [(2, {})] * 3
+    assert registry.entry("framingham").champion_history == [1, 2]
+
+
+def test_a_change_of_champion_is_served_from_memory_when_the_disk_is_full(
+    settings, database, models, monkeypatch
+):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("service.models.cache.write_private", full)
+    corisk("promote", "framingham", register(settings, stored_model(seed=1)))
+    assert (served(models)["framingham"], models.refusals) == (2, {})
+    assert "framingham" not in Models(settings, database).champions  # and never the old version
+    corisk("rollback", "framingham")
+    assert served(models)["framingham"] == 1
+
+
+@pytest.mark.parametrize("recreated", [False, True])
+def test_a_missing_registry_withdraws_nothing(settings, database, models, tmp_path, recreated):
+    shutil.move(settings.mlruns_dir, tmp_path / "unmounted")
+    if recreated:
+        new_home(settings.home)
+    for _ in range(2):
+        restarted = Models(settings, database)
+        with pytest.raises(UnavailableError, match="The registry is empty"):
+            refreshed(restarted)
+        assert list(restarted.champions) == ["cleveland", "framingham"]
+    assert settings.mlruns_dir.exists() == recreated
+
+
+def test_the_version_behind_a_result_opens_after_it_is_withdrawn(settings, models):
+    Registry(settings).client.delete_registered_model("cleveland")
+    assert served(models) == {"framingham": 1}
+    sha256 = stored_model("cleveland").sha256
+    assert asyncio.run(models.that_answered("cleveland", 1, sha256)).sha256 == sha256
+    with pytest.raises(NotFoundError):
+        asyncio.run(models.that_answered("framingham", 1, "0" * 64))

@@ -1,0 +1,121 @@
+"""`corisk.models`, `corisk.promote` and `corisk.rollback`"""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from schemas.card import Card
+from schemas.errors import DamagedModelError, NotFoundError, UserError
+from schemas.usage import option
+from scoring.storage.registry import Registry
+from scoring.storage.settings import Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COLUMNS = "model", "version", "in_service", "aliases", "provenance", "candidate", "inputs", "auroc"
+
+
+@dataclass(frozen=True)
+class Promotion:
+    """A change of champion. `previous` is the version that was in service before it, if any."""
+
+    model: str
+    version: int
+    previous: int | None
+    is_rollback: bool
+    # Why callers of the previous version would be refused or misread.
+    breaks: list[str]
+    # Of both versions, as far as they can be read.
+    cards: dict[int, Card] = field(repr=False)
+
+
+def models() -> "pd.DataFrame":
+    """Every registered version: a row for each, with its aliases and whether it is in service."""
+    import pandas as pd
+
+    return pd.DataFrame(list_versions(), columns=_COLUMNS)
+
+
+def promote(name: str, version: int, *, force: bool = False) -> Promotion:
+    """Make a version the champion. A running service follows within seconds.
+
+    Raises `UserError` if callers of the present champion would be refused or misread, unless
+    `force` is set.
+    """
+    return carry_out(plan(name, version), force=force)
+
+
+def rollback(name: str, *, force: bool = False) -> Promotion:
+    """Return to the version that was in service before the present one.
+
+    Raises `UserError` if that changes a unit, a code or the outcome, unless `force` is set.
+    """
+    return carry_out(plan(name, None), force=force)
+
+
+def list_versions() -> list[dict[str, Any]]:
+    """The rows of `models`, with None for what a version does not have."""
+    registry, rows = Registry(Settings()), []
+    for name, model in registry.entries().items():
+        in_service = registry.champion(model, record=False).version
+        for version, tags in model.versions.items():
+            row = (
+                name,
+                version,
+                version == in_service,
+                [alias for alias, number in model.aliases.items() if number == version],
+                tags.get("provenance", "trained"),
+                tags.get("candidate"),
+                _number(int, tags.get("inputs")),
+                _number(float, tags.get("auroc")),
+            )
+            rows.append(dict(zip(_COLUMNS, row, strict=True)))
+    return rows
+
+
+def plan(name: str, version: int | None) -> Promotion:
+    """Loads and checks a version, and changes nothing. With no version, it plans a rollback."""
+    registry = Registry(Settings())
+    model = registry.entry(name)
+    previous = registry.champion(model, record=False).version
+    target = registry.previous_champion(name) if version is None else version
+    card, cards = registry.checked_card(model, target), {}
+    # Callers of a withdrawn model were written for the last version that it had.
+    in_use = previous or next(reversed(model.champion_history), None)
+    with suppress(DamagedModelError, NotFoundError):
+        cards = {in_use: registry.fetch_from(model, in_use).card} if in_use else {}
+    breaks = registry.breaks(model, in_use, card, rollback=version is None)
+    return Promotion(name, target, previous, version is None, breaks, cards | {target: card})
+
+
+def carry_out(promotion: Promotion, *, force: bool) -> Promotion:
+    """Changes the champion as planned, and records who did so."""
+    from service.audit import events
+    from service.database import open_database
+
+    name, version, breaks = promotion.model, promotion.version, promotion.breaks
+    if breaks and not force:
+        raise UserError(
+            f"With version {version}, callers would get a 422 or a wrong answer, because "
+            f"{'; '.join(breaks)}: add {option('force', True)} once they are ready."
+        )
+    action = "model.rolled_back" if promotion.is_rollback else "model.promoted"
+    detail = f"version {version}, after {promotion.previous or 'none'}" + ", forced" * bool(breaks)
+    settings = Settings()
+    # Opened first, so that a change that cannot be recorded is not made.
+    with open_database(settings) as database:
+        if promotion.is_rollback:
+            Registry(settings).rollback(name)
+        else:
+            Registry(settings).promote(name, version)
+        with database.begin() as connection:
+            events.record(connection, action, name, detail)
+    return promotion
+
+
+def _number(kind: type[float], tag: str | None) -> float | None:
+    """Anyone can edit a tag in MLflow's UI."""
+    with suppress(ValueError):
+        return kind(tag or "")
+    return None

@@ -1,0 +1,113 @@
+"""The MLflow store in the home folder, read without MLflow, which takes seconds to import.
+
+These queries know MLflow's tables, so pyproject.toml bounds its version.
+"""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from schemas.errors import DamagedModelError, UnavailableError
+from scoring.storage.registered import FILES_FOLDER, SHA256_TAG, RegisteredModel
+from scoring.storage.settings import Settings
+from scoring.storage.stored import StoredModel
+
+LOCK_WAIT_SECONDS = 20
+_LOCATION_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "storage_location"),
+    ("model_versions", "source"),
+)
+_VERSION_TAGS = """
+    SELECT name, version, key, value FROM model_version_tags JOIN model_versions USING (name, version)
+    WHERE current_stage != 'Deleted_Internal' ORDER BY name, version
+"""
+
+
+class EmbeddedStore:
+    """A `RegistryReader`. A store that does not exist reads as empty, and is not created."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.database = settings.mlruns_dir / "mlflow.db"
+        self._root = settings.mlruns_dir.as_uri()
+
+    def models(self) -> dict[str, RegisteredModel]:
+        if not self.database.is_file():
+            return {}
+        with self._transaction() as store:
+            if not _has_table(store, "corisk_root"):  # MLflow is still creating the store
+                return {}
+            names = store.execute("SELECT name FROM registered_models ORDER BY name")
+            models = {name: RegisteredModel(name, {}, {}, {}) for (name,) in names}
+            for name, alias, version in store.execute(
+                "SELECT name, alias, version FROM registered_model_aliases"
+            ):
+                models[name].aliases[alias] = version
+            for name, key, value in store.execute(
+                "SELECT name, key, value FROM registered_model_tags"
+            ):
+                models[name].tags[key] = value or ""
+            tags: defaultdict[tuple[str, int], dict[str, str]] = defaultdict(dict)
+            for name, version, key, value in store.execute(_VERSION_TAGS):
+                tags[name, version][key] = value or ""
+        for (name, version), own in tags.items():
+            if SHA256_TAG in own:
+                models[name].versions[version] = own
+        return models
+
+    def read(self, name: str, version: int) -> StoredModel:
+        self.follow_move()
+        with self._transaction() as store:
+            found = store.execute(
+                "SELECT coalesce(storage_location, source) FROM model_versions "
+                "WHERE name = ? AND version = ?",
+                (name, version),
+            ).fetchone()
+        location = urlsplit(found[0] if found else "")
+        if location.scheme != "file":
+            raise DamagedModelError("Its files are not in this store.")
+        return StoredModel.read(Path(url2pathname(location.path), "data", FILES_FOLDER))
+
+    def follow_move(self) -> None:
+        """MLflow stores absolute locations, and would go on using the old folder without a word."""
+        with self._transaction() as store:
+            if _recorded_root(store) == self._root:
+                return
+        with self._transaction("IMMEDIATE") as store:
+            if recorded := _recorded_root(store):
+                for table, column in _LOCATION_COLUMNS:
+                    store.execute(
+                        f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                        f"WHERE substr({column}, 1, length(:old)) = :old",
+                        {"old": f"{recorded}/", "new": f"{self._root}/"},
+                    )
+            store.execute("CREATE TABLE IF NOT EXISTS corisk_root (uri TEXT NOT NULL)")
+            store.execute("DELETE FROM corisk_root")
+            store.execute("INSERT INTO corisk_root VALUES (?)", (self._root,))
+
+    @contextmanager
+    def _transaction(self, kind: str = "DEFERRED") -> Iterator[sqlite3.Connection]:
+        address = f"{self.database.as_uri()}?mode=rw"
+        try:
+            with closing(sqlite3.connect(address, LOCK_WAIT_SECONDS, uri=True)) as store, store:
+                store.execute(f"BEGIN {kind}")
+                yield store
+        except sqlite3.Error as error:
+            raise UnavailableError(
+                f"The MLflow store in mlruns/ cannot be used ({error}): check or restore it."
+            ) from None
+
+
+def _has_table(store: sqlite3.Connection, name: str) -> bool:
+    return bool(store.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone())
+
+
+def _recorded_root(store: sqlite3.Connection) -> str | None:
+    row = _has_table(store, "corisk_root") and store.execute("SELECT uri FROM corisk_root").fetchone()
+    return row[0] if row else None

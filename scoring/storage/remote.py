@@ -1,0 +1,60 @@
+"""The registry at MLFLOW_TRACKING_URI, read through MLflow's client."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from schemas.errors import UnavailableError
+from scoring.mlflow_store import mlflow, mlflow_errors
+from scoring.storage.registered import FILES_FOLDER, SHA256_TAG, RegisteredModel
+from scoring.storage.stored import StoredModel
+
+PAGE = 1000
+
+
+class RemoteStore:
+    """A `RegistryReader`."""
+
+    def __init__(self, client: mlflow.MlflowClient, uri: str) -> None:
+        self._client, self._uri = client, uri
+
+    def models(self) -> dict[str, RegisteredModel]:
+        with mlflow_errors():
+            models = {
+                model.name: RegisteredModel(
+                    model.name, {a: int(v) for a, v in model.aliases.items()}, model.tags, {}
+                )
+                for model in _all(self._client.search_registered_models)
+            }
+            # Read second, so that every version that an alias names is among them.
+            ours = _all(self._client.search_model_versions, f"tags.{SHA256_TAG} LIKE '%'")
+            for version in sorted(ours, key=lambda each: int(each.version)):
+                if version.name in models:
+                    models[version.name].versions[int(version.version)] = version.tags
+        return models
+
+    def read(self, name: str, version: int) -> StoredModel:
+        try:
+            with TemporaryDirectory() as folder, mlflow_errors():
+                root = self._client.get_model_version_download_uri(name, str(version))
+                location = f"{root}/data/{FILES_FOLDER}"
+                if mlflow.artifacts.list_artifacts(location, tracking_uri=self._uri):
+                    mlflow.artifacts.download_artifacts(
+                        location, dst_path=folder, tracking_uri=self._uri
+                    )
+                return StoredModel.read(Path(folder, FILES_FOLDER))
+        except OSError as error:
+            cause = error.strerror or type(error).__name__
+            raise UnavailableError(
+                f"{name} version {version} could not be downloaded ({cause}): check the MLflow "
+                "server and the temporary folder."
+            ) from None
+
+
+def _all(search: Callable[..., Any], condition: str | None = None) -> Iterator[Any]:
+    page = search(condition, max_results=PAGE)
+    yield from page
+    while page.token:
+        page = search(condition, max_results=PAGE, page_token=page.token)
+        yield from page
