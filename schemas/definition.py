@@ -93,7 +93,13 @@ class Population(Document):
     ranges: dict[str, tuple[float, float]] = {}
     # Flags that put a patient outside the population. They are never inputs.
     exclusions: dict[str, ClinicalField] = {}
+    # Flags among the fields that everyone in the population has. A record may leave them out.
+    requires: tuple[str, ...] = ()
     alternatives: tuple[Alternative, ...] = ()
+
+    def only_label(self, name: str) -> str | None:
+        """The one value of a flag that a patient of this population can have, if it says so."""
+        return "no" if name in self.exclusions else "yes" if name in self.requires else None
 
 
 class PublishedFile(Document):
@@ -171,6 +177,8 @@ class Definition(Document):
             raise ValueError("only one field can have each `role`")
         if any(field.type != "flag" for field in self.population.exclusions.values()):
             raise ValueError("the population's exclusions are flags")
+        if any(self.levels.get(name) != 2 for name in self.population.requires):
+            raise ValueError("the population's `requires` names flags among the fields")
         if self.fields.keys() & self.population.exclusions.keys():
             raise ValueError("an exclusion cannot share a field's name")
         if any(SUBJECT in (name, *field.columns) for name, field in self.accepted.items()):

@@ -26,6 +26,9 @@ class QuestionsError(UserError):
         super().__init__("\n".join(["Only you can answer this, so nothing was done:", *listed]))
         self.questions = list(questions)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.questions,)
+
 
 class NotFoundError(UserError):
     pass
@@ -56,3 +59,6 @@ class RefusedError(UserError):
     def __init__(self, problems: Sequence[Problem]) -> None:
         super().__init__(" ".join(map(str, problems)))
         self.problems = list(problems)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.problems,)

@@ -74,6 +74,7 @@ class RecordSchema:
         features: Sequence[str],
         site_values: Mapping[str, str] | None = None,
     ) -> None:
+        self._arguments = definition, list(features), dict(site_values or {})
         self.definition = definition
         self.features = list(features)
         self.needed = definition.needed(features)
@@ -90,7 +91,8 @@ class RecordSchema:
         self._conflicts = Conflicts(definition)
         # Field names may be any text, so the model's attributes are numbered.
         self._attributes = {name: f"field_{i}" for i, name in enumerate(definition.accepted)}
-        self._spare = {self._attributes[n]: n for n in definition.fields if n not in self.needed}
+        taken = {*self.needed, *definition.population.requires}
+        self._spare = {self._attributes[n]: n for n in definition.fields if n not in taken}
         self._pick = itemgetter(*(self._attributes[name] for name in features), SUBJECT)
         self._has_relations = bool(self._conflicts.names or self._derived or self.site_values)
         declarations: dict[str, Any] = {
@@ -105,6 +107,10 @@ class RecordSchema:
         )
         self._validate = self.model.__pydantic_validator__.validate_python
         self._most_keys = len(definition.aliases) + MAX_PROBLEMS
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # A generated Pydantic model cannot be pickled, so another process builds its own.
+        return type(self), self._arguments
 
     def check(self, payload: object) -> Record:
         """Validate one parsed JSON record, or raise `RefusedError` with every broken rule."""
@@ -282,7 +288,7 @@ class RecordSchema:
         if field.type == "number":
             annotation = number_type(field, *self.definition.bounds(name))
         else:
-            annotation = choice_type(field, excluding=name in self.definition.population.exclusions)
+            annotation = choice_type(field, self.definition.population.only_label(name))
         is_filled_in = name in self._derived or name in self.site_values
         return annotation | None if is_filled_in or self.may_be_null(name) else annotation
 

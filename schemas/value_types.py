@@ -37,10 +37,10 @@ def _passing_zero(value: object, validate: Any) -> Any:
     return 0.0 if value == 0 and not isinstance(value, bool) else validate(value)
 
 
-def choice_type(field: ClinicalField, *, excluding: bool) -> Any:
-    """A label or code, as its position. With `excluding`, only "no" is accepted."""
+def choice_type(field: ClinicalField, only: str | None) -> Any:
+    """A label or code, as its position. Any label but `only` is outside the population."""
     positions = field.positions
-    allowed = {"no": field.codes["no"]} if excluding else field.codes
+    allowed = {only: field.codes[only]} if only else field.codes
     longest = max(map(len, positions)) + MAX_PADDING
 
     # Few codes are in use, so each is worked out once. True == 1, so the type counts.
@@ -50,7 +50,7 @@ def choice_type(field: ClinicalField, *, excluding: bool) -> Any:
         position = positions.get(normalise(value)) if is_short else None
         if position is None:
             raise PydanticCustomError("category", "not a known category")
-        if position and excluding:
+        if only and position != positions[only]:
             raise PydanticCustomError("excluded", "outside the population")
         return position
 

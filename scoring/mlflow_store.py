@@ -36,7 +36,6 @@ logging.getLogger("mlflow").setLevel(logging.ERROR)
 logging.getLogger("alembic").setLevel(logging.WARNING)
 
 
-
 def tracking_uri(settings: Settings) -> str:
     """MLFLOW_TRACKING_URI, or else the address of the store in the home folder."""
     embedded = URL.create("sqlite", database=str(EmbeddedStore(settings).database))

@@ -46,7 +46,9 @@ def _change_champion(name: str, version: int | None, *, force: bool, as_json: bo
     carry_out(promotion, force=force)
     remark(f"{name} version {promotion.version} is the champion.")
     if as_json:
-        figures = {n: card.evidence and card.evidence.summary() for n, card in promotion.cards.items()}
+        figures = {
+            n: card.evidence and card.evidence.summary() for n, card in promotion.cards.items()
+        }
         print_json(
             {"model": name, "version": promotion.version, "previous": promotion.previous}
             | {"figures": figures}

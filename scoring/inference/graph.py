@@ -2,12 +2,16 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import onnxruntime
 
 from schemas.arrays import Floats
 from schemas.errors import DamagedModelError
 
 onnxruntime.disable_telemetry_events()
+
+# A graph's explanation can hold thousands of numbers for each patient.
+EXPLAINED_AT_ONCE = 512
 
 
 class GraphOutputs(NamedTuple):
@@ -45,5 +49,10 @@ class Graph:
     def run(self, inputs: Floats, *, explain: bool = True) -> GraphOutputs:
         """All that the graph offers, less the contributions unless `explain`."""
         names = self._explained if explain else self._plain
-        outputs = self._session.run(names, {"inputs": inputs})
+        if explain and len(inputs) > EXPLAINED_AT_ONCE:
+            parts = np.split(inputs, range(EXPLAINED_AT_ONCE, len(inputs), EXPLAINED_AT_ONCE))
+            results = [self._session.run(names, {"inputs": part}) for part in parts]
+            outputs = list(map(np.concatenate, zip(*results, strict=True)))
+        else:
+            outputs = self._session.run(names, {"inputs": inputs})
         return GraphOutputs(**dict(zip(names, outputs, strict=True)))

@@ -10,16 +10,21 @@ from schemas.fields import index_tokens, normalise
 def changes_of_meaning(old: Card, new: Card) -> list[str]:
     """Changes after which a record that was sent before would be misread or refused."""
     changes = [] if has_same_outcome(old, new) else ["the outcome changes"]
-    return changes + list(_changes_of_fields(old.definition, new.definition))
+    return changes + changes_of_fields(old, new)
+
+
+def changes_of_fields(old: Card, new: Card) -> list[str]:
+    """The changes of meaning that lie in the fields, whatever becomes of the outcome."""
+    return list(_changes_of_fields(old.definition, new.definition))
 
 
 def has_same_outcome(old: Card, new: Card) -> bool:
-    before, after = old.definition.outcome, new.definition.outcome
-    return (
-        (before.label, before.horizon_years) == (after.label, after.horizon_years)
-        and _tokens(before.positive) == _tokens(after.positive)
-        and _tokens(before.columns) <= _tokens(after.columns)
-    )
+    return old.definition.outcome.label == new.definition.outcome.label and _is_read_alike(old, new)
+
+
+def is_reworded(old: Card, new: Card) -> bool:
+    """Whether the outcomes differ in their labels only."""
+    return old.definition.outcome.label != new.definition.outcome.label and _is_read_alike(old, new)
 
 
 def new_demands(old: Card, new: Card) -> list[str]:
@@ -32,8 +37,28 @@ def new_demands(old: Card, new: Card) -> list[str]:
         for name in before.fields
         if name in after.fields and not _covers(after.bounds(name), before.bounds(name))
     ]
-    demands = {"it also needs": needed, "it narrows the range of": narrowed}
+    essential = [
+        name
+        for name in after.needed(new.features)
+        if name in known and after.is_essential(name) and not before.is_essential(name)
+    ]
+    demands = {
+        "it also needs": [name for name in needed if name not in after.optional],
+        "it narrows the range of": narrowed,
+        "it no longer takes null for": essential,
+    }
     return [f"{demand} {', '.join(names)}" for demand, names in demands.items() if names]
+
+
+def _is_read_alike(old: Card, new: Card) -> bool:
+    before, after = old.definition.outcome, new.definition.outcome
+    if before.horizon_years != after.horizon_years:
+        return False
+    # An equation names no column, so only its label says what its outcome is.
+    return not before.columns or (
+        _tokens(before.positive) == _tokens(after.positive)
+        and _tokens(before.columns) <= _tokens(after.columns)
+    )
 
 
 def _changes_of_fields(before: Definition, after: Definition) -> Iterator[str]:

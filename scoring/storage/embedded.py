@@ -25,7 +25,8 @@ _LOCATION_COLUMNS = (
     ("model_versions", "source"),
 )
 _VERSION_TAGS = """
-    SELECT name, version, key, value FROM model_version_tags JOIN model_versions USING (name, version)
+    SELECT name, version, key, value FROM model_version_tags
+    JOIN model_versions USING (name, version)
     WHERE current_stage != 'Deleted_Internal' ORDER BY name, version
 """
 
@@ -109,5 +110,7 @@ def _has_table(store: sqlite3.Connection, name: str) -> bool:
 
 
 def _recorded_root(store: sqlite3.Connection) -> str | None:
-    row = _has_table(store, "corisk_root") and store.execute("SELECT uri FROM corisk_root").fetchone()
+    row = (
+        _has_table(store, "corisk_root") and store.execute("SELECT uri FROM corisk_root").fetchone()
+    )
     return row[0] if row else None

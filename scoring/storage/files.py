@@ -1,5 +1,6 @@
 """Writes a file whole or not at all."""
 
+import errno
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from schemas.errors import UserError
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -34,6 +37,10 @@ def replacing(path: Path, *, parents: bool = False, private: bool = False) -> It
                 shutil.copymode(target, draft)
             yield file
         draft.replace(target)
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        raise UserError(f"{path} cannot be written ({error.strerror}): make room for it.") from None
     finally:
         draft.unlink(missing_ok=True)
 

@@ -1,6 +1,5 @@
 """What the registry holds about each model, and the interface through which it is read."""
 
-from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 from schemas.errors import NotFoundError

@@ -61,7 +61,7 @@ class Registry:
     def entry(self, name: str) -> RegisteredModel:
         if entry := self.entries().get(name):
             return entry
-        raise NotFoundError(f"There is no model {name!r}: see {command('models')}.")
+        raise NotFoundError(f"There is no model {name!r}: see {command('models')}, or use {command('train')}.")
 
     def aliases(self) -> dict[str, dict[str, int]]:
         return {name: entry.aliases for name, entry in self.entries().items()}
@@ -70,7 +70,7 @@ class Registry:
         return self.in_service(name)
 
     def fetch(self, name: str, version: int) -> StoredModel:
-        """A version's files, or `DamagedModelError` if they are not the ones that were registered."""
+        """A version's files, or `DamagedModelError` if they are not the registered ones."""
         return self.fetch_from(self.entry(name), version)
 
     def fetch_from(self, model: RegisteredModel, version: int) -> StoredModel:
@@ -93,6 +93,10 @@ class Registry:
             remedy = f"use {command('promote')}, or see {command('models')}"
             raise NotFoundError(refusal or f"{name!r} has no champion: {remedy}.")
         return version
+
+    def refusal(self, name: str) -> str | None:
+        """Why the version in service is not the one that the champion alias names, if it is not."""
+        return self.champion(self.entry(name), record=False).refusal
 
     def champion(self, model: RegisteredModel, *, record: bool = True) -> Champion:
         """The rule behind `in_service`: an alias moved in MLflow gets the checks of a promotion.
@@ -143,7 +147,9 @@ class Registry:
         with suppress(DamagedModelError, NotFoundError):
             if old is not None:
                 before = self.fetch_from(model, old).card
-                return changes_of_meaning(before, new) + ([] if rollback else new_demands(before, new))
+                return changes_of_meaning(before, new) + (
+                    [] if rollback else new_demands(before, new)
+                )
         return []
 
     def register(
@@ -203,7 +209,9 @@ class Registry:
         while earlier and (earlier[-1] == alias or earlier[-1] not in model.versions):
             earlier.pop()
         if not earlier:
-            raise NotFoundError(f"{model.name!r} has no earlier champion: use {command('promote')}.")
+            raise NotFoundError(
+                f"{model.name!r} has no earlier champion: use {command('promote')}."
+            )
         return earlier
 
     @cached_property

@@ -37,7 +37,9 @@ class RegistryWriter:
         card, client = stored.card, self._client
         self._upload(replace(stored, report=report(likely)) if report else stored, run_id)
         try:
-            client.create_registered_model(card.definition.name, None, card.definition.outcome.label)
+            client.create_registered_model(
+                card.definition.name, None, card.definition.outcome.label
+            )
         except mlflow.MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
@@ -91,7 +93,11 @@ class RegistryWriter:
 
 def _tags(stored: StoredModel) -> dict[str, str]:
     card = stored.card
-    tags = {SHA256_TAG: stored.sha256, "provenance": card.provenance, "inputs": str(len(card.inputs))}
+    tags = {
+        SHA256_TAG: stored.sha256,
+        "provenance": card.provenance,
+        "inputs": str(len(card.inputs)),
+    }
     if card.training:
         tags["candidate"] = card.training.candidate["name"]
     if card.evidence and "auroc" in card.evidence.metrics:

@@ -74,7 +74,9 @@ class Models:
 
     def card_of(self, name: str, version: int) -> Card:
         """The card of any version. It blocks."""
-        return (self._watcher.cache.version(name, version) or self._watcher.load(name, version)).card
+        return (
+            self._watcher.cache.version(name, version) or self._watcher.load(name, version)
+        ).card
 
     async def refresh(self) -> None:
         """Looks at the registry once, and raises `UnavailableError` if it cannot be used."""
