@@ -61,7 +61,9 @@ class Registry:
     def entry(self, name: str) -> RegisteredModel:
         if entry := self.entries().get(name):
             return entry
-        raise NotFoundError(f"There is no model {name!r}: see {command('models')}, or use {command('train')}.")
+        raise NotFoundError(
+            f"There is no model {name!r}: see {command('models')}, or use {command('train')}."
+        )
 
     def aliases(self) -> dict[str, dict[str, int]]:
         return {name: entry.aliases for name, entry in self.entries().items()}
