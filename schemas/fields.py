@@ -7,7 +7,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Literal, Self, TypeAlias, TypeVar
+from string import ascii_lowercase
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 from pydantic import PositiveFloat, model_validator
 
@@ -27,7 +28,11 @@ FLAG_CODES: dict[str, tuple[Code, ...]] = {
 }
 # What files write for "not measured", unless a field has it as a label.
 UNMEASURED_TOKENS = frozenset(
-    ("", "?", "-", "--", ".", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "null", "\\n", "missing")
+    {"", "?", "-", "--", ".", "na", "n/a", "n.a", "<na>", "nan", "nat", "null", "\\n", "missing"}
+    # Spreadsheets' errors, one of which SPSS writes for a missing value.
+    | {"#n/a", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#nv", "#leer!"}
+    # The missing values of SPSS, Stata and SAS, and empty text from SAS as pandas writes it.
+    | {"sysmis", "$sysmis", "._", *(f".{letter}" for letter in ascii_lowercase), "b''"}
 )
 # Other keyboards' forms of ASCII characters. NFKC would also turn 10² into 102.
 ASCII_FORMS = str.maketrans(
@@ -38,6 +43,12 @@ ASCII_FORMS = str.maketrans(
     | dict.fromkeys((0, 0x200B, 0x200E, 0x200F, 0xFEFF))
 )
 _NEEDLESS_ENDING = re.compile(r"(-?\d+)\.0+|(.*[^\W\d])\.")
+_BOUND = re.compile(r"(?:[<>≤≥]=?|=[<>]) ?(.+)|(.*\d) ?\+")
+_TITRE = re.compile(r"1 ?[:/] ?(\d+)")
+_PAIR = re.compile(r"([\d.,]+) ?/ ?([\d.,]+)")
+_PLAIN_NUMBER = re.compile(r"-?(\d+(\.\d+)?|\.\d+)", re.ASCII)
+_PARTS_OF_A_PRESSURE = {"systolic_bp": 1, "diastolic_bp": 2}
+MAX_NUMBER_LENGTH = 80
 
 
 def normalise(code: object) -> str:
@@ -53,7 +64,7 @@ def normalise(code: object) -> str:
 
 
 def index_tokens(codes: Mapping[str, Iterable[Code]]) -> dict[str, str]:
-    """The name that each spelling stands for. A name also stands for itself."""
+    """The name that each token stands for. A name also stands for itself."""
     names: dict[str, str] = {}
     for name, others in codes.items():
         for code in (name, *others):
@@ -62,6 +73,13 @@ def index_tokens(codes: Mapping[str, Iterable[Code]]) -> dict[str, str]:
                     f"{code!r} stands for both {names[normalise(code)]!r} and {name!r}"
                 )
     return names
+
+
+class Reading(NamedTuple):
+    """The number that a text stands for, and whether the text gave it only as a bound."""
+
+    number: float
+    is_bound: bool
 
 
 class ClinicalField(Document):
@@ -89,6 +107,12 @@ class ClinicalField(Document):
     unit_offsets: dict[str, float] = {}
     # A zero lies apart from the other values: it is accepted, and has an effect of its own.
     zero_apart: bool = False
+    # Texts that stand for a number, as "not detected" may stand for 0.
+    readings: dict[str, float] = {}
+    # It is written as a dilution: 1:80 is read as 80.
+    titre: bool = False
+    # A column that holds two numbers, such as 120/80, and which of the two this field is.
+    pair: tuple[str, Literal[1, 2]] | None = None
 
     # Each label with its published codes. A flag may add codes for "no" and "yes".
     categories: dict[str, tuple[Code, ...]] = {}
@@ -128,8 +152,8 @@ class ClinicalField(Document):
             raise ValueError("a number has no `categories`")
         if self.type == "flag" and not self.categories.keys() <= FLAG_CODES.keys():
             raise ValueError("a flag's `categories` are `no` and `yes`")
-        if self.type != "number" and self.range:
-            raise ValueError("only a number has a `range`")
+        if self.type != "number" and (self.range or self.readings or self.titre or self.pair):
+            raise ValueError("only a number has a `range`, `readings`, a `titre` or a `pair`")
         if self.range and self.range[0] >= self.range[1]:
             raise ValueError("`range` is [lowest, highest]")
         index_tokens(self.codes)
@@ -152,7 +176,7 @@ class ClinicalField(Document):
 
     @cached_property
     def positions(self) -> dict[str, float]:
-        """What a model sees for each accepted spelling."""
+        """What a model sees for each accepted token."""
         place = {label: float(position) for position, label in enumerate(self.labels)}
         return {code: place[label] for code, label in index_tokens(self.codes).items()}
 
@@ -161,6 +185,39 @@ class ClinicalField(Document):
         token = normalise(label)
         is_word = token in map(normalise, self.labels) or not token.isdecimal()
         return self.positions.get(token, math.nan) if is_word else math.nan
+
+    def read_text(self, text: str) -> Reading | None:
+        """The number behind a text such as <0.01, 55% or 1:80. None for any other, even "55".
+
+        >>> ClinicalField(type="number", label="EF", unit="%").read_text("> 55 %")
+        Reading(number=55.0, is_bound=True)
+        """
+        if len(text) > MAX_NUMBER_LENGTH:
+            return None
+        token = normalise(text)
+        if token in self.numbers_by_token:
+            return Reading(self.numbers_by_token[token], is_bound=False)
+        digits, is_bound = self.without_notation(token)
+        is_number = digits != token and _PLAIN_NUMBER.fullmatch(digits)
+        return Reading(float(digits), is_bound) if is_number else None
+
+    def without_notation(self, token: str) -> tuple[str, bool]:
+        """A normalised text without its unit, sign or other half, and whether it was a bound."""
+        if self.unit:
+            token = token.removesuffix(normalise(self.unit)).rstrip() or token
+        if bound := _BOUND.fullmatch(token):
+            token = bound[1] or bound[2]
+        part = self.pair[1] if self.pair else _PARTS_OF_A_PRESSURE.get(self.standard or "")
+        if part and (pair := _PAIR.fullmatch(token)):
+            token = pair[part]
+        elif self.titre and (titre := _TITRE.fullmatch(token)):
+            token = titre[1]
+        return token, bool(bound)
+
+    @cached_property
+    def numbers_by_token(self) -> dict[str, float]:
+        """`readings`, by normalised text."""
+        return {normalise(text): number for text, number in self.readings.items()}
 
     @property
     def units(self) -> list[str]:

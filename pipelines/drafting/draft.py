@@ -16,11 +16,12 @@ from pipelines.drafting.kinds import draft_column, holds_dates
 from pipelines.drafting.leaks import find_leaks
 from pipelines.drafting.outcome import draft_outcome, split_lists
 from pipelines.tables.cells import Cells, Table
-from pipelines.tables.cohort import cohort_of, file_sha256, refuse_ragged
-from pipelines.tables.decoding import number_patients
+from pipelines.tables.cohort import cohort_of, refuse_ragged
 from pipelines.tables.formats import Expected, name_key, open_table
+from pipelines.tables.groups import number_patients, read_keys
 from pipelines.tables.header import HeaderIndex
 from pipelines.tables.numbers import AmbiguousNumberError, NumberReader
+from pipelines.tables.source import TableSource
 from schemas.catalogue import built_in_names
 from schemas.definition import NAME_PATTERN, SUBJECT, Definition, Source
 from schemas.errors import UserError
@@ -72,7 +73,7 @@ def draft_dataset(request: DraftOptions, settings: Settings, *, replace: bool = 
     expected = Expected(frozenset([name_key(request.target)]), request.encoding)
     with open_table(request.data, expected) as table:
         cells = table.whole()
-    index = HeaderIndex(table.header)
+    index = HeaderIndex(table.header, cells)
     target = index.require([request.target])
     refuse_ragged(cells)
     reader = NumberReader(table, cells)
@@ -91,14 +92,14 @@ def draft_dataset(request: DraftOptions, settings: Settings, *, replace: bool = 
         source=Source(path=_stored_path(request.data, settings), encoding=request.encoding),
         fields=_kept_fields(columns),
     )
-    cohort = cohort_of(definition, table, cells, file_sha256(request.data))
+    cohort = cohort_of(definition, table, cells, TableSource(request.data))
     leaks = find_leaks(cohort)
     for column in columns:
         column.left_out = leaks.certain.get(column.name, column.left_out)
         column.doubts = leaks.doubtful.get(column.name, [])
     if leaks.certain:
         definition = Definition(**definition.model_dump() | {"fields": _kept_fields(columns)})
-        cohort = cohort_of(definition, table, cells, cohort.sha256)
+        cohort = cohort_of(definition, table, cells, TableSource(request.data))
     with replacing(path, parents=True) as file:
         file.write(write_document(definition, columns).encode())
     return Draft(path, cohort, columns)
@@ -144,8 +145,7 @@ def _draft_columns(
     key = choose_group(list(identifiers.values())) if group is None else others[group]
     patients = np.arange(len(cells))
     if key:
-        known = number_patients(key.distinct)
-        patients = np.where(known < 0, patients + len(cells), known)
+        patients = number_patients(read_keys(cells.columns[key._place]))
 
     columns = []
     for place, contents in others.items():

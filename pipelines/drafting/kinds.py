@@ -8,8 +8,8 @@ import numpy as np
 from pipelines.drafting.column import Contents, DraftColumn
 from pipelines.drafting.names import suggests_sex
 from pipelines.drafting.outliers import missing_codes, plausible_range, stands_apart
-from pipelines.tables.cohort import counted
-from pipelines.tables.decoding import MISREAD_SHARE, listed
+from pipelines.tables.misreads import MISREAD_SHARE
+from pipelines.tables.phrases import counted, listed
 from schemas.arrays import Floats, Ints
 from schemas.fields import FLAG_CODES, ClinicalField, Code, index_tokens, normalise
 

@@ -8,7 +8,7 @@ import numpy as np
 from pipelines.cohort import Cohort
 from pipelines.drafting.names import suggests_follow_up
 from pipelines.drafting.strength import REPRODUCES, Strength, reproducing_rules, strength_of
-from pipelines.tables.decoding import listed
+from pipelines.tables.phrases import listed
 
 VERY_STRONG_AUROC = 0.85
 # How closely a flag must follow a follow-up time to be taken for that time's event.

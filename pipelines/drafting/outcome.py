@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 
 from pipelines.drafting.column import Contents
 from pipelines.drafting.kinds import FEWEST_OWNERS, FEWEST_OWNERS_OF_A_NOTE, FLAG_LABELS
-from pipelines.tables.decoding import listed
+from pipelines.tables.phrases import listed
 from schemas.definition import OutcomeDefinition
 from schemas.errors import UserError
 from schemas.fields import Code, normalise

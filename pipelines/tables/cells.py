@@ -1,7 +1,7 @@
 """A table as text, whatever its format, so that one set of rules reads them all."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from pipelines.tables import limits
 from schemas.arrays import Ints, Mask
 from schemas.errors import UserError
+from schemas.fields import normalise
 
 Texts: TypeAlias = Any  # an Arrow array of strings, without nulls
 
@@ -34,6 +35,7 @@ class Cells:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
+        """The rows of all the parts, in order."""
         by_column = zip(*(part.columns for part in parts), strict=True)
         return cls(
             [pa.concat_arrays(pieces) for pieces in by_column],
@@ -42,6 +44,7 @@ class Cells:
         )
 
     def only(self, kept: Mask) -> Self:
+        """These rows only."""
         if kept.all():
             return self
         mask = pa.array(kept)
@@ -60,6 +63,12 @@ class Table:
     length: int
     # Whether the format makes the point in 1.234 a decimal mark.
     decimal_point: Literal["always", "usually", "unknown"] = "always"
+    # Where a file has value labels, its cells hold them. By column, this has each label's code.
+    codes: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
+    # What the reader should be told, such as which sheet this is.
+    notes: Sequence[str] = ()
+    # A DataFrame's rows are answered by position, so none may be skipped.
+    keeps_empty_rows: bool = False
 
     def __post_init__(self) -> None:
         limits.require_within(limits.MAX_COLUMNS, len(self.header), "columns")
@@ -72,7 +81,7 @@ class Table:
         size = max(BATCH_CELLS // len(self.header), MIN_BATCH_ROWS)
         is_empty = True
         for batch in _gathered(self.parts, size):
-            filled = batch.only(~_without_data(batch, self.header))
+            filled = batch if self.keeps_empty_rows else _with_data(batch, self.header)
             if len(filled):
                 is_empty = False
                 yield filled
@@ -80,6 +89,7 @@ class Table:
             raise UserError("The table has no rows under its header: export it again.")
 
     def whole(self) -> Cells:
+        """All the rows that hold anything, at once."""
         limits.require_within(limits.MAX_CELLS, self.length * len(self.header), "cells")
         return Cells.joined(list(self.batches()))
 
@@ -92,11 +102,17 @@ class Distinct(NamedTuple):
 
     @classmethod
     def of(cls, column: Texts) -> Self:
+        """Finds the different texts of a column."""
         encoded = column.dictionary_encode()
         return cls(pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy())
 
+    def tokens(self) -> list[str]:
+        """Each of the texts, normalised."""
+        return [normalise(text) for text in self.texts.to_pylist()]
+
 
 def as_mask(flags: Any) -> Mask:
+    """An Arrow array of booleans, for NumPy."""
     mask: Mask = flags.to_numpy(zero_copy_only=False, writable=True)
     return mask
 
@@ -112,8 +128,8 @@ def _gathered(parts: Iterable[Cells], size: int) -> Iterator[Cells]:
         yield Cells.joined(waiting)
 
 
-def _without_data(cells: Cells, header: Sequence[str]) -> Mask:
-    """Empty rows, and the header again, as files that were joined have it."""
+def _with_data(cells: Cells, header: Sequence[str]) -> Cells:
+    """Skips empty rows, and the header again, as files that were joined have it."""
     found = np.zeros(len(cells), dtype=bool)
     for wanted in ([""] * len(header), header):
         rows = np.arange(len(cells))
@@ -123,4 +139,4 @@ def _without_data(cells: Cells, header: Sequence[str]) -> Mask:
             if not rows.size:
                 break
         found[rows] = True
-    return found
+    return cells.only(~found)

@@ -1,25 +1,27 @@
 """Reads a table as the cohort that a model is trained on."""
 
-import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from pipelines.cohort import Cohort
+from pipelines.tables.batches import RAGGED
 from pipelines.tables.cells import Cells, Table
-from pipelines.tables.decoding import MISREAD_RULES, Decoder, expected_of, listed
-from pipelines.tables.formats import open_table
-from pipelines.tables.groups import group_rows
-from pipelines.tables.patients import RAGGED
+from pipelines.tables.decoding import Decoder, names_in
+from pipelines.tables.misreads import MISREAD_RULES
+from pipelines.tables.outcomes import require_follow_up
+from pipelines.tables.phrases import counted, listed
 from pipelines.tables.published import TableUnavailableError, fetch_published
-from schemas.arrays import Ints
-from schemas.definition import Definition
+from pipelines.tables.rows import NO_SITE, RowFacts
+from pipelines.tables.source import TableSource
+from schemas.arrays import Floats, Mask
+from schemas.definition import Definition, ScoreColumn
 from schemas.errors import UserError
 from schemas.records import RecordSchema
-from scoring.statistics.outcome import BinaryOutcome
+from schemas.usage import option
 from scoring.storage.settings import Settings
 
 # Nested five-fold cross-validation then still has a few of each class in every inner fold.
@@ -29,108 +31,137 @@ MIN_PER_CLASS = 20
 def load_cohort(
     definition: Definition,
     settings: Settings,
-    path: Path | None = None,
-    encoding: str = "utf-8",
+    source: TableSource | None = None,
     fields: Sequence[str] = (),
+    old_fields: Sequence[str] = (),
 ) -> Cohort:
-    """From `path`, or else from the definition's own table or the published one.
+    """The cohort in `source`, or else in the definition's own table or the published one.
 
     When `fields` are named, the table may lack the others.
     """
-    source, rows = definition.source, None
-    if path is None and source.path:
-        path = Path(os.path.normpath(settings.datasets_dir / Path(source.path).expanduser()))
-        encoding = source.encoding if encoding == "utf-8" else encoding
-        if not path.is_file():
-            raise TableUnavailableError(
-                f"The table of {definition.name} is no longer at {path}: put it back, "
-                "correct `source.path` in its definition, or pass `--data`."
-            )
-    elif path is None:
+    if isinstance(fields, str):
+        source, fields = source and TableSource(source, fields), old_fields
+    elif isinstance(source, Path):
+        source = TableSource(source)
+    rows = None
+    if source is None and definition.source.path:
+        source = _own_table(definition, definition.source.path, settings)
+    elif source is None:
         path, published = fetch_published(definition, settings)
-        rows, encoding = published.rows, "utf-8"
-    with open_table(path, expected_of(definition, encoding)) as table:
+        source, rows = TableSource(path), published.rows
+    with source.open(names_in(definition), definition.source.header) as table:
         cells = table.whole()
     if rows:
         cells = cells.only(np.arange(len(cells)) < rows)
-    return cohort_of(definition, table, cells, file_sha256(path), fields)
+    return cohort_of(definition, table, cells, source, fields)
 
 
 def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return TableSource(path).sha256()
 
 
 def cohort_of(
-    definition: Definition, table: Table, cells: Cells, sha256: str, needed: Sequence[str] = ()
+    definition: Definition,
+    table: Table,
+    cells: Cells,
+    source: TableSource,
+    needed: Sequence[str] = (),
 ) -> Cohort:
-    """A value that breaks a rule becomes missing, and its row stays."""
-    decoder = Decoder(RecordSchema(definition, needed or list(definition.fields)), table, cells)
+    """The cohort in a table that has been read. A value that breaks a rule becomes missing."""
+    needed = needed or list(definition.fields)
+    decoder = Decoder(RecordSchema(definition, needed), table, cells, source)
     refuse_ragged(cells)
-    fields, notes = {}, []
-    outside = np.zeros(len(cells), dtype=bool)
-    for name in decoder.places:
-        fields[name], problems = decoder.field(name, cells)
-        for problem, rows in problems.items():
-            outside |= rows & (problem.rule == "population")
-        if lost := sum(rows.sum() for p, rows in problems.items() if p.rule in MISREAD_RULES):
-            notes.append(f"{name}: {counted(lost, 'impossible or unknown value')} became missing.")
-    y, _ = decoder.outcome(cells)
-    decoder.refuse_if_misread(len(cells))
+    columns, outside, notes = _inputs(decoder, cells)
+    facts = RowFacts(decoder, definition, cells)
+    decoder.misreads.refuse_if_many(len(cells))
+    _require_columns(decoder)
+    require_follow_up(definition.outcome, facts.outcomes_of_patients())
 
-    X = pd.DataFrame(fields).reindex(columns=list(definition.fields))
-    patients = decoder.patients(cells)
-    if definition.group and patients is None:
-        raise UserError(
-            f"The table has no column {definition.group!r} to tell patients apart: add it, "
-            "or remove `group` from the definition."
-        )
-    X.index = group_rows(X, patients)
-    unknown = np.isnan(y)
-    for left_out, why in ((unknown, "with no known outcome"), (outside, "outside the population")):
-        if left_out.any():
-            count, first = counted(left_out.sum(), "row"), cells.rows[left_out][0]
-            notes.append(f"Left out {count} {why} (the first is row {first}).")
-    kept = ~(unknown | outside)
-    X, events = X[kept], y[kept].astype(np.intp)
-    _require_events(X, events)
-    return Cohort(
-        definition,
-        X,
-        BinaryOutcome(events),
-        X.index.to_numpy(),
-        np.flatnonzero(kept),
-        sha256,
-        notes=notes + _describe(X[list(needed or X)]),
-    )
+    reasons = facts.outcomes.unknown | {"outside the population": outside}
+    if facts.site is not None:
+        reasons["with no site"] = facts.site == NO_SITE
+    cohort = facts.cohort(columns, reasons, source.sha256(), decoder.notes + notes)
+    _require_events(cohort)
+    return replace(cohort, notes=[*cohort.notes, *_describe(cohort, needed)])
 
 
 def refuse_ragged(cells: Cells) -> None:
+    """Refuses a table with a row whose cells do not line up with the header."""
     if cells.ragged.any():
         raise UserError(f"Row {cells.rows[cells.ragged][0]} cannot be read. {RAGGED}")
 
 
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+def _own_table(definition: Definition, stored: str, settings: Settings) -> TableSource:
+    path = Path(os.path.normpath(settings.datasets_dir / Path(stored).expanduser()))
+    if not path.is_file():
+        raise TableUnavailableError(
+            f"The table of {definition.name} is no longer at {path}: put it back, "
+            f"correct `source.path` in its definition, or pass {option('data')}."
+        )
+    return TableSource(path, definition.source.encoding, definition.source.sheet)
 
 
-def _require_events(X: pd.DataFrame, y: Ints) -> None:
-    events, others = (X.index[y == side].nunique() for side in (1, 0))
+def _inputs(decoder: Decoder, cells: Cells) -> tuple[dict[str, Floats], Mask, list[str]]:
+    """Every field's column, the rows that are outside the population, and notes on the values."""
+    decoded = decoder.decode(cells)
+    checked = decoder.schema.check_columns(decoded.columns, len(cells))
+    columns, outside = checked.columns, np.zeros(len(cells), dtype=bool)
+    lost = dict.fromkeys(columns, 0)
+    for problem, rows in (*decoded.problems.items(), *checked.problems.items()):
+        if problem.rule == "population":
+            outside |= rows
+        elif problem.rule in MISREAD_RULES:
+            lost[problem.field] += int(rows.sum())
+            columns[problem.field] = np.where(rows, np.nan, columns[problem.field])
+    notes = [
+        f"{name}: {counted(count, 'impossible or unknown value')} became missing."
+        for name, count in lost.items()
+        if count
+    ]
+    for (kind, name, _, sources), rows in (decoded.warnings | checked.warnings).items():
+        how = "read at a bound" if kind == "bound" else f"derived from {listed(sources)}"
+        notes.append(f"{name}: {counted(int(rows.sum()), 'value')} {how}.")
+    return columns, outside, notes
+
+
+def _require_columns(decoder: Decoder) -> None:
+    definition = decoder.definition
+    named = [("group", definition.group), ("site", definition.site), ("date", definition.date)]
+    named += [("scores", s.column) for s in definition.scores if isinstance(s, ScoreColumn)]
+    for key, column in named:
+        if column and decoder.index.find([column]) is None:
+            raise UserError(
+                f"The table has no column {column!r}: add it, or remove it from `{key}` "
+                "in the definition."
+            )
+
+
+def _require_events(cohort: Cohort) -> None:
+    patient, y = cohort.patient[cohort.outcome.known], cohort.y[cohort.outcome.known]
+    events, others = (len(np.unique(patient[y == side])) for side in (1, 0))
     if min(events, others) < MIN_PER_CLASS:
+        outcome = cohort.definition.outcome
+        by = f" within {outcome.horizon_years:g} years" if outcome.time else ""
         raise UserError(
             f"Too few events to train on: the table has {counted(events, 'different patient')} "
-            f"with the outcome and {others:,} without, so collect at least {MIN_PER_CLASS} of each."
+            f"with the outcome{by} and {others:,} without, so collect at least {MIN_PER_CLASS} "
+            "of each."
         )
 
 
-def _describe(X: pd.DataFrame) -> list[str]:
-    notes = []
-    if (groups := X.index.nunique()) < len(X):
-        notes.append(
-            f"Repeated rows or patients: the {len(X):,} rows form {groups:,} groups, "
+def _describe(cohort: Cohort, fields: Sequence[str]) -> Iterator[str]:
+    if (groups := len(np.unique(cohort.patient))) < len(cohort):
+        yield (
+            f"Repeated rows or patients: the {len(cohort):,} rows form {groups:,} groups, "
             "and each group stays in one fold."
         )
-    gaps = X.isna().sum().sort_values(ascending=False, kind="stable")
+    if cohort.key is not None and (blank := int(np.sum(cohort.key == ""))):
+        yield (
+            f"{cohort.definition.group!r} is blank in {counted(blank, 'row')}, each of which "
+            "counts as a patient of its own."
+        )
+    if cohort.date is not None and (undated := int(np.isnat(cohort.date).sum())):
+        yield f"{cohort.definition.date!r} holds no date in {counted(undated, 'row')}."
+    gaps = cohort.X[list(fields)].isna().sum().sort_values(ascending=False, kind="stable")
     if missing := [f"{name} {count:,}" for name, count in gaps.items() if count]:
-        notes.append(f"Missing values, whose rows stay: {listed(missing)}.")
-    return notes
+        yield f"Missing values, whose rows stay: {listed(missing)}."

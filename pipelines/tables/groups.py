@@ -2,10 +2,11 @@
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from numpy.typing import NDArray
 
+from pipelines.tables.cells import Distinct, Texts
 from schemas.arrays import Ints
+from schemas.fields import UNMEASURED_TOKENS
 
 # Folds cannot be even with fewer groups, or with one that holds more of the rows.
 FEWEST_GROUPS = 100
@@ -14,13 +15,29 @@ LARGEST_SHARE = 0.1
 BY_CHANCE = 0.9
 
 
+def read_keys(column: Texts, *, fill_down: bool = False) -> NDArray[np.object_]:
+    """Each row's patient key, normalised. A blank is "", or with `fill_down` the key above it."""
+    distinct = Distinct.of(column)
+    tokens = ["" if token in UNMEASURED_TOKENS else token for token in distinct.tokens()]
+    keys = np.array(tokens, dtype=object)[distinct.of_row]
+    if fill_down:
+        keys = keys[np.maximum.accumulate(np.where(keys == "", 0, np.arange(len(keys))))]
+    return keys
+
+
+def number_patients(keys: NDArray[np.object_]) -> Ints:
+    """The same number for the same key, and a number of its own for each row without one."""
+    numbers = pd.factorize(keys)[0]
+    return np.asarray(pd.factorize(np.where(keys == "", -1 - np.arange(len(keys)), numbers))[0])
+
+
 def group_rows(fields: pd.DataFrame, patients: Ints | None = None) -> Ints:
-    """Joins rows identical in every field, and rows of one patient (-1 is unknown), transitively.
+    """Joins rows identical in every field, and rows of one patient, transitively.
 
     In a table of a few coarse fields, strangers are alike by chance, and joining them can leave no
     folds to make. Only there do identical rows stay apart.
 
-    >>> group_rows(pd.DataFrame({"age": [50, 60, 60, 70]}), np.array([0, 0, 1, -1])).tolist()
+    >>> group_rows(pd.DataFrame({"age": [50, 60, 60, 70]}), np.array([0, 0, 1, 2])).tolist()
     [0, 0, 0, 1]
     """
     patterns = _patterns(fields)
@@ -46,10 +63,14 @@ def _repeats(patterns: Ints) -> int:
 
 
 def _joined(groups: Ints, patients: Ints | None) -> Ints:
-    if patients is not None and (known := patients >= 0).any():
+    if patients is not None:
+        # Importing these takes longer than scoring a small file does.
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
         offset = groups.max() + 1
         size = offset + patients.max() + 1
-        links = (np.ones(known.sum()), (groups[known], patients[known] + offset))
+        links = (np.ones(len(groups)), (groups, patients + offset))
         _, components = connected_components(coo_array(links, shape=(size, size)), directed=False)
         groups = pd.factorize(components[groups])[0]
     return np.asarray(groups, dtype=np.intp)

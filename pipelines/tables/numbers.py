@@ -29,10 +29,12 @@ _PATTERNS = {
     for mark, separator in _SEPARATORS.items()
 }
 _PLAIN = r"^-?\d+(\.(\d{1,2}|\d{4,}))?$"
+# Some readers of SAS transport files turn 0 into 5.4e-79, and their exports keep that.
+_SAS_ZERO = 1e-78
 
 
 class AmbiguousNumberError(UserError):
-    pass
+    """A number such as 1,234 whose mark nothing in the table explains."""
 
 
 class NumberReader:
@@ -49,6 +51,11 @@ class NumberReader:
 
     def read(self, distinct: Distinct, place: int, cells: Cells) -> Floats:
         """The number behind each of a column's distinct texts, and NaN where there is none."""
+        numbers = self._as_written(distinct, place, cells)
+        numbers[np.abs(numbers) < _SAS_ZERO] = 0.0
+        return numbers
+
+    def _as_written(self, distinct: Distinct, place: int, cells: Cells) -> Floats:
         texts = distinct.texts
         is_plain = pc.match_substring_regex(texts, _PLAIN)
         numbers = _floats(pc.if_else(is_plain, texts, None))

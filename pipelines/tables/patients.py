@@ -1,4 +1,4 @@
-"""A table's rows as records for one model, each accepted or refused as the service would."""
+"""A table of patients and their outcomes, as a model would be validated on it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,86 +8,86 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pipelines.cohort import Cohort
-from pipelines.tables.cells import Cells
-from pipelines.tables.decoding import Decoder, expected_of
-from pipelines.tables.formats import open_table
-from pipelines.tables.groups import group_rows
+from pipelines.tables.batches import Refusals, check_batch, refuse
+from pipelines.tables.decoding import Decoder, names_in
+from pipelines.tables.outcomes import NO_OUTCOME, how_to_write, require_follow_up
+from pipelines.tables.rows import RowFacts
+from pipelines.tables.source import TableSource
 from schemas.arrays import Floats, Ints, Mask
 from schemas.card import Card
-from schemas.definition import Definition
+from schemas.definition import OutcomeDefinition
+from schemas.findings import Finding
 from schemas.records import RecordSchema
-from scoring.statistics.outcome import BinaryOutcome
-
-RAGGED = "It has more or fewer cells than the header: mend its separators, or delete it if a note."
-
-# Each row's reasons for refusal, or "" for a row that is accepted.
-Refusals = NDArray[np.object_]
 
 
 @dataclass(frozen=True)
 class CheckedRows:
-    """Every row of a file, in order."""
+    """Every row of a table, in order, accepted or refused as the service would."""
 
-    # Every field of the definition, as in `pipelines.columns`; all NaN if the file lacks it.
+    # The accepted rows. Its `left_out` counts the others.
+    patients: Cohort
+    # Every field of the definition, as in `pipelines.columns`; all NaN if the table lacks it.
     X: pd.DataFrame
-    # 0 or 1, and NaN where it is not known, which refuses the row.
+    # 0, 1, or 2 for a competing event. NaN where it is not known, which refuses the row.
     outcome: Floats
+    key: NDArray[np.object_] | None
     refusals: Refusals
+    warnings: dict[Finding, Mask]
     # The rows' numbers in the file.
     rows: Ints
+    # The fields that the table or its source gives.
+    fields: list[str]
 
     @property
     def accepted(self) -> Mask:
+        """Which rows are not refused."""
         return np.asarray(self.refusals == "")
 
-    def cohort(self, definition: Definition, sha256: str) -> Cohort:
-        """The accepted rows."""
-        kept = self.accepted
-        outcome = BinaryOutcome(self.outcome[kept].astype(np.intp))
-        return Cohort(
-            definition, self.X[kept], outcome, self.groups[kept], np.flatnonzero(kept), sha256
-        )
-
-    @property
-    def groups(self) -> Ints:
-        return np.asarray(self.X.index, dtype=np.intp)
+    def cohort(self, *_: object) -> Cohort:
+        return self.patients
 
 
 def read_patients(
-    schema: RecordSchema, path: Path, encoding: str = "utf-8", card: Card | None = None
+    schema: RecordSchema,
+    source: TableSource,
+    card: Card | None = None,
+    outcome: OutcomeDefinition | None = None,
 ) -> CheckedRows:
-    """With a version's `card`, a column far from its training values refuses the file."""
-    with open_table(path, expected_of(schema.definition, encoding)) as table:
+    """Reads a whole table for validation.
+
+    With a version's `card`, a column far from its training values refuses the table. `outcome`
+    says how this table records the outcome, where the definition does not.
+    """
+    if isinstance(source, Path):
+        source, card, outcome = TableSource(source, card or "utf-8"), outcome, None
+    definition = schema.definition.model_copy(update={"outcome": outcome} if outcome else {})
+    with source.open(names_in(definition), definition.source.header) as table:
         cells = table.whole()
-    decoder = Decoder(schema, table, cells)
-    fields, refusals = check_rows(decoder, cells)
-    if card:
-        decoder.compare_with_training(fields, card)
-    outcome, problems = decoder.outcome(cells)
-    for problem, rows in problems.items():
-        _refuse(refusals, rows, str(problem))
-    decoder.refuse_if_misread(len(cells))
-    X = pd.DataFrame(fields).reindex(columns=list(schema.definition.fields))
-    X.index = group_rows(X, decoder.patients(cells))
-    return CheckedRows(X, outcome, refusals, cells.rows)
+    decoder = Decoder(schema, table, cells, source)
+    _, columns, refusals, warnings = check_batch(decoder, cells, card)
+    facts = RowFacts(decoder, definition, cells)
+    decoder.misreads.refuse_if_many(len(cells))
+    require_follow_up(definition.outcome, facts.outcomes_of_patients())
+
+    reasons = facts.outcomes.unknown | {"that the model refuses": refusals != ""}
+    patients = facts.cohort(columns, reasons, source.sha256(), decoder.notes)
+    for reason, rows in facts.outcomes.unknown.items():
+        remedy = how_to_write(definition.outcome) if reason == NO_OUTCOME else "Give its time."
+        refuse(refusals, rows & ~cells.ragged, f"outcome: It is not known. {remedy}")
+    X = pd.DataFrame({name: columns[name] for name in definition.fields})
+    first = ~facts.later
+    return CheckedRows(
+        patients,
+        X[first],
+        facts.outcomes.status[first],
+        None if facts.key is None else facts.key[first],
+        refusals[first],
+        {finding: rows[first] for finding, rows in warnings.items()},
+        cells.rows[first],
+        decoder.fields,
+    )
 
 
-def check_rows(decoder: Decoder, cells: Cells) -> tuple[dict[str, Floats], Refusals]:
-    """The fields that the table has, and why each row is refused."""
-    fields = {}
-    refusals = np.full(len(cells), "", dtype=object)
-    for name in decoder.places:
-        fields[name], problems = decoder.field(name, cells)
-        for problem, rows in problems.items():
-            _refuse(refusals, rows, str(problem))
-    refusals[cells.ragged] = RAGGED
-
-    checked, unrefused = decoder.schema.check_columns(fields, len(cells)), refusals == ""
-    for problem, rows in checked.problems.items():
-        _refuse(refusals, rows & unrefused, str(problem))
-    return checked.columns, refusals
-
-
-def _refuse(refusals: Refusals, rows: Mask, reason: str) -> None:
-    earlier = refusals[rows]
-    refusals[rows] = np.where(earlier == "", reason, earlier + f" {reason}")
+def check_rows(decoder: Decoder, cells):
+    batch = check_batch(decoder, cells, None)
+    return batch.columns, batch.refusals

@@ -15,6 +15,7 @@ import httpx
 from schemas.catalogue import built_in_names, load_definition
 from schemas.definition import Definition, PublishedFile
 from schemas.errors import UserError
+from schemas.usage import option
 from scoring.storage.files import replacing
 from scoring.storage.settings import Settings
 
@@ -24,7 +25,7 @@ MAX_DOWNLOAD_BYTES = 50 * 2**20
 
 
 class TableUnavailableError(UserError):
-    pass
+    """A dataset's own table cannot be found or downloaded."""
 
 
 class _DownloadError(Exception):
@@ -32,9 +33,12 @@ class _DownloadError(Exception):
 
 
 def fetch_published(definition: Definition, settings: Settings) -> tuple[Path, PublishedFile]:
+    """The path of a definition's published table, downloaded if need be, and which file it is."""
     files = definition.source.files
     if not files:
-        raise TableUnavailableError(f"{definition.name} has no table of its own: pass `--data`.")
+        raise TableUnavailableError(
+            f"{definition.name} has no table of its own: pass {option('data')}."
+        )
     folder = settings.data_dir or settings.tables_dir
     reasons = []
     for file in files:

@@ -9,12 +9,14 @@ import pyarrow.compute as pc
 from pipelines.tables.cells import Texts
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
-_NEGATIVE_NUMBER = r"^\s*-[.,]?\d[\d.,]*([eE][+-]?\d+)?\s*$"
+# A negative number, or a test's result such as - or ++.
+_HARMLESS = r"^\s*(-[.,]?\d[\d.,]*([eE][+-]?\d+)?|[+-]+|\+/-)\s*$"
 _NEEDS_QUOTES = r'[",;\t\r\n]'
 
 
 def write_rows(columns: Sequence[Texts], file: IO[bytes]) -> None:
-    """Arrow's own writer would put every cell, numbers too, in quotation marks."""
+    """Appends one line to `file` for each row of the columns."""
+    # Arrow's own writer would put every cell, numbers too, in quotation marks.
     lines = pc.binary_join_element_wise(*map(_as_cells, columns), ",")
     one_list = pa.ListArray.from_arrays([0, len(lines)], lines)
     file.write(pc.binary_join(one_list, "\n")[0].as_buffer())
@@ -27,7 +29,7 @@ def _as_cells(texts: Texts) -> Texts:
     if any(sign in content for sign in b"=+-@\t\r"):
         is_formula = pc.match_substring_regex(texts, _FORMULA)
         if pc.any(is_formula).as_py():
-            is_formula = pc.and_not(is_formula, pc.match_substring_regex(texts, _NEGATIVE_NUMBER))
+            is_formula = pc.and_not(is_formula, pc.match_substring_regex(texts, _HARMLESS))
             texts = pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
     if any(sign in content for sign in b'",;\t\r\n'):
         quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")

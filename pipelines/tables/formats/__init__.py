@@ -15,6 +15,7 @@ from pipelines.tables.cells import Table
 from pipelines.tables.formats import delimited, json_lines, parquet, workbook
 from pipelines.tables.formats.grid import Expected, name_key
 from schemas.errors import UserError
+from schemas.usage import option
 
 __all__ = ["Expected", "name_key", "open_table"]
 
@@ -49,7 +50,7 @@ def open_table(path: Path, expected: Expected) -> Iterator[Table]:
     except UnicodeError:
         raise UserError(
             f"{path.name} is not {expected.encoding.upper()} text: name its encoding, "
-            "such as `--encoding cp1252` or `--encoding utf-16`."
+            f"such as {option('encoding', 'cp1252')} or {option('encoding', 'utf-16')}."
         ) from None
     except _DAMAGE:
         raise UserError(

@@ -21,8 +21,8 @@ _TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".data")
 
 @contextmanager
 def open_table(path: Path, expected: Expected) -> Iterator[Table]:
-    with path.open("rb") as file:
-        yield _table(file, expected)
+    with path.open("rb") as file, _opened(file, expected) as table:
+        yield table
 
 
 @contextmanager
@@ -45,13 +45,18 @@ def open_zipped(path: Path, expected: Expected) -> Iterator[Table]:
             file = archive.open(members[0])
         except RuntimeError as error:  # A password, or a compression that Python lacks.
             raise zipfile.BadZipFile from error
-        with file:
-            yield _table(file, expected)
+        with file, _opened(file, expected) as table:
+            yield table
 
 
-def _table(file: IO[bytes], expected: Expected) -> Table:
+@contextmanager
+def _opened(file: IO[bytes], expected: Expected) -> Iterator[Table]:
     length = _count_lines(file)
-    text = io.TextIOWrapper(file, expected.encoding, newline="")
+    with io.TextIOWrapper(file, expected.encoding, newline="") as text:
+        yield _table(text, length, expected)
+
+
+def _table(text: IO[str], length: int, expected: Expected) -> Table:
     top = [text.readline().removeprefix(BYTE_ORDER_MARK), *islice(text, HEADER_WITHIN_ROWS)]
     headers = {mark: find_header(_top_rows(top, mark), expected) for mark in DELIMITERS}
     delimiter = max(headers, key=lambda mark: headers[mark].fit)

@@ -29,6 +29,7 @@ class Expected:
     encoding: str = "utf-8"
     # The columns of a file that has no header.
     header: Sequence[str] = ()
+    sheet: str | None = None
 
 
 class Header(NamedTuple):
@@ -48,6 +49,11 @@ def name_key(name: str) -> str:
     return normalise(name).replace(" ", "").replace("_", "").replace("-", "")
 
 
+def holds_values(row: Row) -> bool:
+    """Whether a row looks like a patient's rather than like column names."""
+    return sum(cell.strip()[:1].isdigit() for cell in row) > len(row) / 4
+
+
 def find_header(top: Sequence[Row], expected: Expected) -> Header:
     """The first row with the most expected names. A lone cell above wider rows is a title."""
     limits.require_within(limits.MAX_COLUMNS, max(map(len, top), default=0), "columns")
@@ -59,8 +65,7 @@ def find_header(top: Sequence[Row], expected: Expected) -> Header:
     known = {i: len(expected.names.intersection(map(name_key, top[i]))) for i in places}
     place = max(known, key=known.__getitem__)
     row = top[place]
-    is_patient = not known[place] and sum(cell.strip()[:1].isdigit() for cell in row) > len(row) / 4
-    if is_patient and len(row) == len(expected.header):
+    if not known[place] and holds_values(row) and len(row) == len(expected.header):
         return Header((1, len(row)), expected.header, place)
     return Header((known[place], len(row)), row, place + 1)
 

@@ -1,4 +1,4 @@
-"""Parquet files, and any other table that comes with types."""
+"""Parquet files."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,26 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipelines.tables.cells import MIN_BATCH_ROWS, Cells, Table, Texts
+from pipelines.tables.cells import MIN_BATCH_ROWS, Cells, Table
 from pipelines.tables.formats.grid import Expected
+from pipelines.tables.formats.typed import as_texts
 
 
 @contextmanager
 def open_table(path: Path, expected: Expected) -> Iterator[Table]:
     with path.open("rb") as handle, pq.ParquetFile(handle, pre_buffer=False) as file:
         yield Table(file.schema_arrow.names, _parts(file), file.metadata.num_rows)
-
-
-def as_texts(column: Any) -> Texts:
-    """Any Arrow array as text. A number keeps every digit."""
-    try:
-        texts = column.cast(pa.string())
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # Lists, records and raw bytes.
-        texts = pa.array([None if x is None else str(x) for x in column.to_pylist()], pa.string())
-    return texts.fill_null("")
 
 
 def _parts(file: Any) -> Iterator[Cells]:

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipelines.tables import limits, read_patients
+from pipelines.tables import TableSource, limits, read_patients
 from schemas.catalogue import load_definition
 from schemas.errors import UserError
 from schemas.records import RecordSchema
@@ -33,7 +33,7 @@ def folder(tmp_path_factory):
 def read(path, content=None, **options):
     if content is not None:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_patients(SCHEMA, path, **options)
+    return read_patients(SCHEMA, TableSource(path, **options))
 
 
 def assert_read_cleanly(patients):
@@ -111,7 +111,7 @@ def test_every_format_gives_the_same_patients(tmp_path, name, write):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_is_asked_for_and_never_guessed(tmp_path, encoding):
     content = TABLE.assign(remark="Müller").to_csv(index=False).encode(encoding)
-    with pytest.raises(UserError, match=f"--encoding {encoding}"):
+    with pytest.raises(UserError, match=f"encoding='{encoding}'"):
         read(tmp_path / "t.csv", content)
     assert_read_cleanly(read(tmp_path / "t.csv", encoding=encoding))
 
@@ -153,5 +153,7 @@ def test_a_table_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
 
 
 def test_identical_rows_share_a_group_and_none_is_dropped(tmp_path):
-    groups = read(tmp_path / "t.csv", pd.concat([TABLE, TABLE[:2]]).to_csv(index=False)).groups
+    groups = read(
+        tmp_path / "t.csv", pd.concat([TABLE, TABLE[:2]]).to_csv(index=False)
+    ).patients.patient
     assert list(groups) == [*range(12), 0, 1]

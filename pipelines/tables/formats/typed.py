@@ -1,0 +1,60 @@
+"""Tables that come with types: DataFrames, and the columns of Parquet files."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipelines.tables.cells import BATCH_CELLS, MIN_BATCH_ROWS, Cells, Table, Texts
+
+
+def table_of(frame: pd.DataFrame) -> Table:
+    """A DataFrame as a table. Its index counts as a column if it has a name, as a key would."""
+    header = [_name_of(column) for column in frame.columns]
+    named = {i: str(name) for i, name in enumerate(frame.index.names) if name is not None}
+    levels = [level for level, name in named.items() if name not in header]
+    header += [named[level] for level in levels]
+    return Table(header, _parts(frame, levels), len(frame), keeps_empty_rows=True)
+
+
+def as_texts(column: Any) -> Texts:
+    """Any Arrow array as text. A number keeps every digit, and a duration is given in days."""
+    if pa.types.is_duration(column.type):
+        days = as_texts(pa.array(column.to_pandas() / pd.Timedelta(days=1)))
+        return pc.if_else(column.is_null(), "", pc.binary_join_element_wise(days, "days", " "))
+    if pa.types.is_float64(column.type):
+        # Few measurements differ, and writing a float is slow.
+        encoded = column.dictionary_encode()
+        return encoded.dictionary.cast(pa.string()).take(encoded.indices).fill_null("")
+    try:
+        return column.cast(pa.string()).fill_null("")
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # Lists, records and raw bytes.
+        return pa.array(["" if x is None else str(x) for x in column.to_pylist()], pa.string())
+
+
+def _name_of(column: object) -> str:
+    return " ".join(map(str, column)).strip() if isinstance(column, tuple) else str(column)
+
+
+def _parts(frame: pd.DataFrame, levels: list[int]) -> Iterator[Cells]:
+    size = max(BATCH_CELLS // frame.shape[1], MIN_BATCH_ROWS) if frame.shape[1] else BATCH_CELLS
+    for start in range(0, len(frame), size):
+        part = frame.iloc[start : start + size]
+        columns = [column for _, column in part.items()]
+        columns += [part.index.get_level_values(level).to_series() for level in levels]
+        rows = np.arange(start, start + len(part)) + 1
+        yield Cells(list(map(_texts_of, columns)), rows, np.zeros(len(part), dtype=bool))
+
+
+def _texts_of(column: pd.Series) -> Texts:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        labels, codes = _texts_of(column.cat.categories.to_series()), column.cat.codes.to_numpy()
+        return labels.take(pa.array(codes, mask=codes < 0)).fill_null("")
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    if column.dtype.kind not in "biufmM":
+        column = column.astype("string")
+    return as_texts(pa.chunked_array(pa.array(column)).combine_chunks())

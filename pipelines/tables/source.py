@@ -1,0 +1,68 @@
+"""Where a table comes from, and what its user says about its columns."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+
+from pipelines.tables.cells import Table
+from pipelines.tables.formats import Expected, name_key, open_table
+from pipelines.tables.formats.typed import table_of
+from schemas.errors import UserError
+from schemas.fields import Code
+
+TableData: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class TableSource:
+    """A file or a DataFrame, with the options for reading it."""
+
+    data: TableData = field(repr=False)
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    # For a field, the column that holds it: "COLUMN", "COLUMN:UNIT" or "COLUMN:CODE=LABEL,...".
+    mapping: Mapping[str, str] = field(default_factory=dict)
+    # For a field, the value that every row has.
+    constants: Mapping[str, Code | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.data, str | os.PathLike | pd.DataFrame):
+            given = type(self.data).__name__
+            raise UserError(f"A table is a pandas DataFrame or a file's path, not a {given}.")
+
+    @property
+    def path(self) -> Path | None:
+        """The file, or None for a DataFrame."""
+        return None if isinstance(self.data, pd.DataFrame) else Path(self.data).expanduser()
+
+    def open(
+        self, names: Iterable[str], header: Sequence[str] = ()
+    ) -> AbstractContextManager[Table]:
+        """Opens the table, whose header is the row that has most of `names`.
+
+        `header` names the columns of a file that has no such row.
+        """
+        if isinstance(self.data, pd.DataFrame):
+            return nullcontext(table_of(self.data))
+        mapped = (name for text in self.mapping.values() for name in (text, text.split(":")[0]))
+        keys = frozenset(map(name_key, (*names, *mapped)))
+        expected = Expected(keys, self.encoding, header, self.sheet)
+        return open_table(Path(self.data).expanduser(), expected)
+
+    def sha256(self) -> str:
+        """A digest of the file's bytes, or of the DataFrame's names and cells."""
+        if self.path:
+            with self.path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+        with self.open(()) as table:
+            digest = hashlib.sha256(repr(table.header).encode())
+            for cells in table.batches():
+                for column in cells.columns:
+                    digest.update("\0".join([*column.to_pylist(), ""]).encode())
+        return digest.hexdigest()
