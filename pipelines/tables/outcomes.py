@@ -100,10 +100,7 @@ def read_years(
     unusable = int(np.sum(np.isnan(years) & ~np.isnan(status)))
     message = f"Every patient needs {wanted}, for the event or else for the last contact."
     decoder.misreads.add(places[-1], message, unusable)
-    # A study that ends ten years after entry often writes that as 3,650 days.
-    horizon = outcome.horizon_years
-    just_short = (years < horizon) & (years >= horizon * 365 / DAYS_IN_A_YEAR - 1e-9)
-    return np.where(just_short & (status == 0), horizon, years)
+    return years
 
 
 def require_follow_up(outcome: OutcomeDefinition, found: RowOutcomes) -> None:
@@ -121,13 +118,13 @@ def require_follow_up(outcome: OutcomeDefinition, found: RowOutcomes) -> None:
                 "and `time_unit` in the definition's `outcome`."
             )
         return
-    waiting = years[(status == 0) | ((status > 0) & (years >= horizon))]
-    waiting = np.sort(waiting[~np.isnan(waiting)])
-    needed = max(FEWEST_REACHING, int(LEAST_SHARE_REACHING * len(waiting)))
-    reaching = int(np.sum(waiting >= horizon))
+    usable = ~np.isnan(status + years)
+    followed = TimeToEventOutcome(years[usable], status[usable].astype(np.intp), horizon)
+    waiting = np.sort(followed.years[followed.reached | ~followed.known])
     # Where no one was lost before the horizon, every outcome is known however few remain.
-    if reaching < min(needed, len(waiting)):
-        longest = np.floor(100 * waiting[-min(needed, len(waiting))]) / 100
+    needed = min(max(FEWEST_REACHING, int(LEAST_SHARE_REACHING * len(waiting))), len(waiting))
+    if (reaching := int(followed.reached.sum())) < needed:
+        longest = np.floor(100 * waiting[-needed]) / 100
         raise UserError(
             f"Too few patients reach the horizon of {horizon:g} years: {reaching:,} do, and "
             f"{needed:,} must. Check the unit of time, or choose a {option('horizon')} "
