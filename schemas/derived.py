@@ -29,7 +29,27 @@ def _egfr(creatinine: Any, age: Any, male: Any) -> Any:
     return 142 * below * np.maximum(ratio, 1) ** -1.2 * 0.9938**age * (1.012 - 0.012 * male)
 
 
+def _ever_smoker(current: Any, former: Any) -> Any:
+    return np.where((current == 1) | (former == 1), 1.0, current + former)
+
+
+def _main_symptom(typical: Any, atypical: Any, non_anginal: Any, dyspnoea: Any) -> Any:
+    """Chest pain comes before dyspnoea. Pre-test scores count having neither as non-anginal."""
+    painless = typical + atypical + non_anginal == 0
+    cases = [typical == 1, atypical == 1, non_anginal == 1]
+    cases += [painless & (dyspnoea == 1), painless & (dyspnoea == 0)]
+    return np.select(cases, [0.0, 1.0, 2.0, 3.0, 2.0], np.nan)
+
+
 DERIVATIONS = {
     "bmi": Derivation(("weight", "height"), _bmi, "weight over height squared"),
     "egfr": Derivation(("creatinine", "age", "sex"), _egfr, "CKD-EPI 2021"),
+    "ever_smoker": Derivation(
+        ("current_smoker", "former_smoker"), _ever_smoker, "smoking now or in the past"
+    ),
+    "main_symptom": Derivation(
+        ("typical_chest_pain", "atypical_chest_pain", "nonanginal_chest_pain", "dyspnoea"),
+        _main_symptom,
+        "the kind of chest pain, else dyspnoea, else non-anginal",
+    ),
 }
