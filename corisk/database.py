@@ -6,9 +6,23 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from sqlalchemy import Engine
 
+    from scoring.storage.settings import Settings
+
 
 def service_database() -> AbstractContextManager["Engine"]:
+    """Opens the database that the environment names, for the length of a block."""
     from scoring.storage.settings import Settings
     from service.database import open_database
 
     return open_database(Settings())
+
+
+def record_event(
+    settings: "Settings", action: str, target: str, detail: str = "", count: int | None = None
+) -> None:
+    """Adds an event for whoever runs this process. `count` is how many records it concerned."""
+    from service.audit import events
+    from service.database import open_database
+
+    with open_database(settings) as database, database.begin() as connection:
+        events.record(connection, action, target, detail, count=count)

@@ -2,60 +2,102 @@
 
 import asyncio
 import gc
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
-from schemas.errors import UserError
+from service.access.budget import Budget
+from service.access.callers import Caller
 from service.access.issuers import Issuers
 from service.access.keys import KeyRing
 from service.access.rates import RateLimiter
-from service.audit import AuditWriter
-from service.database import connect, database_errors
+from service.audit import AuditWriter, receipts
+from service.audit.retention import size_in_bytes
+from service.database import WAIT_SECONDS, connect, database_errors
 from service.models import Models
 from service.observability import metrics
-from service.observability.logs import RequestLog, describe, log
+from service.observability.logs import RequestLog
+from service.observability.troubles import Troubles
+from service.pools import ChildProcess, Pool
 from service.prediction.predictor import Predictor
 from service.settings import ServiceSettings
 
 Result = TypeVar("Result")
+Check = Callable[[], Awaitable[None]]
 
 # How long a start waits for the registry before it serves the local copies.
-FIRST_LOOK_SECONDS = 10
+FIRST_CHECK_SECONDS = 10
+LONG_WORK_SECONDS = 60
+MOST_REPORTS = 16
+# Parsing this much holds the interpreter's lock for about 10 ms.
+LARGE_BODY_BYTES = 1024 * 1024
 
 
 class Service:
+    """One worker's models, database, limits and threads."""
+
     def __init__(self, settings: ServiceSettings) -> None:
         self.settings = settings
         self.database = connect(settings)
+        self.troubles = Troubles()
         self.keys = KeyRing(self.database)
         self.issuers = Issuers(settings)
         self.request_log = RequestLog()
         self.rates = RateLimiter(settings.rate_limit)
+        self.budget = Budget(settings.max_in_flight_bytes)
         self.models = Models(settings, self.database)
-        self._audit = AuditWriter(self.database)
-        self._predictor = Predictor(self._audit)
-        self.predict = self._predictor.predict
-        self.predict_batch = self._predictor.predict_batch
-        # What is wrong with the database or the registry, if anything.
-        self.troubles: dict[str, str] = {}
+        self.audit = AuditWriter(self.database, self.troubles)
+        predictor = Predictor(self.audit)
+        self.predict, self.predict_batch = predictor.predict, predictor.predict_batch
+        self._queries = Pool("The database", 4, WAIT_SECONDS)
+        self._reports = Pool("Reporting", 1, LONG_WORK_SECONDS, MOST_REPORTS)
+        self._small_bodies = Pool("The reader of bodies", 1, LONG_WORK_SECONDS)
+        self._large_bodies = Pool("The reader of large bodies", 1, LONG_WORK_SECONDS)
+        self._child = ChildProcess(LONG_WORK_SECONDS)
+        self._checks: dict[str, tuple[Check, float]] = {}
+        self.repeat("database", self.keys.refresh, settings.poll_seconds)
+        self.repeat("registry", self.models.refresh, settings.poll_seconds)
+        self.repeat("upkeep", self._keep_up, settings.poll_seconds)
 
     async def query(self, ask: Callable[..., Result], *arguments: object) -> Result:
-        """Calls `ask(database, *arguments)` without holding up other requests."""
-        with database_errors():
-            return await asyncio.to_thread(ask, self.database, *arguments)
+        """Returns `ask(database, *arguments)`, for work of a few milliseconds."""
+        with self.troubles.watching("queries"), database_errors():
+            return await self._queries.run(ask, self.database, *arguments)
+
+    async def report(self, ask: Callable[..., Result], *arguments: object) -> Result:
+        """As `query`, for work of seconds. Reports run one at a time, and hold up nothing else."""
+        with self.troubles.watching("reports"), database_errors():
+            return await self._reports.run(ask, self.database, *arguments)
+
+    async def work_on(
+        self, body: bytes, work: Callable[[bytes], Result], caller: Caller | None
+    ) -> Result:
+        """Returns `work(body)`. Each caller has one small and one large body under way at most."""
+        with self.troubles.watching("parsing"):
+            if len(body) <= LARGE_BODY_BYTES:
+                return await self._small_bodies.run(work, body, turn_of=caller)
+            return await self._large_bodies.run(self._child.call, work, body, turn_of=caller)
+
+    def repeat(self, part: str, check: Check, seconds: float) -> None:
+        """Has `running` await `check()` at its start, and again after each pause of `seconds`.
+
+        What it raises is noted in `troubles` under the name `part`.
+        """
+        self._checks[part] = check, seconds
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Follows the keys and the registry for as long as it lasts."""
-        parts = {"database": self.keys.refresh, "registry": self.models.refresh}
-        tasks = {part: asyncio.create_task(self._look(part, look)) for part, look in parts.items()}
-        await asyncio.wait(tasks.values(), timeout=FIRST_LOOK_SECONDS)
+        """Follows the keys, the registry and the audit log's health for as long as it lasts."""
+        first = {part: asyncio.create_task(self._check(part)) for part in self._checks}
+        await asyncio.wait([first["database"], first["registry"]], timeout=FIRST_CHECK_SECONDS)
         # Replies make many short-lived objects and no cycles. With its default settings the
         # collector would walk through all of MLflow's objects again and again.
         gc.freeze()
         gc.set_threshold(100_000)
-        watchers = [asyncio.create_task(self._follow(p, parts[p], tasks[p])) for p in parts]
+        # A request takes the interpreter's lock many times, and waits this long for a busy thread.
+        sys.setswitchinterval(0.001)
+        watchers = [asyncio.create_task(self._follow(part, task)) for part, task in first.items()]
         try:
             yield
         finally:
@@ -64,28 +106,24 @@ class Service:
             await asyncio.gather(*watchers, return_exceptions=True)
             self.request_log.flush()
             self.models.close()
-            self._predictor.close()
-            self._audit.close()
+            self.audit.close()
             self.database.dispose()
 
-    async def _follow(
-        self, part: str, look: Callable[[], Awaitable[None]], first: Awaitable[None]
-    ) -> None:
+    async def _keep_up(self) -> None:
+        await self.audit.check()
+        metrics.audit_log_bytes.set(await self.query(size_in_bytes))
+        await self.query(receipts.forget_expired)
+
+    async def _follow(self, part: str, first: Awaitable[None]) -> None:
         await first
         while True:
-            await asyncio.sleep(self.settings.poll_seconds)
-            await self._look(part, look)
+            await asyncio.sleep(self._checks[part][1])
+            await self._check(part)
 
-    async def _look(self, part: str, look: Callable[[], Awaitable[None]]) -> None:
+    async def _check(self, part: str) -> None:
         try:
-            await look()
+            await self._checks[part][0]()
         except Exception as error:  # noqa: BLE001 - what is loaded goes on being served
-            metrics.failures.labels(part).inc()
-            foreseen = isinstance(error, UserError)
-            if part not in self.troubles:
-                cause = {"cause": str(error)} if foreseen else describe(error)
-                log.error(f"{part} unavailable", cause)
-            self.troubles[part] = str(error) if foreseen else type(error).__name__
+            self.troubles.note(part, error)
         else:
-            if self.troubles.pop(part, None):
-                log.warning(f"{part} available again")
+            self.troubles.clear(part)

@@ -1,6 +1,5 @@
 """API keys, which are stored as hashes."""
 
-import asyncio
 import re
 import secrets
 import time
@@ -9,14 +8,15 @@ from typing import Any
 from filelock import FileLock
 from sqlalchemy import Engine, exc, select
 
-from schemas.errors import NotFoundError, UnavailableError, UserError
+from schemas.errors import NotFoundError, UserError
 from scoring.storage.files import write_private
 from scoring.storage.settings import Settings
+from service.access.callers import Caller
 from service.access.digests import digest_of
 from service.audit import events
-from service.database import database_errors, open_database
-from service.database.connection import WAIT_SECONDS
+from service.database import WAIT_SECONDS, database_errors, open_database
 from service.database.tables import api_keys
+from service.pools import Pool
 from service.prediction.batching import MicroBatcher
 
 PREFIX = "corisk_"
@@ -26,6 +26,7 @@ _IN_USE = api_keys.c.revoked_at.is_(None)
 
 
 def add(engine: Engine, name: str) -> str:
+    """Returns a new key, which cannot be read again."""
     if not _NAME.fullmatch(name):
         raise UserError("Name a key with at most 64 letters, digits, spaces and . _ - @.")
     key = PREFIX + secrets.token_urlsafe(32)
@@ -34,7 +35,7 @@ def add(engine: Engine, name: str) -> str:
             connection.execute(
                 api_keys.insert().values(sha256=digest_of(key), name=name, created_at=time.time())
             )
-            events.record(connection, "key.added", name)
+            events.record(connection, "key.added", name, count=1)
     except exc.IntegrityError:
         raise UserError(
             f"There is already a key named {name!r}: choose another name, or revoke it first."
@@ -43,14 +44,16 @@ def add(engine: Engine, name: str) -> str:
 
 
 def revoke(engine: Engine, name: str) -> None:
+    """Raises `NotFoundError` unless a key of that name is in use."""
     revocation = api_keys.update().where(api_keys.c.name == name, _IN_USE)
     with engine.begin() as connection:
         if not connection.execute(revocation.values(revoked_at=time.time())).rowcount:
             raise NotFoundError(f"No key named {name!r} is in use: see `corisk keys list`.")
-        events.record(connection, "key.revoked", name)
+        events.record(connection, "key.revoked", name, count=1)
 
 
 def listing(engine: Engine) -> list[dict[str, Any]]:
+    """Each key's name, and when it was made and revoked."""
     with engine.connect() as connection:
         return [
             {
@@ -71,7 +74,7 @@ def own_key(settings: Settings) -> str:
             return key
         # The name may be in use by someone else, whose key must go on working.
         name, number = OWN_NAME, 1
-        while f"key:{name}" in known.values():
+        while Caller("key", name) in known.values():
             number += 1
             name = f"{OWN_NAME}-{number}"
         key = add(engine, name)
@@ -80,35 +83,29 @@ def own_key(settings: Settings) -> str:
 
 
 class KeyRing:
-    """The keys in use, kept in memory so that a known caller costs no query."""
+    """Keeps the keys in memory, so that a known caller costs no query."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._callers: dict[str, str] = {}
+        # As `callers` last gave them.
+        self.in_use: dict[str, Caller] = {}
+        # Readiness rests on these reads, so they wait for no other query.
+        self._thread = Pool("The database", 1, WAIT_SECONDS)
         # However many strangers knock, the database is asked one question at a time.
         self._refreshes = MicroBatcher(self._read)
 
-    async def caller(self, key: str) -> str | None:
-        digest = digest_of(key)
-        if digest not in self._callers and key.startswith(PREFIX):
-            await self.refresh()  # it may have been added a moment ago
-        return self._callers.get(digest)
-
     async def refresh(self) -> None:
-        try:
-            # Not `wait_for`, which can swallow a cancellation and keep the service alive.
-            async with asyncio.timeout(WAIT_SECONDS):
-                await self._refreshes.submit(None)
-        except TimeoutError:
-            raise UnavailableError("The database does not answer: try again shortly.") from None
+        """Reads the keys again, or raises `UnavailableError`."""
+        await self._refreshes.submit(None)
 
     async def _read(self, waiting: list[None]) -> list[None]:
         with database_errors():
-            self._callers = await asyncio.to_thread(callers, self._engine)
+            self.in_use = await self._thread.run(callers, self._engine)
         return waiting
 
 
-def callers(engine: Engine) -> dict[str, str]:
+def callers(engine: Engine) -> dict[str, Caller]:
+    """The caller behind each key in use, by the key's hash."""
     with engine.connect() as connection:
         rows = connection.execute(select(api_keys.c.sha256, api_keys.c.name).where(_IN_USE))
-        return {digest: f"key:{name}" for digest, name in rows}
+        return {digest: Caller("key", name) for digest, name in rows}

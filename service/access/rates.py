@@ -3,6 +3,7 @@
 import math
 import time
 
+from service.access.callers import Caller
 from service.http.problems import ProblemError
 
 
@@ -11,9 +12,10 @@ class RateLimiter:
 
     def __init__(self, per_second: float) -> None:
         self._rate, self._capacity = per_second, max(per_second, 1.0)
-        self._buckets: dict[str, tuple[float, float]] = {}
+        self._buckets: dict[Caller, tuple[float, float]] = {}
 
-    def admit(self, caller: str) -> None:
+    def admit(self, caller: Caller) -> None:
+        """Counts one request, or raises a 429."""
         now = time.monotonic()
         tokens, then = self._buckets.get(caller, (self._capacity, now))
         tokens += (now - then) * self._rate

@@ -6,22 +6,24 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
 from service.api.parameters import reference
+from service.http.authentication import caller_of
 from service.http.problems import MEDIA_TYPE
-from service.http.requests import authenticate
 
 SCHEME = "key"
 _bearer = HTTPBearer(
     scheme_name=SCHEME, description="A key from `corisk keys add NAME`.", auto_error=False
 )
 _CAUSES = {
-    400: "The X-Request-ID header cannot be used.",
+    400: "A header cannot be used, or a gzip body is damaged.",
     401: "No key, or an unknown or revoked one.",
     404: "No such model, version or prediction.",
+    408: "The request did not arrive in time.",
     409: "The pinned version is damaged.",
     413: "The body or the batch is too large.",
+    415: "The Content-Encoding is not gzip.",
     422: "A rule is broken. `errors` names each field, rule and remedy.",
-    429: "Too many requests from this key.",
-    503: "The audit log or the registry cannot be reached. Nothing was answered.",
+    429: "This key sends too many requests, or has too much in flight.",
+    503: "The service is full, or its database or registry is down. Nothing was answered.",
 }
 PROBLEMS: dict[int | str, dict[str, Any]] = {
     str(status): {
@@ -32,9 +34,8 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 }
 
 
-async def _caller(request: Request, _: Annotated[object, Depends(_bearer)]) -> str:
-    return await authenticate(request)
+async def _require_key(request: Request, _: Annotated[object, Depends(_bearer)]) -> None:
+    await caller_of(request)
 
 
-NEEDS_KEY = Depends(_caller)
-Caller = Annotated[str, NEEDS_KEY]
+NEEDS_KEY = Depends(_require_key)

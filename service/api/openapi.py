@@ -9,7 +9,7 @@ from fastapi.openapi.utils import get_openapi
 from msgspec.json import schema_components
 
 from service.api.access import PROBLEMS, SCHEME
-from service.api.parameters import JSON, query_parameters, reference, replying
+from service.api.parameters import HEADERS, JSON, query_parameters, reference, replying
 from service.api.predict import Options
 from service.audit import AuditRecord
 from service.http.problems import ProblemDocument
@@ -28,15 +28,7 @@ _BATCH_RESULTS = {
     },
     "required": ["results"],
 }
-_PARAMETERS = [
-    *query_parameters(Options),
-    {
-        "name": "X-Request-ID",
-        "in": "header",
-        "description": "Your own id for this call. It is stored, logged and sent back.",
-        "schema": {"type": "string", "maxLength": 200},
-    },
-]
+_PARAMETERS = [*query_parameters(Options), *HEADERS]
 
 
 def describe_api(app: FastAPI, models: Iterable[LoadedModel]) -> dict[str, Any]:

@@ -10,6 +10,19 @@ from schemas.errors import Problem, RefusedError
 
 JSON = "application/json"
 Version = Annotated[int, Field(ge=1, lt=2**31)]
+# Of the routes that predict.
+HEADERS = [
+    {
+        "name": name,
+        "in": "header",
+        "description": about,
+        "schema": {"type": "string", "maxLength": n},
+    }
+    for name, n, about in (
+        ("X-Request-ID", 200, "Your own id for this call. It is stored, logged and sent back."),
+        ("Idempotency-Key", 255, "For a day, the same request with this key gets the first reply."),
+    )
+]
 
 
 class Query(BaseModel):

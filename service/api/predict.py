@@ -1,14 +1,24 @@
 """One record, or a batch. The loaded version's own Pydantic model judges each record."""
 
+from functools import partial
+
 import msgspec
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from schemas.errors import Problem, RefusedError
+from service.api.batches import split_batch
 from service.api.parameters import JSON, Query, read_query
 from service.audit import Origin
-from service.http.problems import ProblemError, as_problem
-from service.http.requests import authenticate, read_json, request_id, service_of
+from service.http.authentication import caller_of
+from service.http.bodies import read_body, work_on
+from service.http.idempotency import answer_once
+from service.http.parsing import parse_json
+from service.http.problems import as_problem
+from service.http.requests import hold, origin_of, service_of
+
+# About what an answer in a batch holds, as its audit row and in the reply.
+ANSWER_BYTES = 3 * 1024
 
 
 class Options(Query):
@@ -20,12 +30,13 @@ router = APIRouter(include_in_schema=False)
 
 
 async def answer_one(request: Request, name: str) -> bytes:
-    service, caller = service_of(request), await authenticate(request)
-    options = read_query(request.scope["query_string"], Options)
+    """The reply to a request for one prediction from the model `name`."""
+    await caller_of(request)
+    service, options = service_of(request), read_query(request.scope["query_string"], Options)
     model = await service.models.get(name, options.version)
-    record = await read_json(request, service.settings.max_record_bytes)
-    origin = Origin(caller, request_id(request))
-    return await service.predict(model, record, origin, options.explain)
+    body = await read_body(request, service.settings.max_record_bytes)
+    answer = partial(service.predict, model, parse_json(body), explain=options.explain)
+    return await answer_once(request, body, origin_of(request), answer)
 
 
 @router.post("/v1/models/{name}/predict")
@@ -39,21 +50,24 @@ ONE_RECORD = router.routes[0]
 
 @router.post("/v1/models/{name}/predict/batch")
 async def predict_batch(request: Request, name: str) -> Response:
-    service, caller = service_of(request), await authenticate(request)
-    options = read_query(request.scope["query_string"], Options)
-    model = await service.models.get(name, options.version)
-    body = await read_json(request, service.settings.max_batch_bytes)
-    if not (isinstance(body, dict) and len(body) == 1 and isinstance(body.get("records"), list)):
-        raise RefusedError([Problem("records", "type", 'Send {"records": [...]} and no more.')])
-    if len(body["records"]) > (most := service.settings.max_batch_records):
-        raise ProblemError(413, f"A batch holds at most {most:,} records: split it.")
-    origin = Origin(caller, request_id(request))
-    results = await service.predict_batch(model, body["records"], origin, options.explain)
-    listed = b",".join(
-        result if isinstance(result, bytes) else _as_error(result) for result in results
-    )
-    return Response(b'{"results":[%b]}' % listed, media_type=JSON)
+    await caller_of(request)
+    service, options = service_of(request), read_query(request.scope["query_string"], Options)
+    model, limits = await service.models.get(name, options.version), service.settings
+    body = await read_body(request, limits.max_batch_bytes)
 
+    def refuse(refusal: RefusedError) -> bytes:
+        result = msgspec.json.encode({"error": as_problem(refusal).document()})
+        hold(request, max(0, 2 * len(result) - ANSWER_BYTES))
+        return result
 
-def _as_error(refusal: RefusedError) -> bytes:
-    return msgspec.json.encode({"error": as_problem(refusal).document()})
+    async def answer(origin: Origin) -> bytes:
+        texts = await work_on(request, body, partial(split_batch, most=limits.max_batch_records))
+        hold(request, len(texts) * ANSWER_BYTES)
+        records = (parse_json(text) for text in texts if len(text) <= limits.max_record_bytes)
+        found = iter(await service.predict_batch(model, records, origin, options.explain, refuse))
+        remedy = f"Keep a record to {limits.max_record_bytes:,} bytes."
+        too_large = refuse(RefusedError([Problem("", "size", remedy)]))
+        results = (next(found) if len(t) <= limits.max_record_bytes else too_large for t in texts)
+        return b'{"results":[%b]}' % b",".join(results)
+
+    return Response(await answer_once(request, body, origin_of(request), answer), media_type=JSON)

@@ -1,26 +1,46 @@
 """A caller's own audit records, and what later happened to the patient."""
 
+import datetime
+
+import msgspec
 from fastapi import APIRouter, Request, Response
-from msgspec.json import encode
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from schemas.errors import NotFoundError, Problem, RefusedError
 from service import audit
-from service.api.access import PROBLEMS, Caller
+from service.api.access import NEEDS_KEY, PROBLEMS
 from service.api.parameters import JSON, json_body, replying
-from service.http.requests import read_json, service_of
+from service.http.authentication import caller_of
+from service.http.bodies import read_body
+from service.http.parsing import parse_json
+from service.http.requests import service_of
 
-router = APIRouter(tags=["Audit"], responses=replying("AuditRecord") | PROBLEMS)
+router = APIRouter(
+    tags=["Audit"], dependencies=[NEEDS_KEY], responses=replying("AuditRecord") | PROBLEMS
+)
 
 
 class PostedOutcome(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    """What happened to a patient. The description of each field is also its error's remedy."""
 
-    outcome: StrictBool = Field(description="Whether the patient had the model's outcome.")
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    outcome: bool = Field(description="Send true if the patient had the model's outcome, or false.")
+    date: datetime.date | None = Field(
+        None,
+        description="Send YYYY-MM-DD, not in the future: the day of the event, or with no event, "
+        "the last day on which the patient was known to be free of it.",
+    )
+    competing: bool = Field(
+        False,
+        description="Send true, with a date and with `outcome` false, after an event that rules "
+        "out the outcome, such as death from another cause.",
+    )
 
 
 @router.get("/v1/predictions/{prediction_id}", summary="Read one of your predictions")
-async def read_prediction(request: Request, prediction_id: str, caller: Caller) -> Response:
+async def read_prediction(request: Request, prediction_id: str) -> Response:
+    caller = await caller_of(request)
     return _found(await service_of(request).query(audit.find, prediction_id, caller))
 
 
@@ -29,20 +49,36 @@ async def read_prediction(request: Request, prediction_id: str, caller: Caller) 
     summary="Say what happened to the patient",
     openapi_extra=json_body(PostedOutcome),
 )
-async def post_outcome(request: Request, prediction_id: str, caller: Caller) -> Response:
-    """Post it again to correct it."""
-    service = service_of(request)
+async def post_outcome(request: Request, prediction_id: str) -> Response:
+    """Post again to bring it up to date, or to correct it."""
+    service, caller = service_of(request), await caller_of(request)
+    posted = _read_outcome(await read_body(request, service.settings.max_record_bytes))
+    facts = posted.outcome, posted.date, posted.competing
+    return _found(await service.query(audit.set_outcome, prediction_id, caller, *facts))
+
+
+def _read_outcome(body: bytes) -> PostedOutcome:
+    parse_json(body)  # Pydantic would accept a repeated key
     try:
-        posted = PostedOutcome.model_validate(
-            await read_json(request, service.settings.max_record_bytes)
-        )
-    except ValidationError:
-        remedy = 'Send {"outcome": true} or {"outcome": false}.'
-        raise RefusedError([Problem("outcome", "type", remedy)]) from None
-    return _found(await service.query(audit.set_outcome, prediction_id, caller, posted.outcome))
+        posted = PostedOutcome.model_validate_json(body)
+    except ValidationError as error:
+        raise _refusal(str(next(iter(error.errors()[0]["loc"]), "outcome")), "type") from None
+    # The caller's today can be a day ahead of UTC's.
+    tomorrow = datetime.datetime.now(datetime.UTC).date() + datetime.timedelta(days=1)
+    if posted.date and posted.date > tomorrow:
+        raise _refusal("date", "range")
+    if posted.competing and (posted.outcome or not posted.date):
+        raise _refusal("competing", "conflict")
+    return posted
+
+
+def _refusal(name: str, rule: str) -> RefusedError:
+    if field := PostedOutcome.model_fields.get(name):
+        return RefusedError([Problem(name, rule, str(field.description))])
+    return RefusedError([Problem("", "unknown", "Send only `outcome`, `date` and `competing`.")])
 
 
 def _found(record: audit.AuditRecord | None) -> Response:
     if record is None:
         raise NotFoundError("This key has made no prediction with that id.")
-    return Response(encode(record), media_type=JSON)
+    return Response(msgspec.json.encode(record), media_type=JSON)

@@ -1,4 +1,4 @@
-"""The record of changes: promotions, rollbacks, keys, accounts and pruning."""
+"""Who did what, and when: to models, keys, users, and the audit log itself."""
 
 import getpass
 import os
@@ -14,18 +14,30 @@ SERVICE = "service"
 
 
 def record(
-    connection: Connection, action: str, target: str, detail: str = "", actor: str | None = None
-) -> None:
-    """The actor is, unless given, whoever runs the command."""
-    connection.execute(
-        events.insert().values(
-            created_at=time.time(),
-            actor=actor or f"os:{_os_user()}",
-            action=action,
-            target=target,
-            detail=detail,
-        )
+    connection: Connection,
+    action: str,
+    target: str,
+    detail: str = "",
+    actor: str | None = None,
+    count: int | None = None,
+) -> int:
+    """Adds an event and returns its id. The actor is, unless given, whoever runs the command.
+
+    `count` is how many records it concerned. No argument may hold a patient's value.
+    """
+    insertion = events.insert().values(
+        created_at=time.time(),
+        actor=actor or f"os:{_os_user()}",
+        action=action,
+        target=target,
+        detail=detail,
+        count=count,
     )
+    return int(connection.execute(insertion.returning(events.c.id)).scalar_one())
+
+
+def set_count(connection: Connection, event_id: int, count: int) -> None:
+    connection.execute(events.update().where(events.c.id == event_id).values(count=count))
 
 
 def record_once(engine: Engine, action: str, target: str, detail: str) -> None:
@@ -42,11 +54,12 @@ def record_once(engine: Engine, action: str, target: str, detail: str) -> None:
 
 
 def history(engine: Engine) -> list[dict[str, Any]]:
+    """Every event, oldest first."""
     with engine.connect() as connection:
         return [
-            {"time": iso_time(row.created_at)}
-            | {name: getattr(row, name) for name in ("actor", "action", "target", "detail")}
-            for row in connection.execute(events.select().order_by(events.c.id))
+            {"time": iso_time(row["created_at"])}
+            | {name: row[name] for name in ("actor", "action", "target", "detail", "count")}
+            for row in connection.execute(events.select().order_by(events.c.id)).mappings()
         ]
 
 

@@ -1,27 +1,40 @@
-"""Reads the trail, adds outcomes to it, and prunes it."""
+"""Reads the audit log, and adds outcomes to it."""
 
 import re
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from datetime import UTC, date, datetime
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, DecodeError, Meta, Struct, UnsetType
 from msgspec.json import decode
-from sqlalchemy import ColumnElement, Engine, Row, literal_column, select
+from sqlalchemy import Engine, LargeBinary, Row, Select, cast, literal_column, select
 from sqlalchemy.dialects import postgresql, sqlite
 
+from schemas.errors import Problem, RefusedError, UserError
 from schemas.replies import Prediction
+from service.access.callers import Caller
 from service.audit import events
-from service.database.tables import outcomes, predictions
+from service.database.tables import card_feedback, outcomes, predictions
 
 ROWS_AT_ONCE = 2_000
+_DAY_SECONDS = 24 * 3600
 _ID = re.compile(r"[0-9a-f-]{36}")
-_WITH_OUTCOMES = select(
-    predictions, outcomes.c.outcome, outcomes.c.created_at.label("outcome_at")
-).outerjoin_from(predictions, outcomes)
+
+
+class Feedback(Struct):
+    """What a clinician did with the prediction's CDS Hooks card."""
+
+    outcome: str
+    reason: str | None
+    comment: str | None
+    occurred_at: str
 
 
 class AuditRecord(Struct):
+    """A stored prediction, and what has since been reported about it."""
+
     id: str
     time: str
     caller: str
@@ -35,33 +48,53 @@ class AuditRecord(Struct):
     record: Annotated[dict[str, Any], Meta(description="Every field that was sent.")]
     result: Prediction
     outcome: bool | None
-    outcome_time: str | None
+    outcome_time: Annotated[str | None, Meta(description="When the outcome was posted.")]
+    outcome_date: Annotated[date, Meta(description="As it was posted.")] | UnsetType = UNSET
+    competing: Annotated[bool, Meta(description="True after a competing event.")] | UnsetType = (
+        UNSET
+    )
+    based_on: Annotated[str, Meta(description="A what-if's real prediction.")] | UnsetType = UNSET
+    feedback: list[Feedback] | UnsetType = UNSET
 
 
-def find(engine: Engine, prediction_id: str, caller: str) -> AuditRecord | None:
+def find(engine: Engine, prediction_id: str, caller: Caller) -> AuditRecord | None:
     """Another caller's prediction is as absent as one that was never made."""
     if not _ID.fullmatch(prediction_id):
         return None
-    query = _WITH_OUTCOMES.where(predictions.c.id == prediction_id, predictions.c.caller == caller)
-    with engine.connect() as connection:
-        row = connection.execute(query).first()
-    return _audit_record(row) if row else None
+    own = predictions.c.id == prediction_id, predictions.c.caller == str(caller)
+    return next(_records(engine, _selection(engine).where(*own)), None)
 
 
-def recent(engine: Engine, caller: str, limit: int = 20) -> list[AuditRecord]:
-    """What the caller asked on the web page, newest first."""
+def recent(
+    engine: Engine, caller: Caller, limit: int = 20, before: str | None = None, reference: str = ""
+) -> list[AuditRecord]:
+    """What the caller asked on the web page, newest first.
+
+    `before` is the last id of the page before. `reference` is a part of the subject, in any case.
+    """
+    if not (reference.isprintable() and (not before or _ID.fullmatch(before))):
+        return []
     # A partial index is used only when its condition is spelled out.
     on_the_web = predictions.c.channel == literal_column("'web'")
-    query = _WITH_OUTCOMES.where(predictions.c.caller == caller, on_the_web)
-    with engine.connect() as connection:
-        rows = connection.execute(query.order_by(predictions.c.id.desc()).limit(limit))
-        return [_audit_record(row) for row in rows]
+    query = _selection(engine).where(predictions.c.caller == str(caller), on_the_web)
+    if before:
+        query = query.where(predictions.c.id < before)
+    if reference:
+        query = query.where(predictions.c.subject.icontains(reference, autoescape=True))
+    return list(_records(engine, query.order_by(predictions.c.id.desc()).limit(limit)))
 
 
 def search(
-    engine: Engine, since: float | None = None, until: float | None = None, **equal: object
+    engine: Engine,
+    since: float | None = None,
+    until: float | None = None,
+    on_damage: Callable[[str], None] | None = None,
+    **equal: object,
 ) -> Iterator[AuditRecord]:
-    """Oldest first. `equal` gives the values that columns must have; None matches anything."""
+    """Oldest first. `equal` gives the values that columns must have; None matches anything.
+
+    A damaged prediction's id goes to `on_damage`, or else raises `UserError`.
+    """
     conditions = [
         predictions.c[name] == value for name, value in equal.items() if value is not None
     ]
@@ -69,67 +102,114 @@ def search(
         conditions.append(predictions.c.created_at >= since)
     if until is not None:
         conditions.append(predictions.c.created_at < until)
-    query, last = _WITH_OUTCOMES.where(*conditions).order_by(predictions.c.id), ""
+    query = _selection(engine).where(*conditions)
+    for page in pages(engine):
+        yield from _records(engine, query.where(page).order_by(predictions.c.id), on_damage)
+
+
+def pages(engine: Engine) -> Iterator[Any]:
+    """Conditions that split the predictions into pages by id, oldest first.
+
+    One long read would stop SQLite from emptying its log, and one long write would stop others.
+    """
+    key, last = predictions.c.id, ""
     while True:
-        # A page at a time: one long read would stop SQLite from emptying its log.
         with engine.connect() as connection:
-            rows = connection.execute(query.where(_after(last)).limit(ROWS_AT_ONCE)).all()
-        if not rows:
+            end = connection.scalar(
+                select(key).where(key > last).order_by(key).offset(ROWS_AT_ONCE - 1).limit(1)
+            )
+        if end is None:
+            yield key > last
             return
-        yield from map(_audit_record, rows)
-        last = rows[-1].id
+        yield (key > last) & (key <= end)
+        last = end
 
 
 def models_in(engine: Engine) -> list[str]:
+    """The names of the models that have ever answered."""
     with engine.connect() as connection:
         return sorted(connection.scalars(select(predictions.c.model).distinct()))
 
 
 def set_outcome(
-    engine: Engine, prediction_id: str, caller: str, outcome: bool
+    engine: Engine,
+    prediction_id: str,
+    caller: Caller,
+    outcome: bool,
+    day: date | None = None,
+    competing: bool = False,
 ) -> AuditRecord | None:
-    """A different outcome replaces the first, and the correction is an event."""
+    """Stores what happened on `day`, or that nothing had happened by then. Returns as `find`.
+
+    It replaces an earlier outcome. Unless that only said "nothing so far", the change is an event.
+    """
     found = find(engine, prediction_id, caller)
-    if found is None or found.outcome == outcome:
+    if found is None:
+        return None
+    known = found.outcome, found.outcome_date or None, bool(found.competing)
+    if known == (outcome, day, competing):
         return found
-    values = {"outcome": outcome, "created_at": time.time()}
+    dated_at = day and datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp()
+    # The caller's day can differ from UTC's, and an `as_of` assessment may be for an earlier one.
+    earliest = datetime.fromisoformat(found.time).timestamp() - 2 * _DAY_SECONDS
+    if dated_at is not None and dated_at < earliest and found.purpose != "other-date":
+        raise RefusedError([Problem("date", "range", "Send a date on or after the prediction's.")])
+    values = {
+        "outcome": outcome,
+        "competing": competing,
+        "dated_at": dated_at,
+        "created_at": time.time(),
+    }
     insert = sqlite.insert if engine.dialect.name == "sqlite" else postgresql.insert
     statement = insert(outcomes).values(prediction_id=prediction_id, **values)
+    was_open = found.outcome_date and not (found.outcome or found.competing)
     with engine.begin() as connection:
         connection.execute(
             statement.on_conflict_do_update(index_elements=["prediction_id"], set_=values)
         )
-        if found.outcome is not None:
-            events.record(connection, "outcome.corrected", prediction_id, actor=caller)
+        if found.outcome is not None and not was_open:
+            events.record(connection, "outcome.corrected", prediction_id, actor=str(caller))
     return find(engine, prediction_id, caller)
 
 
-def prune(engine: Engine, before: float) -> int:
-    """Deletes older predictions and their outcomes, a few at a time so that the service goes on."""
-    old = select(predictions.c.id).where(predictions.c.created_at < before)
-    with engine.begin() as connection:
-        events.record(
-            connection, "trail.pruned", "predictions", f"before {events.iso_time(before)}"
-        )
-    deleted, last = 0, ""
-    while True:
-        started = time.monotonic()
-        with engine.begin() as connection:
-            page = old.where(_after(last)).order_by(predictions.c.id).limit(ROWS_AT_ONCE)
-            ids = connection.scalars(page).all()
-            if not ids:
-                return deleted
-            connection.execute(predictions.delete().where(predictions.c.id.in_(ids)))
-        deleted, last = deleted + len(ids), ids[-1]
-        # SQLite's writers do not queue: they retry, and need to find the lock free.
-        time.sleep(time.monotonic() - started)
+def _selection(engine: Engine) -> Select[Any]:
+    """SQLite gives JSON as bytes here, since its driver fails a whole query on damaged text."""
+    is_sqlite = engine.dialect.name == "sqlite"
+    own = (
+        cast(column, LargeBinary).label(name)
+        if is_sqlite and name in ("record", "reply")
+        else column
+        for name, column in predictions.c.items()
+    )
+    reported = outcomes.c["outcome", "competing", "dated_at"]
+    posted_at = outcomes.c.created_at.label("posted_at")
+    return select(*own, *reported, posted_at).outerjoin_from(predictions, outcomes)
 
 
-def _after(prediction_id: str) -> ColumnElement[bool]:
-    return predictions.c.id > prediction_id
+def _records(
+    engine: Engine, query: Select[Any], on_damage: Callable[[str], None] | None = None
+) -> Iterator[AuditRecord]:
+    feedback: dict[str, list[Feedback]] = defaultdict(list)
+    with engine.connect() as connection:
+        rows = connection.execute(query).all()
+        if cards := [row.id for row in rows if row.channel == "cds"]:
+            given = card_feedback.select().where(card_feedback.c.prediction_id.in_(cards))
+            for each in connection.execute(given.order_by(card_feedback.c.occurred_at)):
+                feedback[each.prediction_id].append(
+                    Feedback(
+                        each.outcome, each.reason, each.comment, events.iso_time(each.occurred_at)
+                    )
+                )
+    for row in rows:
+        try:
+            yield _audit_record(row, feedback.get(row.id))
+        except (DecodeError, ValueError, TypeError, OverflowError):
+            if on_damage is None:
+                raise UserError(f"Prediction {row.id} is damaged: restore a backup.") from None
+            on_damage(row.id)
 
 
-def _audit_record(row: Row[Any]) -> AuditRecord:
+def _audit_record(row: Row[Any], feedback: list[Feedback] | None) -> AuditRecord:
     return AuditRecord(
         id=row.id,
         time=events.iso_time(row.created_at),
@@ -141,8 +221,14 @@ def _audit_record(row: Row[Any]) -> AuditRecord:
         model=row.model,
         version=row.version,
         sha256=row.sha256,
-        record=decode(row.record),
+        record=decode(row.record, type=dict[str, Any]),
         result=decode(row.reply, type=Prediction),
         outcome=row.outcome,
-        outcome_time=row.outcome_at and events.iso_time(row.outcome_at),
+        outcome_time=row.posted_at and events.iso_time(row.posted_at),
+        outcome_date=UNSET
+        if row.dated_at is None
+        else datetime.fromtimestamp(row.dated_at, UTC).date(),
+        competing=row.competing or UNSET,
+        based_on=row.based_on or UNSET,
+        feedback=feedback or UNSET,
     )

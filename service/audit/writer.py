@@ -1,109 +1,105 @@
-"""Stores predictions durably, many to a commit."""
+"""Stores predictions durably, many to a commit, and knows whether the last write worked."""
 
-import asyncio
-import secrets
 import time
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
-from typing import Literal, NamedTuple, TypeAlias
+from collections import Counter, deque
+from contextlib import suppress
+from operator import attrgetter
+from typing import NamedTuple
 
-from sqlalchemy import Engine, PoolProxiedConnection
+from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from schemas.errors import UnavailableError
-from service.database.connection import WAIT_SECONDS
-from service.database.tables import predictions
+from service.audit.inserts import Inserter, LostCommitError
+from service.audit.receipts import Receipt
+from service.audit.rows import AuditRow, new_ids
+from service.database import WAIT_SECONDS, unavailable
+from service.observability import metrics
+from service.observability.troubles import Troubles
+from service.pools import DeadlineError, Pool
 from service.prediction.batching import MicroBatcher
 
-Purpose: TypeAlias = Literal["care", "example", "what-if", "other-date"]
-# The values of one row of `predictions`, in the table's order.
-Row: TypeAlias = tuple[object, ...]
-ROWS_IN_A_STATEMENT = 250
-TRUSTED_SECONDS = 0.1
-_JSON_COLUMNS = ("record", "reply")
+PART = "audit log"
+_NOT_STORED = "The prediction could not be stored in the audit log, so it is not given."
+# Enough that a nearly full disk does not pass for one that has room.
+_TRIAL_ROWS, _TRIAL_BYTES = 32, 8 * 1024
 
 
-class Origin(NamedTuple):
-    """Who asked, by which way, and whether about a real patient."""
-
-    caller: str
-    request_id: str
-    channel: Literal["api", "web", "fhir", "cds"] = "api"
-    purpose: Purpose = "care"
+class RejectedRowError(Exception):
+    """The database works, but refuses what one request would store."""
 
 
-def new_ids(count: int) -> list[str]:
-    """Version 7 UUIDs in rising order: the time, 38 random bits, and a counter."""
-    milliseconds, fraction = divmod(time.time_ns(), 1_000_000)
-    clock, chance = f"{milliseconds:012x}", secrets.token_hex(6)
-    variant = 8 + secrets.randbits(2)
-    start = (
-        f"{clock[:8]}-{clock[8:]}-7{fraction * 4096 // 1_000_000:03x}-"
-        f"{variant:x}{chance[:3]}-{chance[3:9]}"
-    )
-    return [f"{start}{number:06x}" for number in range(count)]
+class _Entry(NamedTuple):
+    rows: list[AuditRow]
+    receipt: Receipt | None
 
 
 class AuditWriter:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._commits = MicroBatcher(self._commit)
-        # A thread of its own, so that no other work can keep a commit waiting.
-        self._thread = ThreadPoolExecutor(1, "trail")
-        self._failures = TimeoutError, SQLAlchemyError, engine.dialect.loaded_dbapi.Error
-        # JSON is bound as the bytes that were encoded, and stored as text.
-        is_sqlite = engine.dialect.name == "sqlite"
-        mark, json = ("?", "CAST(? AS TEXT)") if is_sqlite else ("%s", "convert_from(%s, 'UTF8')")
-        names = predictions.c.keys()
-        self._insert = f"INSERT INTO predictions ({', '.join(names)}) VALUES "
-        self._marks = f"({', '.join(json if name in _JSON_COLUMNS else mark for name in names)})"
-        self._connection: PoolProxiedConnection | None = None
-        self._trusted_until = 0.0
+    """Failures are noted in `troubles`, under the name `PART`."""
 
-    async def store(self, rows: list[Row]) -> None:
-        """Returns once all the rows are on disk."""
+    def __init__(self, engine: Engine, troubles: Troubles | None = None) -> None:
+        self._troubles = troubles or Troubles()
+        self._inserter, self._driver = Inserter(engine), engine.dialect.loaded_dbapi
+        self._commits = MicroBatcher(self._commit)
+        self._thread = Pool("The database", 1, WAIT_SECONDS)
+        # Ids of rows whose callers got an error, and that may have been committed all the same.
+        self._in_doubt: deque[str] = deque()
+
+    async def store(self, rows: list[AuditRow], receipt: Receipt | None = None) -> None:
+        """Returns once all of it is on disk. Raises `UnavailableError` or `RejectedRowError`."""
+        if receipt:
+            for row in rows:
+                row.receipt = receipt.key_sha256
         try:
-            async with asyncio.timeout(WAIT_SECONDS):
-                await self._commits.submit(rows)
-        except self._failures:
-            raise UnavailableError(
-                "The prediction could not be stored in the audit log, so it is not given: "
-                "try again shortly."
-            ) from None
+            await self._commits.submit(_Entry(rows, receipt))
+        except UnavailableError as error:
+            raise UnavailableError(f"{_NOT_STORED} {error}") from None
+        for (model, version), count in Counter(map(attrgetter("model", "version"), rows)).items():
+            metrics.count_predictions(model, version, count)
+
+    async def check(self) -> None:
+        """After a failure, tries a write of its own: a service that is not ready gets no others."""
+        with suppress(UnavailableError, RejectedRowError):
+            if PART in self._troubles.causes or self._in_doubt:
+                with self._troubles.watching(PART):
+                    await self._thread.run(self._write_trial)
+            else:
+                try:
+                    await self._thread.run(self._inserter.require_files)
+                except UnavailableError as error:
+                    self._troubles.note(PART, error)
 
     def close(self) -> None:
-        self._thread.shutdown()
-        self._release()
+        if self._thread.close(seconds=1):
+            self._inserter.close()
 
-    async def _commit(self, groups: list[list[Row]]) -> list[None]:
-        rows = list(chain.from_iterable(groups))
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._write, rows)
-        return [None] * len(groups)
-
-    def _write(self, rows: list[Row]) -> None:
-        # `executemany` would give up the interpreter's lock for each row and wait to get it back,
-        # and SQLAlchemy's own handling of a statement costs more than the prediction.
+    async def _commit(self, entries: list[_Entry]) -> list[None]:
+        rows = [row for entry in entries for row in entry.rows]
+        receipts = [entry.receipt for entry in entries if entry.receipt]
         try:
-            connection = self._connect()
-            cursor = connection.cursor()
-            for first in range(0, len(rows), ROWS_IN_A_STATEMENT):
-                part = rows[first : first + ROWS_IN_A_STATEMENT]
-                statement = self._insert + ", ".join([self._marks] * len(part))
-                cursor.execute(statement, tuple(chain.from_iterable(part)))
-            connection.commit()
-        except BaseException:
-            self._release()
+            with self._troubles.watching(PART):
+                await self._thread.run(self._write, rows, receipts, [])
+        except (DeadlineError, LostCommitError):
+            # Rows with a receipt stay if they got in, since a retry may have had their reply.
+            self._in_doubt += (row.id for row in rows if not row.receipt)
             raise
+        return [None] * len(entries)
 
-    def _connect(self) -> PoolProxiedConnection:
-        """The pool tests each connection that it lends. One in constant use needs no test."""
-        if self._connection is None or time.monotonic() > self._trusted_until:
-            self._release()
-            self._connection = self._engine.raw_connection()
-        self._trusted_until = time.monotonic() + TRUSTED_SECONDS
-        return self._connection
+    def _write_trial(self) -> None:
+        rows = [
+            AuditRow(key, time.time(), "", "", "api", "example", None, "", 0, "", 0.0, b"{}", text)
+            for key in new_ids(_TRIAL_ROWS)
+            for text in [b" " * _TRIAL_BYTES]
+        ]
+        self._write(rows, [], [row.id for row in rows])
 
-    def _release(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            connection.close()
+    def _write(self, rows: list[AuditRow], receipts: list[Receipt], unwanted: list[str]) -> None:
+        doubted = list(self._in_doubt.copy())
+        try:
+            self._inserter.commit(rows, receipts, unwanted + doubted)
+        except (self._driver.IntegrityError, self._driver.DataError, UnicodeError) as error:
+            raise RejectedRowError from error
+        except (self._driver.Error, SQLAlchemyError) as error:
+            raise unavailable(error) from None
+        for _ in doubted:
+            self._in_doubt.popleft()

@@ -1,5 +1,19 @@
 """The service's database: keys, accounts and the audit log, in SQLite or PostgreSQL."""
 
-from service.database.connection import connect, database_errors, open_database
+from service.database.connection import (
+    WAIT_SECONDS,
+    connect,
+    database_errors,
+    open_database,
+    sqlite_file,
+    unavailable,
+)
 
-__all__ = ["connect", "database_errors", "open_database"]
+__all__ = [
+    "WAIT_SECONDS",
+    "connect",
+    "database_errors",
+    "open_database",
+    "sqlite_file",
+    "unavailable",
+]

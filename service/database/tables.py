@@ -7,10 +7,12 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     String,
     Table,
     Text,
+    false,
     text,
 )
 
@@ -34,6 +36,22 @@ predictions = Table(
     # Every field that was sent, and the reply, as JSON.
     Column("record", Text, nullable=False),
     Column("reply", Text, nullable=False),
+    # For a what-if, the id of the real prediction.
+    Column("based_on", String(36)),
+    # The key of the receipt that holds a copy of the reply, if there was one.
+    Column("receipt", String(64)),
+    # It covers monitoring's one scan, which then need not read the JSON.
+    Index(
+        "predictions_for_monitoring",
+        *("model", "purpose", "version", "created_at", "id", "probability", "caller", "subject"),
+    ),
+    Index(
+        "predictions_from_cds",
+        "model",
+        "created_at",
+        sqlite_where=text("channel = 'cds'"),
+        postgresql_where=text("channel = 'cds'"),
+    ),
     # Only the page lists a caller's predictions, so the API's writes do not pay for this.
     Index(
         "predictions_on_the_web",
@@ -55,6 +73,38 @@ outcomes = Table(
     ),
     Column("outcome", Boolean, nullable=False),
     Column("created_at", Double, nullable=False),
+    Column("competing", Boolean, nullable=False, server_default=false()),
+    # Midnight UTC on the day of either event, or on the last day known to be without one.
+    Column("dated_at", Double),
+)
+
+# What clinicians did with a prediction's CDS Hooks card. The key drops a repeated report.
+card_feedback = Table(
+    "card_feedback",
+    metadata,
+    Column(
+        "prediction_id",
+        String(36),
+        ForeignKey("predictions.id", ondelete="CASCADE"),
+        primary_key=True,
+    ),
+    Column("occurred_at", Double, primary_key=True),
+    Column("outcome", String(10), primary_key=True),
+    Column("reason", Text),
+    Column("comment", Text),
+    Column("caller", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+# The reply to each request that had an Idempotency-Key, for its retries.
+receipts = Table(
+    "receipts",
+    metadata,
+    # Of the caller and the key together.
+    Column("key_sha256", String(64), primary_key=True),
+    Column("request_sha256", String(64), nullable=False),
+    Column("created_at", Double, nullable=False, index=True),
+    Column("reply", LargeBinary, nullable=False),
 )
 
 events = Table(
@@ -66,6 +116,8 @@ events = Table(
     Column("action", Text, nullable=False),
     Column("target", Text, nullable=False),
     Column("detail", Text, nullable=False),
+    # How many records it concerned.
+    Column("count", Integer),
 )
 
 api_keys = Table(
@@ -91,6 +143,8 @@ users = Table(
     Column("password_hash", Text, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("disabled_at", Double),
+    # The units that the user has chosen, as JSON.
+    Column("units", Text),
 )
 
 invitations = Table(

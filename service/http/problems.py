@@ -56,6 +56,10 @@ class ProblemError(Exception):
         super().__init__(detail)
         self.status, self.detail, self.problems, self.headers = status, detail, problems, headers
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """So that a child process can send it back."""
+        return ProblemError, (self.status, self.detail, self.problems, self.headers)
+
     def document(self) -> ProblemDocument:
         document: ProblemDocument = {
             "type": "about:blank",

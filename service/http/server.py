@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 import uvicorn
 
 from service.access.issuers import Issuers
+from service.address import note_address
 from service.database import connect
 from service.http.protocol import Protocol
 from service.settings import ServiceSettings
@@ -22,7 +23,9 @@ KEEP_ALIVE_SECONDS = 75
 def serve(host: str, port: int, workers: int) -> None:
     # Requests are the unit of parallelism, and idle threads of linear algebra would spin.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    _check_settings()
+    settings = ServiceSettings()
+    _check(settings)
+    note_address(settings, host, port)
     # uvicorn raises the signal again once it has finished the requests in flight.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with ExitStack() as stack:
@@ -49,8 +52,7 @@ def serve(host: str, port: int, workers: int) -> None:
         )
 
 
-def _check_settings() -> None:
+def _check(settings: ServiceSettings) -> None:
     """Here a mistake is one sentence. In a worker it would be a crash, again and again."""
-    settings = ServiceSettings()
     Issuers(settings)
     connect(settings).dispose()

@@ -7,6 +7,7 @@ from prometheus_client import (
     REGISTRY,
     CollectorRegistry,
     Counter,
+    Gauge,
     Histogram,
     generate_latest,
     multiprocess,
@@ -17,7 +18,12 @@ _requests = Counter("corisk_requests", "Requests answered.", ["route", "status"]
 _seconds = Histogram("corisk_request_seconds", "Time to answer.", ["route"], buckets=_BUCKETS)
 _predictions = Counter("corisk_predictions", "Predictions stored.", ["model", "version"])
 refusals = Counter("corisk_refused_records", "Records that broke a rule.", ["model"])
-failures = Counter("corisk_failures", "Failed looks at the registry or the database.", ["part"])
+failures = Counter(
+    "corisk_failures", "Failures of the database, the registry or another part.", ["part"]
+)
+audit_log_bytes = Gauge(
+    "corisk_audit_log_bytes", "The audit log's size on disk.", multiprocess_mode="mostrecent"
+)
 
 
 def count_request(route: str, status: int, seconds: float) -> None:

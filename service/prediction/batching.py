@@ -5,6 +5,8 @@ import contextvars
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
 
+from schemas.errors import UnavailableError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -12,11 +14,18 @@ FULL_GROUP = 128
 TURNS_TO_JOIN = 3
 
 
+async def let_others_run() -> None:
+    """Pauses long work for as many turns of the loop as a small request needs."""
+    for _ in range(4 * TURNS_TO_JOIN):
+        await asyncio.sleep(0)
+
+
 class MicroBatcher(Generic[Item, Result]):
     """Hands `work` one group at a time: whatever arrived while it was busy with the last.
 
     Nothing waits for a timer, so a lone caller is served at once, and groups grow with the load.
-    `work` returns one result for each item, in order. If it fails, the whole group does.
+    `work` returns one result for each item, in order. If it raises `UnavailableError`, the whole
+    group fails. After any other error each item is tried alone, so one bad item fails no other.
     """
 
     def __init__(self, work: Callable[[list[Item]], Awaitable[Sequence[Result]]]) -> None:
@@ -61,6 +70,11 @@ class MicroBatcher(Generic[Item, Result]):
                 if not future.done():
                     future.set_result(result)
         except Exception as error:  # noqa: BLE001 - each caller raises it
-            for future in group:
-                if not future.done():
+            is_shared = len(group) == 1 or isinstance(error, UnavailableError)
+            for future, item in group.items():
+                if future.done():
+                    continue
+                if is_shared:
                     future.set_exception(error)
+                else:
+                    await self._serve({future: item})

@@ -1,41 +1,33 @@
-"""The one way from a record to an answer: check it, score it, store it."""
+"""The one way from a record to an answer: check it, score it, store it. This part schedules."""
 
 import asyncio
 import math
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import partial
-from typing import NamedTuple, TypeAlias
-
-from msgspec.json import encode
+from itertools import islice
+from typing import Any, TypeAlias
 
 from schemas.errors import RefusedError
-from schemas.records import Record
 from schemas.replies import Prediction
-from service.audit import AuditWriter, Origin, new_ids
-from service.audit.writer import Row
+from service.access.callers import Caller
+from service.audit import AuditRow, AuditWriter, Origin
 from service.models import LoadedModel
-from service.observability import metrics
-from service.prediction.batching import MicroBatcher
+from service.pools import Pool
+from service.prediction.batching import MicroBatcher, let_others_run
+from service.prediction.questions import Question, audit_rows, check
 
 # A batch lets other requests run after this long, or after this many records.
-TURN_SECONDS = 0.004
-TURN_RECORDS = 250
+TURN_SECONDS = 0.003
+TURN_RECORDS = 200
 EXPLAINING_THREADS = 2
 # A caller has one of those threads for about this long at a time.
 EXPLAINING_TURN_SECONDS = 0.05
+EXPLAINING_WAIT_SECONDS = 60
 
-# A checked record, the record as it was sent, and who sent it.
-_Question: TypeAlias = tuple[Record, object, Origin]
-_Asked: TypeAlias = tuple[LoadedModel, bool, _Question]
-
-
-class _Answers(NamedTuple):
-    model: LoadedModel
-    replies: list[bytes]
-    rows: list[Row]
+# The model, whether to explain, and the question.
+_Asked: TypeAlias = tuple[LoadedModel, bool, Question]
 
 
 class Predictor:
@@ -45,12 +37,12 @@ class Predictor:
         self._audit = audit
         self._singles: MicroBatcher[_Asked, bytes] = MicroBatcher(self._answer_together)
         # Slow requests are grouped by caller, so that nobody waits for another's.
-        self._slow_singles: dict[str, MicroBatcher[_Asked, bytes]] = defaultdict(
+        self._slow_singles: dict[Caller, MicroBatcher[_Asked, bytes]] = defaultdict(
             lambda: MicroBatcher(self._answer_together)
         )
-        self._explainers = ThreadPoolExecutor(EXPLAINING_THREADS, "explain")
-        # A caller has one turn under way at a time, however much it has asked for.
-        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._explainers = Pool("The model", EXPLAINING_THREADS, EXPLAINING_WAIT_SECONDS)
+        # A caller has one batch under way at a time, however many it has sent.
+        self._batches: dict[Caller, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def predict(
         self, model: LoadedModel, record: object, origin: Origin, explain: bool = True
@@ -58,106 +50,83 @@ class Predictor:
         """Raises `RefusedError` for a bad record, and `UnavailableError` if it cannot be stored."""
         is_quick = model.scorer.is_quick(explain=explain)
         group = self._singles if is_quick else self._slow_singles[origin.caller]
-        return group.submit((model, explain, _check(model, record, origin)))
+        return group.submit((model, explain, check(model, record, origin)))
 
     async def predict_batch(
-        self, model: LoadedModel, records: Sequence[object], origin: Origin, explain: bool = True
-    ) -> list[bytes | RefusedError]:
-        """Each record's answer or refusal. All the answers are stored, or none."""
-        results: list[bytes | RefusedError] = []
-        parts: list[_Answers] = []
-        while (done := len(results)) < len(records):
-            questions, refusals = _check_some(model, records[done : done + TURN_RECORDS], origin)
-            if questions:
-                parts.append(await self._answer(model, questions, explain))
-                results += parts[-1].replies
-            for place, refusal in refusals.items():
-                results.insert(done + place, refusal)
-            await asyncio.sleep(0)
-        await self._store(parts)
+        self,
+        model: LoadedModel,
+        records: Iterable[object],
+        origin: Origin,
+        explain: bool = True,
+        refuse: Callable[[RefusedError], Any] = lambda refusal: refusal,
+    ) -> list[Any]:
+        """Each record's answer, or `refuse` of its refusal. All the answers are stored, or none."""
+        results: list[Any] = []
+        rows: list[AuditRow] = []
+        async with self._batches[origin.caller]:
+            for turn in _turns(model, iter(records), origin, refuse):
+                questions = [each for each in turn if isinstance(each, Question)]
+                answered = await self._answer(model, questions, explain) if questions else []
+                replies = (row.reply for row in answered)
+                results += [next(replies) if isinstance(each, Question) else each for each in turn]
+                rows += answered
+                await let_others_run()
+            if origin.unstored is not None:
+                origin.unstored.extend(rows)
+            elif rows:
+                await self._audit.store(rows)
         return results
-
-    def close(self) -> None:
-        self._explainers.shutdown()
 
     async def _answer_together(self, asked: list[_Asked]) -> list[bytes]:
         """Concurrent requests share one pass through each graph, and one commit."""
-        questions: dict[tuple[LoadedModel, bool], list[_Question]] = defaultdict(list)
+        groups: dict[tuple[LoadedModel, bool], list[Question]] = defaultdict(list)
         for model, explain, question in asked:
-            questions[model, explain].append(question)
-        parts = {key: await self._answer(key[0], own, key[1]) for key, own in questions.items()}
-        await self._store(list(parts.values()))
-        replies = {key: iter(part.replies) for key, part in parts.items()}
-        return [next(replies[model, explain]) for model, explain, _ in asked]
+            groups[model, explain].append(question)
+        answers = {
+            key: iter(await self._answer(key[0], own, key[1])) for key, own in groups.items()
+        }
+        rows = [next(answers[model, explain]) for model, explain, _ in asked]
+        places = [question.origin.unstored for _, _, question in asked]
+        if due := [row for row, place in zip(rows, places, strict=True) if place is None]:
+            await self._audit.store(due)
+        for row, place in zip(rows, places, strict=True):
+            if place is not None:
+                place.append(row)
+        return [row.reply for row in rows]
 
     async def _answer(
-        self, model: LoadedModel, questions: list[_Question], explain: bool
-    ) -> _Answers:
-        records = [record for record, _, _ in questions]
-        assess = partial(model.scorer.answer, explain=explain, version=model.version)
+        self, model: LoadedModel, questions: list[Question], explain: bool
+    ) -> list[AuditRow]:
+        records = [question.record for question in questions]
+        score = partial(model.scorer.answer, explain=explain, version=model.version)
         if model.scorer.is_quick(explain=explain):
-            return _write_up(model, questions, assess(records))
+            return audit_rows(model, questions, score(records))
         predictions: list[Prediction] = []
-        loop, caller = asyncio.get_running_loop(), questions[0][2].caller
-        size = 1
-        while len(part := records[len(predictions) :][:size]):
-            async with self._turns[caller]:
-                started = time.perf_counter()
-                predictions += await loop.run_in_executor(self._explainers, assess, part)
+        size, caller = 1, questions[0].origin.caller
+        while part := records[len(predictions) :][:size]:
+            started = time.perf_counter()
+            predictions += await self._explainers.run(score, part, turn_of=caller)
             size = math.ceil(size * EXPLAINING_TURN_SECONDS / (time.perf_counter() - started))
-        return _write_up(model, questions, predictions)
-
-    async def _store(self, parts: list[_Answers]) -> None:
-        if parts:
-            await self._audit.store([row for part in parts for row in part.rows])
-        for model, replies, _ in parts:
-            metrics.count_predictions(model.name, model.version, len(replies))
+        return audit_rows(model, questions, predictions)
 
 
-def _check(model: LoadedModel, record: object, origin: Origin) -> _Question:
-    try:
-        return model.scorer.schema.check(record), record, origin
-    except RefusedError:
-        metrics.refusals.labels(model.name).inc()
-        raise
-
-
-def _check_some(
-    model: LoadedModel, records: Sequence[object], origin: Origin
-) -> tuple[list[_Question], dict[int, RefusedError]]:
-    """As many as one turn allows. A refusal can take a hundred times as long as a valid record."""
-    questions, refusals = [], {}
-    deadline = time.monotonic() + TURN_SECONDS
-    for place, record in enumerate(records):
-        try:
-            questions.append(_check(model, record, origin))
-        except RefusedError as refusal:
-            refusals[place] = RefusedError(refusal.problems)  # without its frames
+def _turns(
+    model: LoadedModel,
+    records: Iterator[object],
+    origin: Origin,
+    refuse: Callable[[RefusedError], Any],
+) -> Iterator[list[Any]]:
+    """Questions and refusals, by turn. A refusal can take a hundred times as long to find."""
+    while True:
+        turn: list[Any] = []
+        deadline = time.monotonic() + TURN_SECONDS
+        for record in islice(records, TURN_RECORDS):
+            try:
+                turn.append(check(model, record, origin))
+            except RefusedError as refusal:
+                turn.append(refuse(refusal))
             if time.monotonic() > deadline:
                 break
-    return questions, refusals
-
-
-def _write_up(
-    model: LoadedModel, questions: list[_Question], predictions: list[Prediction]
-) -> _Answers:
-    replies: list[bytes] = []
-    rows: list[Row] = []
-    now, example = time.time(), model.scorer.example
-    name, version, sha256 = model.name, model.version, model.sha256
-    for identifier, ((values, subject, _, _), sent, origin), prediction in zip(
-        new_ids(len(questions)), questions, predictions, strict=True
-    ):
-        caller, request_id, channel, purpose = origin
-        prediction.id = identifier
-        if subject is None and values == example:
-            purpose = "example"
-        replies.append(reply := encode(prediction))
-        rows.append(
-            (
-                identifier, now, caller, request_id, channel, purpose, subject,
-                name, version, sha256, prediction.probability,
-                encode(sent), reply,
-            )
-        )  # fmt: skip
-    return _Answers(model, replies, rows)
+        if not turn:
+            return
+        yield turn

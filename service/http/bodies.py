@@ -1,0 +1,77 @@
+"""Reads a known caller's body within the limits, and works on it away from the event loop."""
+
+import asyncio
+import zlib
+from codecs import BOM_UTF8
+from collections.abc import Callable
+from io import BytesIO
+from typing import TypeVar
+
+from starlette.requests import ClientDisconnect, Request
+
+from service.http.authentication import require_key_in_use
+from service.http.problems import ProblemError
+from service.http.requests import hold, state_of
+
+Result = TypeVar("Result")
+
+_STEP_BYTES = 256 * 1024
+_GZIP = zlib.MAX_WBITS | 16
+
+
+async def read_body(request: Request, limit_bytes: int) -> bytes:
+    """The body, inflated if it came as gzip, and without a byte order mark.
+
+    The limit holds both as it is sent and once it is inflated. Raises 413 and 415, and as `hold`.
+    """
+    state = state_of(request)
+    encoding = state.headers.get(b"content-encoding", b"identity").lower()
+    if encoding not in (b"identity", b"gzip", b"x-gzip"):
+        raise ProblemError(415, "Send the body as it is, or with `Content-Encoding: gzip`.")
+    stated = int(state.headers.get(b"content-length", 0))
+    _grow(request, 0, stated, limit_bytes)
+    body, has_more = BytesIO(), True
+    while has_more:
+        message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        part, has_more = message.get("body", b""), message.get("more_body", False)
+        if not stated:
+            _grow(request, body.tell(), len(part), limit_bytes)
+        body.write(part)
+    require_key_in_use(state)
+    text = body.getvalue()
+    if encoding != b"identity":
+        text = await _inflate(request, text, limit_bytes)
+    return text.removeprefix(BOM_UTF8)
+
+
+async def work_on(request: Request, body: bytes, work: Callable[[bytes], Result]) -> Result:
+    """Returns `work(body)`, done in a thread, or for a large body in a child process.
+
+    So `work` must be picklable, and its result small. Callers take turns.
+    """
+    state = state_of(request)
+    return await state.service.work_on(body, work, state.caller)
+
+
+def _grow(request: Request, size: int, more: int, limit_bytes: int) -> None:
+    if size + more > limit_bytes:
+        raise ProblemError(413, f"The body is over this route's limit of {limit_bytes:,} bytes.")
+    hold(request, more)
+
+
+async def _inflate(request: Request, packed: bytes, limit_bytes: int) -> bytes:
+    """A step at a time, so that a small body cannot take much time or memory at once."""
+    inflater, body, source = zlib.decompressobj(_GZIP), BytesIO(), BytesIO(packed)
+    try:
+        while not inflater.eof and (rest := inflater.unconsumed_tail or source.read(_STEP_BYTES)):
+            part = inflater.decompress(rest, _STEP_BYTES)
+            _grow(request, body.tell(), len(part), limit_bytes)
+            body.write(part)
+            await asyncio.sleep(0)
+        if inflater.eof and not inflater.unused_data and not source.read(1):
+            return body.getvalue()
+    except zlib.error:
+        pass
+    raise ProblemError(400, "The body is not one whole gzip stream, as Content-Encoding says.")
