@@ -1,7 +1,7 @@
 """The figures that say how good a model version is. They are aggregates, never a patient's."""
 
 from datetime import datetime
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from pydantic import Field, model_validator
 
@@ -88,10 +88,12 @@ class Performance(Document):
 
 
 class Subgroup(Document):
-    # "sex", "age", or the name of a field.
+    """The patients of one sex, age band, category, site or period of entry."""
+
+    # "sex", "age", "site", "date", or the name of a field.
     by: str
     label: str
-    # Absent when either outcome is too rare in the subgroup to be reported.
+    # Absent when too few had either outcome, or reached the horizon, to be reported.
     performance: Performance | None
 
 
@@ -120,6 +122,52 @@ class Histogram(Document):
     shares: tuple[float, ...]
 
 
+class CutOff(Document):
+    """What follows from calling everyone positive whose risk reaches one figure."""
+
+    # The band that begins there. Absent for the threshold.
+    band: str | None
+    # Absent when it differs between patients, as a band's edge can by age.
+    risk: float | None
+    # The figures are absent when too few patients lie on one side.
+    share_positive: float | None = None
+    sensitivity: float | None = None
+    specificity: float | None = None
+    positive_predictive_value: Estimate | None = None
+    negative_predictive_value: Estimate | None = None
+    # Absent too when no patient without the outcome is on that side, which makes it infinite.
+    positive_likelihood_ratio: Estimate | None = None
+    negative_likelihood_ratio: Estimate | None = None
+
+
+class Incidence(Document):
+    """Aalen-Johansen cumulative incidence, at the `years` of the follow-up that it belongs to."""
+
+    rows: int
+    predicted: float
+    # It stops where too few patients are still followed.
+    incidence: tuple[float, ...]
+    at_risk: tuple[int, ...]
+
+
+class FollowUp(Document):
+    """What had become of the patients by the horizon, and how those who were lost are counted."""
+
+    horizon_years: float
+    competing: int
+    censored: int
+    reached: int
+    # The fields, site or date by which the weights differ, since censoring was seen to.
+    censoring_depends_on: tuple[str, ...]
+    # How many fully followed patients would be as informative as the weighted ones.
+    effective_rows: float
+    aalen_johansen: Estimate
+    years: tuple[float, ...]
+    overall: Incidence
+    # Lowest predicted risk first.
+    by_risk: tuple[Incidence, ...]
+
+
 class Comparison(Document):
     """The model and a published score on the same patients. Differences are model minus score."""
 
@@ -128,21 +176,68 @@ class Comparison(Document):
     patients: str
     rows: int
     events: int
+    observed_rate: float | None = None
     model_auroc: Estimate
     score_auroc: Estimate
     auroc_difference: Estimate
-    brier_difference: Estimate
-    score_mean_risk: float
+    # Absent for a score in points, which only ranks.
+    brier_difference: Estimate | None
+    score_mean_risk: float | None
     score_roc: Curve
     # What to bear in mind about the score, and about using it on these patients.
     caveat: str
     warning: str | None
+    # How many rows the score could not be worked out for, by reason.
+    left_out: dict[str, int] = {}
 
     @property
     def verdict(self) -> str:
-        if self.auroc_difference.low > 0:
-            return "better"
-        return "worse" if self.auroc_difference.high < 0 else "no better"
+        """How the model ranks patients beside the score: "better", "no better" or "worse"."""
+        return verdict_of(self.auroc_difference)
+
+
+def verdict_of(gain: Estimate) -> str:
+    """A gain is "better" or "worse" only when its whole interval says so."""
+    return "better" if gain.low > 0 else "worse" if gain.high < 0 else "no better"
+
+
+class Approach(Document):
+    """One way to use a starting model. The gains are the extended model's over this one."""
+
+    performance: Performance
+    auroc_gain: Estimate | None
+    brier_gain: Estimate | None
+
+
+class StartedFrom(Document):
+    """A starting model as published, recalibrated and extended, and one trained from nothing."""
+
+    model: str
+    # Rows that the starting model cannot score.
+    left_out: int
+    approaches: dict[str, Approach]
+
+    def summary(self) -> dict[str, Any]:
+        """For `--json`: the figures of each approach, by name."""
+        approaches = {
+            name: each.performance.summary() | each.model_dump(exclude={"performance"})
+            for name, each in self.approaches.items()
+        }
+        return {"model": self.model, "left_out": self.left_out, "approaches": approaches}
+
+
+class Latest(Document):
+    """The patients who entered last, under a model fitted on the earlier ones alone."""
+
+    # The month in which the first of them entered.
+    since: str
+    earlier_rows: int
+    performance: Performance
+    calibration: tuple[RiskGroup, ...]
+
+    def summary(self) -> dict[str, Any]:
+        """For `--json`."""
+        return {"since": self.since, "earlier_rows": self.earlier_rows} | self.performance.summary()
 
 
 class SampleSize(Document):
@@ -151,6 +246,8 @@ class SampleSize(Document):
     parameters: int
     r_squared: float
     needed: int
+    # Different patients, less what censoring costs. Format 1 did not store it.
+    available: int | None = None
 
 
 class InputCount(Document):
@@ -189,23 +286,36 @@ class Recalibration(Document):
     folds: int
 
 
-class Site(Document):
-    """The new patients on whom a registered version was validated."""
+class Validated(Document):
+    """The table on which a registered version was validated or recalibrated."""
 
+    # The version's name, where a recalibration was registered under another.
+    model: str | None = None
     version: int
     validated_at: datetime
     data_sha256: str
     refused: Refused
     # For each input, the share of the accepted rows that lacked it.
     imputed: dict[str, float]
+    # Whether the version learned from these patients. One that did is refused, and has no figures.
+    overlap: Literal["none found", "not trained here", "no record", "too coarse"] = "no record"
     recalibration: Recalibration | None = None
 
 
 class Evidence(Performance):
+    """All that was measured on one set of predictions."""
+
     # Absent when the figures come from the training table.
-    site: Site | None = None
+    validated: Validated | None = Field(default=None, alias="site")
+    # Rows with one key, or alike in every field, count as one. Format 1 did not store it.
+    patients: int | None = None
+    # How many of the table's rows are in no figure, by reason.
+    left_out: dict[str, int] = {}
     confusion: Confusion
+    cut_offs: tuple[CutOff, ...] = ()
     subgroups: tuple[Subgroup, ...]
+    sites: tuple[Subgroup, ...] = ()
+    follow_up: FollowUp | None = None
     # Sensitivity by 1 - specificity.
     roc: Curve | None
     calibration: tuple[RiskGroup, ...]
@@ -214,27 +324,45 @@ class Evidence(Performance):
     risk_with_outcome: Histogram | None
     risk_without_outcome: Histogram | None
     comparisons: tuple[Comparison, ...]
+    # Why each score that is missing from `comparisons` is, by its title.
+    not_compared: dict[str, str] = {}
     sample_size: SampleSize | None
 
+    # Only training gives the rest.
+    by_date: Latest | None = None
+    started_from: StartedFrom | None = None
+    # The training rows that the finished version would not score.
+    would_refuse: Refused | None = None
     # The share of refits that selected each field.
     selection_frequency: dict[str, float] = Field(default_factory=dict)
     by_input_count: tuple[InputCount, ...] = ()
     leaderboard: tuple[Standing, ...] = ()
 
     def summary(self) -> dict[str, Any]:
-        site = self.site.model_dump(include={"refused", "imputed"}) if self.site else {}
-        return (
-            super().summary()
-            | site
-            | {
-                "subgroups": [
-                    {"by": group.by, "label": group.label} | group.performance.summary()
-                    for group in self.subgroups
-                    if group.performance
-                ],
-                "published_scores": [
-                    comparison.model_dump(exclude={"score_roc"}) | {"verdict": comparison.verdict}
-                    for comparison in self.comparisons
-                ],
-            }
-        )
+        """For `--json`: every figure, without the curves."""
+        plain = {"patients", "left_out", "cut_offs", "not_compared", "would_refuse"}
+        validated = self.validated
+        return {
+            **super().summary(),
+            **self.model_dump(mode="json", include=plain),
+            **(
+                validated.model_dump(include={"refused", "imputed", "overlap"}) if validated else {}
+            ),
+            "follow_up": self.follow_up
+            and self.follow_up.model_dump(mode="json", exclude={"years", "overall", "by_risk"}),
+            "subgroups": [
+                {"by": group.by, "label": group.label} | group.performance.summary()
+                for group in self.subgroups
+                if group.performance
+            ],
+            "by_site": {
+                site.label: site.performance.summary() if site.performance else {"metrics": {}}
+                for site in self.sites
+            },
+            "by_date": self.by_date and self.by_date.summary(),
+            "started_from": self.started_from and self.started_from.summary(),
+            "published_scores": [
+                comparison.model_dump(exclude={"score_roc"}) | {"verdict": comparison.verdict}
+                for comparison in self.comparisons
+            ],
+        }

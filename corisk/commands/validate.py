@@ -63,5 +63,5 @@ def _show(columns: dict[str, "Evidence"], developed: "Evidence") -> None:
         f"{measured.rows:,} rows, {measured.events:,} with the outcome",
     )
     print(*findings(measured, developed), sep="\n")
-    for reason, rows in (measured.site.refused.reasons if measured.site else {}).items():
+    for reason, rows in (measured.validated.refused.reasons if measured.validated else {}).items():
         print(f"  Refused {rows:,}: {reason}")

@@ -1,39 +1,93 @@
 """All the evidence about one set of predictions."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from pipelines.cohort import Cohort
-from pipelines.columns import groups_of
 from pipelines.evidence.comparisons import compare_with_scores
+from pipelines.evidence.follow_up import describe_follow_up
+from pipelines.evidence.measuring import can_measure, measure_cohort
 from pipelines.evidence.sample_size import check_sample_size
-from pipelines.evidence.subgroups import measure_subgroups
+from pipelines.evidence.subgroups import divide_by_fields, divide_by_site, measure_subgroups
 from schemas.arrays import Floats, Mask
-from schemas.evidence import Confusion, Evidence
+from schemas.evidence import Confusion, CutOff, Evidence, Latest
 from scoring.statistics import curves
-from scoring.statistics.metrics import measure
+from scoring.statistics.cut_offs import measure_cut_off
 
 
-def gather_evidence(cohort: Cohort, probability: Floats, predicted: Mask, seed: int) -> Evidence:
-    """`probability` and `predicted` must come from models that never saw these patients."""
-    definition, X, y = cohort.definition, cohort.X, cohort.y
-    predicted = np.asarray(predicted, dtype=bool)
-    overall = measure(y, probability, predicted, groups_of(X), seed)
-    has_both = 0 < overall.events < overall.rows
-    cells = np.bincount(2 * y + predicted, minlength=4)
+def gather_evidence(
+    cohort: Cohort,
+    probability: Floats,
+    predicted: Mask,
+    seed: int,
+    fields: Sequence[str] | None = None,
+) -> Evidence:
+    """Every figure and curve of the report, for one probability and decision on each row.
+
+    These must come from models that never saw the patients, nor their site if the cohort has
+    sites. `fields` are those that training could choose from, by default all.
+    """
+    (y, weight), predicted = cohort.labels(), np.asarray(predicted, dtype=bool)
+    overall = measure_cohort(cohort, probability, predicted, seed)
+    has_both = "auroc" in overall.metrics
+    cells = np.bincount(2 * y + predicted, weight, minlength=4).round().astype(int)
+    comparisons, not_compared = compare_with_scores(cohort, probability, seed)
     return Evidence(
         **dict(overall),
+        patients=len(np.unique(cohort.patient)),
+        left_out=cohort.left_out,
         confusion=Confusion(
             true_negatives=cells[0],
             false_positives=cells[1],
             false_negatives=cells[2],
             true_positives=cells[3],
         ),
-        subgroups=tuple(measure_subgroups(definition, X, y, probability, predicted, seed)),
-        roc=curves.roc_curve(y, probability) if has_both else None,
-        calibration=curves.risk_groups(y, probability),
-        decision=curves.decision_curve(y, probability),
-        risk_with_outcome=curves.risk_histogram(probability[y == 1]),
-        risk_without_outcome=curves.risk_histogram(probability[y == 0]),
-        comparisons=tuple(compare_with_scores(definition, X, y, probability, seed)),
-        sample_size=check_sample_size(definition, list(X), overall) if has_both else None,
+        cut_offs=tuple(
+            measure_cut_off(cut_off, y, positive, cohort.patient, weight)
+            for cut_off, positive in (_cut_offs(cohort, probability, predicted) if has_both else ())
+        ),
+        subgroups=measure_subgroups(divide_by_fields(cohort), cohort, probability, predicted, seed),
+        sites=measure_subgroups(divide_by_site(cohort), cohort, probability, predicted, seed),
+        follow_up=describe_follow_up(cohort, probability),
+        roc=curves.roc_curve(y, probability, weight) if has_both else None,
+        calibration=curves.risk_groups(y, probability, weight),
+        decision=curves.decision_curve(y, probability, weight),
+        risk_with_outcome=curves.risk_histogram(probability[y == 1], weight[y == 1]),
+        risk_without_outcome=curves.risk_histogram(probability[y == 0], weight[y == 0]),
+        comparisons=comparisons,
+        not_compared=not_compared,
+        sample_size=check_sample_size(cohort, fields or list(cohort.X), overall)
+        if has_both
+        else None,
     )
+
+
+def measure_latest(
+    cohort: Cohort, probability: Floats, predicted: Mask, earlier_rows: int, seed: int
+) -> Latest | None:
+    """The figures of a cohort of the latest patients, or None if it has too few outcomes.
+
+    The predictions must come from a model fitted on `earlier_rows` other, earlier patients.
+    """
+    if cohort.date is None or not can_measure(cohort):
+        return None
+    return Latest(
+        since=str(np.nanmin(cohort.date).astype("datetime64[M]")),
+        earlier_rows=earlier_rows,
+        performance=measure_cohort(cohort, probability, predicted, seed),
+        calibration=curves.risk_groups(cohort.y, probability, cohort.labels().weight),
+    )
+
+
+def _cut_offs(
+    cohort: Cohort, probability: Floats, predicted: Mask
+) -> Iterator[tuple[CutOff, Mask]]:
+    """The threshold and each band's lower edge, with the patients who reach it."""
+    yield CutOff(band=None, risk=None), predicted
+    if bands := cohort.definition.bands:
+        age = cohort.definition.with_role("age")
+        place = bands.positions(probability, cohort.X[age].to_numpy() if age else None)
+        for number, edge in enumerate(bands.edges, start=1):
+            risk = None if bands.by_age else edge
+            yield CutOff(band=bands.labels[number], risk=risk), place >= number

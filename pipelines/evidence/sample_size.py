@@ -3,8 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from schemas.definition import Definition
+from pipelines.cohort import Cohort
 from schemas.evidence import Performance, SampleSize
+from scoring.statistics.counts import effective_patients
 
 SHRINKAGE = 0.9
 # Assumed, as a share of the largest possible R², when the model explains next to nothing.
@@ -12,15 +13,19 @@ _LEAST_EXPLAINED = 0.01
 
 
 def check_sample_size(
-    definition: Definition, candidates: Sequence[str], overall: Performance
+    cohort: Cohort, candidates: Sequence[str], overall: Performance
 ) -> SampleSize:
     """Every candidate field counts, selected or not. R² is that of the held-out predictions."""
-    parameters = sum(definition.levels.get(name, 2) - 1 for name in candidates)
-    rate = overall.events / overall.rows
+    parameters = sum(cohort.definition.levels.get(name, 2) - 1 for name in candidates)
+    rate = overall.observed_rate
     explained = 1 - math.exp(2 * (overall.metrics["log_loss"].value - _null_log_loss(rate)))
     r_squared = max(explained, _LEAST_EXPLAINED * _largest_r_squared(rate))
-    needed = patients_needed(parameters, r_squared, rate)
-    return SampleSize(parameters=parameters, r_squared=r_squared, needed=needed)
+    return SampleSize(
+        parameters=parameters,
+        r_squared=r_squared,
+        needed=patients_needed(parameters, r_squared, rate),
+        available=round(effective_patients(cohort.labels().weight, cohort.patient)),
+    )
 
 
 def patients_needed(parameters: int, r_squared: float, rate: float) -> int:

@@ -1,50 +1,87 @@
-"""The figures by sex and by age band."""
+"""The figures by sex, age band, named category, period of entry and site."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
-from pipelines.columns import groups_of
-from schemas.arrays import Floats, Ints, Mask
-from schemas.definition import Definition
+from pipelines.cohort import Cohort
+from pipelines.evidence.measuring import can_measure, measure_cohort
+from schemas.arrays import Floats, Mask
 from schemas.evidence import Subgroup
 from schemas.fields import ClinicalField
-from scoring.statistics.metrics import has_enough_of_each, measure
 
 AGE_CUTS = (50, 60, 70)
 
 
+class Members(NamedTuple):
+    """The rows of one subgroup."""
+
+    by: str
+    label: str
+    rows: Mask
+
+
 def measure_subgroups(
-    definition: Definition, X: pd.DataFrame, y: Ints, p: Floats, predicted: Mask, seed: int
-) -> Iterator[Subgroup]:
-    groups = groups_of(X)
-    for by, label, rows in _members(definition, X):
+    members: Iterable[Members], cohort: Cohort, probability: Floats, predicted: Mask, seed: int
+) -> tuple[Subgroup, ...]:
+    """Each subgroup learns its own censoring weights, as its follow-up may differ from others'."""
+
+    def measure(by: str, label: str, rows: Mask) -> Subgroup:
+        part = cohort.take(rows)
+        if not can_measure(part):
+            return Subgroup(by=by, label=label, performance=None)
+        performance = measure_cohort(part, probability[rows], predicted[rows], seed)
+        return Subgroup(by=by, label=label, performance=performance)
+
+    return tuple(measure(*each) for each in members if each.rows.any())
+
+
+def divide_by_fields(cohort: Cohort) -> Iterator[Members]:
+    """By sex, age, each field that the definition names, and period of entry."""
+    definition = cohort.definition
+    roles = {role: definition.standard.get(role) for role in ("sex", "age")}
+    named = {name: name for name in definition.subgroups if name not in roles.values()}
+    for by, name in (roles | named).items():
+        if name is None or name not in cohort.X:
+            continue
+        field, values = definition.fields[name], cohort.X[name].to_numpy()
+        levels = [(label, values == position) for position, label in enumerate(field.labels)]
+        yield from (Members(by, *each) for each in levels or _age_bands(field, values))
+        if not np.isnan(values).all():
+            yield Members(by, "not recorded", np.isnan(values))
+    if cohort.date is not None:
+        yield from (Members("date", *each) for each in _periods(cohort.date))
+
+
+def divide_by_site(cohort: Cohort) -> list[Members]:
+    """By site, in order of name."""
+    names = [] if cohort.site is None else sorted(set(cohort.site))
+    return [Members("site", str(name), np.asarray(cohort.site == name)) for name in names]
+
+
+def _periods(dates: NDArray[np.datetime64]) -> list[tuple[str, Mask]]:
+    """About thirds of the patients, cut between years, or between months if the years are few."""
+    known = ~np.isnat(dates)
+    if not known.any():
+        return []
+    entered = dates.astype("datetime64[Y]")
+    if len(np.unique(entered[known])) < 3:
+        entered = dates.astype("datetime64[M]")
+    ordered = np.sort(entered[known])
+    cuts = np.unique(ordered[[len(ordered) // 3, 2 * len(ordered) // 3]])
+    periods = []
+    for number in range(len(cuts) + 1):
+        rows = known & (np.searchsorted(cuts, entered, side="right") == number)
         if rows.any():
-            performance = (
-                measure(y[rows], p[rows], predicted[rows], groups[rows], seed)
-                if has_enough_of_each(y[rows])
-                else None
-            )
-            yield Subgroup(by=by, label=label, performance=performance)
-
-
-def _members(
-    definition: Definition, X: pd.DataFrame
-) -> Iterator[tuple[Literal["sex", "age"], str, Mask]]:
-    if (sex := definition.with_role("sex")) and sex in X:
-        for position, label in enumerate(definition.fields[sex].labels):
-            yield "sex", label, X[sex].to_numpy() == position
-    if (age := definition.with_role("age")) and age in X:
-        for label, rows in _age_bands(definition.fields[age], X[age].to_numpy()):
-            yield "age", label, rows
+            first, last = entered[rows].min(), entered[rows].max()
+            periods.append((str(first) if first == last else f"{first} to {last}", rows))
+    return periods
 
 
 def _age_bands(field: ClinicalField, ages: Floats) -> list[tuple[str, Mask]]:
-    if field.labels:
-        return [(label, ages == position) for position, label in enumerate(field.labels)]
     known = ages[~np.isnan(ages)]
     if not known.size:
         return []

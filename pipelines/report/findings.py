@@ -33,7 +33,7 @@ def _published_scores(evidence: Evidence) -> Iterator[Conclusion]:
 
 
 def _refusals(evidence: Evidence) -> Iterator[Conclusion]:
-    if evidence.site and (refused := evidence.site.refused).rows:
+    if evidence.validated and (refused := evidence.validated.refused).rows:
         rate = "" if refused.event_rate is None else f", with event rate {refused.event_rate:.1%}"
         yield concern(
             f"The figures leave out {refused.rows:,} of {refused.rows + evidence.rows:,} rows "
@@ -43,7 +43,7 @@ def _refusals(evidence: Evidence) -> Iterator[Conclusion]:
 
 def _size(evidence: Evidence) -> Iterator[Conclusion]:
     others = evidence.rows - evidence.events
-    if evidence.site:
+    if evidence.validated:
         if min(evidence.events, others) < ENOUGH_TO_VALIDATE:
             yield concern(
                 f"The sample is small: {evidence.events:,} with the outcome and {others:,} "

@@ -41,7 +41,7 @@ def with_report(stored: StoredModel) -> StoredModel:
             card=card,
             definition=card.definition,
             evidence=card.evidence,
-            site=card.evidence.site,
+            site=card.evidence.validated,
             findings=findings(card.evidence),
             effects=effects,
             effect_limits=_shared_limits(effects),
@@ -67,3 +67,7 @@ def _stability_bands(stability: Stability) -> list[list[float]]:
     centre, below, above = map(np.array, (stability.log_odds, stability.below, stability.above))
     shown = np.unique(np.linspace(0, len(centre) - 1, 6).round().astype(int))
     return list(expit(np.column_stack([centre, centre - below, centre + above]))[shown].tolist())
+
+
+def render_report(stored: StoredModel, version: int | None = None) -> bytes:
+    return with_report(stored).report or b""

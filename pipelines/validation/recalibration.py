@@ -13,7 +13,7 @@ from pipelines.export import append_calibration
 from schemas.arrays import Floats, Ints
 from schemas.card import Calibration, Card, Stability
 from schemas.errors import UserError
-from schemas.evidence import Recalibration, Site
+from schemas.evidence import Recalibration, Validated
 from scoring.inference.graph import Graph
 from scoring.statistics.resampling import assign_folds
 from scoring.storage.stored import StoredModel
@@ -21,7 +21,7 @@ from scoring.storage.stored import StoredModel
 FEWEST_OF_EACH = 10
 
 
-def recalibrated(stored: StoredModel, site: Site, cohort: Cohort) -> StoredModel:
+def recalibrated(stored: StoredModel, site: Validated, cohort: Cohort) -> StoredModel:
     """Each patient's figures come from a line, and a threshold, fitted on the other folds."""
     card, X, y, groups = stored.card, cohort.X, cohort.y, groups_of(cohort.X)
     if min(len(np.unique(groups[y == side])) for side in (0, 1)) < FEWEST_OF_EACH:
@@ -52,7 +52,7 @@ def recalibrated(stored: StoredModel, site: Site, cohort: Cohort) -> StoredModel
         "training": card.training.model_copy(
             update={"recalibrated_on": (*card.training.recalibrated_on, site.data_sha256)}
         ),
-        "evidence": evidence.model_copy(update={"site": site}),
+        "evidence": evidence.model_copy(update={"validated": site}),
     }
     return StoredModel.of(graph, card.model_copy(update=changes))
 

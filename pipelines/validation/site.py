@@ -16,7 +16,7 @@ from pipelines.tracking import Run, start_run
 from pipelines.validation.recalibration import recalibrated
 from schemas.card import Card
 from schemas.errors import UserError
-from schemas.evidence import COMMONEST_REASONS, Evidence, Refused, Site
+from schemas.evidence import COMMONEST_REASONS, Evidence, Refused, Validated
 from scoring.inference.scorer import Scorer
 from scoring.storage.registry import Registry
 from scoring.storage.settings import Settings
@@ -66,7 +66,7 @@ def validate_version(
     cohort = patients.cohort(card.definition, sha256)
     X = cohort.X
     scores = scorer.score(X[card.features].to_numpy(), explain=False)
-    site = Site(
+    site = Validated(
         version=version,
         validated_at=datetime.now(UTC),
         data_sha256=sha256,
@@ -74,7 +74,7 @@ def validate_version(
         imputed=X[card.features].isna().mean().to_dict(),
     )
     evidence = gather_evidence(cohort, scores.probability, scores.prediction, 0)
-    measured = card.model_copy(update={"evidence": evidence.model_copy(update={"site": site})})
+    measured = card.model_copy(update={"evidence": evidence.model_copy(update={"validated": site})})
     found = Validation(version, card.evidence, with_report(StoredModel.of(stored.graph, measured)))
     if recalibrate:
         found.recalibrated = with_report(recalibrated(stored, site, cohort))
@@ -116,14 +116,14 @@ def _require_new_patients(card: Card, sha256: str, patients: CheckedRows, refuse
 
 def _log(run: Run, role: str, stored: StoredModel) -> None:
     evidence = stored.card.evidence
-    assert evidence.site
+    assert evidence.validated
     run.log(
         {
             "dataset": stored.card.definition.name,
-            "version": evidence.site.version,
-            "data_sha256": evidence.site.data_sha256,
+            "version": evidence.validated.version,
+            "data_sha256": evidence.validated.data_sha256,
             "rows": evidence.rows,
-            "refused_rows": evidence.site.refused.rows,
+            "refused_rows": evidence.validated.refused.rows,
         },
         evidence.summary()["metrics"],
         {"role": role},

@@ -39,3 +39,13 @@ def effective_size(weight: Floats) -> float:
     2.0
     """
     return float(weight.sum() ** 2 / (weight**2).sum())
+
+
+def effective_patients(weight: Floats, patient: Ints) -> float:
+    """As `effective_size`, where a patient's rows together are worth no more than one of them.
+
+    >>> effective_patients(np.ones(4), np.array([7, 7, 7, 9]))
+    2.0
+    """
+    _, number, rows = np.unique(patient, return_inverse=True, return_counts=True)
+    return effective_size(np.bincount(number, weight) / rows)

@@ -1,12 +1,13 @@
 """The curves behind the plots, on fixed grids or in bins, so that no patient is a point."""
 
 import numpy as np
-from scipy.special import ndtri
 
 from schemas.arrays import Floats, Ints
 from schemas.evidence import SMALLEST_CELL, Curve, Estimate, Histogram, RiskGroup
 from scoring.statistics.counts import count_by_risk, effective_size, weights_for
 
+# Standard errors on each side of a 95% interval.
+Z_95 = 1.959963984540054
 RISK_GROUPS = 10
 SMALLEST_RISK_GROUP = 20
 _PLACES = 5
@@ -81,7 +82,7 @@ def merge_small_bins(cuts: Floats, values: Floats) -> Floats:
 
 def wilson_interval(events: float, rows: float) -> Estimate:
     """The share `events / rows` with its 95% interval."""
-    z, share = ndtri(0.975), events / rows
+    z, share = Z_95, events / rows
     centre = (events + z**2 / 2) / (rows + z**2)
     reach = z * np.sqrt(events * (1 - share) + z**2 / 4) / (rows + z**2)
     low, high = np.clip([centre - reach, centre + reach], [0, share], [share, 1])
