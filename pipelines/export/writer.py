@@ -9,12 +9,25 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from pipelines.columns import PROBABILITY_FLOOR, bounded_log_odds
+from schemas.errors import UserError
 
 # Fixed, so that a newer onnx package does not write what a deployed runtime cannot read.
 IR_VERSION = 10
 OPSETS = {"": 21, "ai.onnx.ml": 5}
 
 DOUBLE = TensorProto.DOUBLE
+# A graph's optional second input, true unless given. The runtime works out every node, whichever
+# outputs are fetched, so costly contributions need a switch.
+EXPLAIN = "explain"
+
+
+def nodes_of(graph: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.NodeProto]:
+    """Every node, including those of branches and loops."""
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            for inner in (attribute.g, *attribute.graphs):
+                yield from nodes_of(inner)
 
 
 class GraphWriter:
@@ -24,16 +37,31 @@ class GraphWriter:
         self._numbers = numbers or count()
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
+        self._opsets: dict[str, int] = {}
 
     @classmethod
     def continuing(cls, model: onnx.ModelProto) -> tuple[Self, dict[str, str], int]:
         """A writer that holds a finished graph, with that graph's outputs and its input width."""
-        # A graph has more bytes than it has had names, so these numbers are all new.
-        graph = cls(count(model.ByteSize()))
-        outputs = {output.name: graph._new_name() for output in model.graph.output}
-        graph._nodes, graph._constants = list(model.graph.node), list(model.graph.initializer)
-        graph._rename(outputs)
+        graph = cls()
+        outputs = graph.include(model, "inputs")
         return graph, outputs, model.graph.input[0].type.tensor_type.shape.dim[1].dim_value
+
+    def include(self, model: onnx.ModelProto, *inputs: str) -> dict[str, str]:
+        """Adds a finished graph that reads the tensors `inputs`, and returns its outputs by name."""
+        prefix = f"{self._new_name()}/"
+        part, switch = onnx.compose.add_prefix_graph(model.graph, prefix), prefix + EXPLAIN
+        links = {taken.name: given for taken, given in zip(part.input, inputs, strict=False)}
+        if any(taken.name == switch for taken in part.input[len(inputs) :]):
+            links[switch] = self._switch()
+        self._nodes += [helper.make_node("Identity", [b], [a]) for a, b in links.items()]
+        self._nodes += part.node
+        self._constants += [each for each in part.initializer if each.name not in links]
+        # Old and new tree operators belong to different versions of their domain.
+        for opset in model.opset_import:
+            if opset.domain and any(node.domain == opset.domain for node in nodes_of(part)):
+                if self._opsets.setdefault(opset.domain, opset.version) != opset.version:
+                    raise UserError("An imported tree model can only be joined to an additive one.")
+        return {each.name.removeprefix(prefix): self("Identity", each.name) for each in part.output}
 
     def __call__(self, operator: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> str:
         """Adds a node, and returns the name of its first output."""
@@ -60,6 +88,13 @@ class GraphWriter:
         loop = body._proto({row: None}, {result: None})
         return self("Scan", rows, body=loop, num_scan_inputs=1)
 
+    def if_explaining(self, write: Callable[["GraphWriter"], str]) -> str:
+        """The contributions that `write` gives, or an empty table when none are asked for."""
+        asked, unasked = GraphWriter(self._numbers), GraphWriter(self._numbers)
+        parts, nothing = write(asked), unasked("Slice", "inputs", [0], [0], [0])
+        explained, plain = asked._proto({}, {parts: None}), unasked._proto({}, {nothing: None})
+        return self("If", self._switch(), then_branch=explained, else_branch=plain)
+
     def serialise(self, n_fields: int, outputs: Mapping[str, str]) -> bytes:
         """`outputs` maps each public name to the tensor that it is."""
         self._rename({tensor: name for name, tensor in outputs.items()})
@@ -69,9 +104,22 @@ class GraphWriter:
             self._proto({"inputs": table}, shapes),
             producer_name="corisk",
             ir_version=IR_VERSION,
-            opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
+            opset_imports=[
+                helper.make_opsetid(*opset) for opset in (OPSETS | self._opsets).items()
+            ],
         )
+        if self._has_switch:
+            model.graph.input.append(helper.make_tensor_value_info(EXPLAIN, TensorProto.BOOL, []))
         return bytes(model.SerializeToString(deterministic=True))
+
+    @property
+    def _has_switch(self) -> bool:
+        return any(constant.name == EXPLAIN for constant in self._constants)
+
+    def _switch(self) -> str:
+        if not self._has_switch:
+            self._constants.append(numpy_helper.from_array(np.asarray(True), EXPLAIN))
+        return EXPLAIN
 
     def _rename(self, names: Mapping[str, str]) -> None:
         for node in self._nodes:

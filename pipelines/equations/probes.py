@@ -1,0 +1,32 @@
+"""Made-up patients on whom a graph is tried before it is registered."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from schemas.arrays import Floats
+from schemas.definition import Definition
+
+PATIENTS = 2_000
+
+
+def made_up_patients(definition: Definition, names: Sequence[str]) -> Floats:
+    """Rows of these fields, spread over all that a record may give, with many at the very ends."""
+    # The legacy generator's stream is frozen, so a check's verdict survives an upgrade of NumPy.
+    draws = np.random.RandomState(0).random_sample((len(names), PATIENTS))
+    columns = {}
+    for name, draw in zip(names, draws, strict=True):
+        field = definition.fields[name]
+        if field.labels:
+            columns[name] = np.floor(draw * len(field.labels))
+            continue
+        if not field.range and name not in definition.population.ranges:
+            raise ValueError(f"give the field {name!r} its possible `range`")
+        low, high = definition.bounds(name)
+        values = low + (high - low) * np.clip(1.2 * draw - 0.1, 0, 1)
+        columns[name] = values.round() if field.whole else values
+    rows = np.column_stack(list(columns.values()))
+    for lesser, greater in definition.at_most.items():
+        if lesser in columns and greater in columns:
+            rows = rows[rows[:, names.index(lesser)] <= rows[:, names.index(greater)]]
+    return rows
