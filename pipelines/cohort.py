@@ -71,6 +71,12 @@ class Cohort:
             found.append(Covariate(self.definition.date or "date", days, "date"))
         return found
 
+    def patients_by_outcome(self) -> tuple[int, int]:
+        """How many different patients are known to have the outcome, and how many not to."""
+        known, y = self.outcome.known, self.y
+        events, others = (len(np.unique(self.patient[known & (y == side)])) for side in (1, 0))
+        return events, others
+
     def take(self, rows: Ints | Mask) -> Self:
         """The cohort of these rows only. A row may be taken more than once."""
         return replace(

@@ -6,12 +6,11 @@ import platform
 from importlib.metadata import version
 
 import numpy as np
-from imblearn.pipeline import Pipeline
 
-from pipelines.candidate import Candidate, clip_ranges, is_additive
+from pipelines.candidate import Candidate, Pipeline, clip_ranges, is_additive
 from pipelines.cohort import Cohort
 from pipelines.evaluation.choice import SENSITIVITY, Choice
-from pipelines.evaluation.study import features_of
+from pipelines.evaluation.study import fields_of
 from pipelines.export import check_parity, export_graph, reference_rows
 from pipelines.preparation.base import rounded_quantile
 from schemas.card import Card, Reference, Stability, Threshold
@@ -55,7 +54,7 @@ def package(
     evidence: Evidence,
 ) -> StoredModel:
     """Fails unless the graph answers as the pipeline does."""
-    definition, features = cohort.definition, features_of(pipeline)
+    definition, features = cohort.definition, fields_of(pipeline["select"])
     fields, X = definition.fields, cohort.X[features]
     line = choice.calibration.slope, choice.calibration.intercept
     graph = export_graph(pipeline, *line)

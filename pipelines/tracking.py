@@ -1,15 +1,17 @@
 """Runs in MLflow. They hold settings and aggregates, never a patient's value."""
 
 import json
+import signal
+import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from scoring.mlflow_store import artifact_root, mlflow
-from scoring.storage.registry import Registry, registry_errors
+from scoring.mlflow_store import artifact_root, mlflow, mlflow_errors
+from scoring.storage.registry import Registry
 from scoring.storage.settings import Settings
 
 _COMPARED = ("log_loss", "auroc", "brier", "calibration_slope", "inputs")
@@ -31,18 +33,53 @@ _EXPERIMENT_TAGS = {
 }
 
 
-@dataclass(frozen=True)
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Holds back one Ctrl-C or SIGTERM until the block ends. A second goes through at once.
+
+    MLflow leaves its store locked when it is interrupted in the middle of a write.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield  # no other thread gets signals
+        return
+    held: list[int] = []
+
+    def release() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+        if held:
+            signal.raise_signal(held.pop())
+
+    def hold(number: int, _: object) -> None:
+        if held:
+            release()
+        held.append(number)
+
+    usual = {number: signal.signal(number, hold) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        release()
+
+
+@dataclass
 class Run:
+    """A run that has been started. Ending it ends those of its children that are still open."""
+
     client: mlflow.MlflowClient
     experiment_id: str
     id: str
+    _children: list["Run"] = field(default_factory=list)
+    _has_ended: bool = False
 
+    @uninterrupted()
     def log(
         self,
         params: Mapping[str, object] | None = None,
         metrics: Mapping[str, float] | None = None,
         tags: Mapping[str, object] | None = None,
     ) -> None:
+        """Records settings, figures and tags in one write."""
         entities, now = mlflow.entities, _milliseconds(time.time())
         self.client.log_batch(
             self.id,
@@ -51,41 +88,55 @@ class Run:
             [entities.RunTag(key, str(value)) for key, value in (tags or {}).items()],
         )
 
+    @uninterrupted()
     def log_curve(self, key: str, points: Iterable[tuple[int, float]]) -> None:
+        """Records a metric at each of these steps."""
         now = _milliseconds(time.time())
         metrics = [mlflow.entities.Metric(key, value, now, step) for step, value in points]
         self.client.log_batch(self.id, metrics)
 
+    @uninterrupted()
     def log_file(self, name: str, content: bytes) -> None:
+        """Stores an artifact at the run's root."""
         with TemporaryDirectory() as folder:
             Path(folder, name).write_bytes(content)
             self.client.log_artifact(self.id, str(Path(folder, name)))
 
+    @uninterrupted()
     def child(self, name: str) -> "Run":
+        """Starts a run that the UI shows under this one."""
         tags = {"mlflow.parentRunId": self.id}
         run = self.client.create_run(self.experiment_id, tags=tags, run_name=name)
-        return Run(self.client, self.experiment_id, run.info.run_id)
+        self._children.append(Run(self.client, self.experiment_id, run.info.run_id))
+        return self._children[-1]
 
+    @uninterrupted()
     def end(self, *, failed: bool = False) -> None:
-        self.client.set_terminated(self.id, "FAILED" if failed else "FINISHED")
+        """Only the first call counts."""
+        for child in self._children:
+            child.end(failed=failed)
+        if not self._has_ended:
+            self.client.set_terminated(self.id, "FAILED" if failed else "FINISHED")
+            self._has_ended = True
 
 
 @contextmanager
 def start_run(
     registry: Registry, settings: Settings, experiment: str, name: str, started: float | None = None
 ) -> Iterator[Run]:
-    """`started` is the Unix time at which the work began, if that was earlier."""
-    client = registry.client
-    with registry_errors():
-        experiment_id = _experiment_id(client, settings, experiment)
-        began = _milliseconds(started or time.time())
-        created = client.create_run(experiment_id, began, run_name=name)
-        run = Run(client, experiment_id, created.info.run_id)
-        try:
-            yield run
-        except BaseException:
-            run.end(failed=True)
-            raise
+    """A run that has ended when the block has, however it was left.
+
+    `started` is the Unix time at which the work began, if that was earlier.
+    """
+    with mlflow_errors(), ExitStack() as stack:
+        with uninterrupted():
+            client = registry.client
+            experiment_id = _experiment_id(client, settings, experiment)
+            began = _milliseconds(started or time.time())
+            created = client.create_run(experiment_id, began, run_name=name)
+            run = Run(client, experiment_id, created.info.run_id)
+            stack.callback(run.end, failed=True)
+        yield run
         run.end()
 
 

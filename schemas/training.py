@@ -16,5 +16,7 @@ class Training(Document):
     candidate: dict[str, str]
     protocol: str
     versions: dict[str, str]
+    # How many bootstrap samples the selection shares come from.
+    refits: int | None = None
     # The hashes of the files on which its calibration has since been updated.
     recalibrated_on: tuple[str, ...] = ()

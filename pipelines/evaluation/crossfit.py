@@ -1,34 +1,29 @@
-"""Fits every candidate without each fold and without each pair of folds.
-
-The inner folds of an outer fold are the four other folds. So the fit without folds i and j is an
-inner fit for both, and nesting costs 15 fits, not 35. No fit that predicts a patient has seen them,
-and no fit that informs a choice for an outer fold has seen that fold.
-"""
+"""Fits every candidate on every split's training rows, once for splits that share them."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import combinations, groupby
-from typing import Any, NamedTuple, TypeAlias
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pipelines.candidate import Candidate, log_odds, trials_of
 from pipelines.columns import Estimator
-from pipelines.evaluation.study import N_FOLDS, Study, is_costly
+from pipelines.evaluation.splitters import Split
+from pipelines.evaluation.study import ANCHOR, Study, is_costly
 from pipelines.evaluation.workers import Workers
-from schemas.arrays import Floats
+from schemas.arrays import Floats, Ints
 from schemas.errors import UserError
-
-LeftOut: TypeAlias = tuple[int, ...]
 
 OUT_OF_TIME = "Not finished within the time budget."
 
 
 class Fit(NamedTuple):
-    """`log_odds` are those of the sampled rows that the fit left out, in order."""
+    """One fit's `log_odds` for `rows`, none of which it has seen, and what it cost."""
 
+    rows: Ints
     log_odds: Floats
     inputs: int
     seconds: float
@@ -38,55 +33,46 @@ class Fit(NamedTuple):
 
 @dataclass
 class CrossFit:
-    """One candidate's fits, or why it failed."""
+    """One candidate's fits, by their training rows, or why it failed."""
 
     candidate: Candidate
-    fits: dict[LeftOut, Fit] = field(default_factory=dict)
+    fits: dict[bytes, Fit] = field(default_factory=dict)
     error: str | None = None
 
-    def held_out(self, study: Study, outer: int | None = None) -> Floats:
-        """Each row's log-odds from the fit that saw neither its fold nor the `outer` one.
-
-        Rows in the outer fold, and rows that were not sampled, are NaN.
-        """
-        pooled = np.full(len(study.y), np.nan)
-        for fold in set(range(N_FOLDS)) - {outer}:
-            left_out = (fold,) if outer is None else tuple(sorted((fold, outer)))
-            unseen = study.sampled_rows_in(left_out)
-            own = study.folds[unseen] == fold
-            pooled[unseen[own]] = self.fits[left_out].log_odds[own]
-        return pooled
+    def log_odds(self, split: Split) -> Floats:
+        """For the split's test rows, from the fit on its training rows."""
+        fit = self.fits[split.train.tobytes()]
+        return fit.log_odds[np.searchsorted(fit.rows, split.test)]
 
 
 def cross_fit(
     study: Study,
     candidates: Sequence[Candidate],
-    outer_folds: Sequence[int],
+    splits: Iterable[Split],
     workers: Workers,
     deadline: float | None = None,
 ) -> list[CrossFit]:
     """The first candidate always runs; the others stop at `deadline`, a Unix time."""
-    pairs = [pair for pair in combinations(range(N_FOLDS), 2) if set(pair) & set(outer_folds)]
-    splits: list[LeftOut] = [*((fold,) for fold in range(N_FOLDS)), *pairs]
+    merged: dict[bytes, Split] = {}
+    for split in splits:
+        known = merged.get(key := split.train.tobytes(), split)
+        merged[key] = Split(split.train, np.union1d(known.test, split.test))
     results = [CrossFit(candidate) for candidate in candidates]
-    jobs = [
-        (team, left_out)
-        for team in (list(team) for _, team in groupby(results, _selection))
-        for left_out in splits
-    ]
+    teams = [list(team) for _, team in groupby(results, _selection)]
+    jobs = [(team, key) for team in teams for key in merged]
     tasks = [
         partial(
             _fit_team,
             study,
             [(result.candidate, None if result is results[0] else deadline) for result in team],
-            left_out,
+            merged[key],
         )
-        for team, left_out in jobs
+        for team, key in jobs
     ]
-    for (team, left_out), fits in zip(jobs, workers.map("Cross-validating", tasks), strict=True):
+    for (team, key), fits in zip(jobs, workers.map("Cross-validating", tasks), strict=True):
         for result, fit in zip(team, fits, strict=True):
             if isinstance(fit, Fit):
-                result.fits[left_out] = fit
+                result.fits[key] = fit
             else:
                 result.error = result.error or fit
     return results
@@ -101,10 +87,9 @@ def _selection(result: CrossFit) -> object:
 
 
 def _fit_team(
-    study: Study, team: list[tuple[Candidate, float | None]], left_out: LeftOut
+    study: Study, team: list[tuple[Candidate, float | None]], split: Split
 ) -> list[Fit | str]:
-    rows = study.sampled_rows_outside(left_out)
-    unseen = study.X.iloc[study.sampled_rows_in(left_out)]
+    part, unseen = study.weigh(split.train), study.X.take(split.test)
     selector: Estimator = None
     selecting = 0.0
     fits: list[Fit | str] = []
@@ -115,10 +100,10 @@ def _fit_team(
         try:
             if selector is None:
                 started = time.process_time()
-                selector = study.select(candidate, rows)
+                selector = study.select(candidate, part)
                 selecting = time.process_time() - started
             started = time.process_time()
-            pipeline = study.fit(candidate, rows, selector)
+            pipeline = study.fit(candidate, part, selector)
             predictions = log_odds(pipeline, unseen)
             if not np.isfinite(predictions).all():
                 raise UserError("It gave a prediction that is not a number.")
@@ -127,8 +112,8 @@ def _fit_team(
             continue
         seconds = selecting + time.process_time() - started
         convergence = getattr(selector, "convergence_", [])
-        inputs = len(pipeline["cap"].fields_)
-        fits.append(Fit(predictions, inputs, seconds, convergence, trials_of(pipeline)))
+        inputs = sum(name != ANCHOR for name in pipeline["cap"].fields_)
+        fits.append(Fit(split.test, predictions, inputs, seconds, convergence, trials_of(pipeline)))
     return fits
 
 

@@ -1,13 +1,13 @@
 """How far a model would move had the training patients been a little different."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from imblearn.pipeline import Pipeline
 
-from pipelines.candidate import Candidate, log_odds
-from pipelines.evaluation.study import Study, features_of, is_costly
+from pipelines.candidate import Candidate, Pipeline, log_odds
+from pipelines.evaluation.study import Study, WeightedRows, fields_of, is_costly
 from pipelines.evaluation.workers import Workers
 from schemas.arrays import Floats, Ints
 from schemas.card import Calibration, Stability
@@ -23,9 +23,18 @@ PATIENTS_IN_A_BAND = 30
 
 
 def affordable_refits(study: Study, candidate: Candidate, wanted: int) -> int:
+    """As many of the `wanted` refits as the table's size and the candidate's cost allow."""
     affordable = CELL_BUDGET // int(study.X.size)
     most = COSTLY_REFITS if is_costly(candidate) else wanted
     return max(min(wanted, affordable, most), FEWEST_REFITS)
+
+
+def selection_frequency(
+    study: Study, candidate: Candidate, refits: int, workers: Workers
+) -> dict[str, float]:
+    """The share of bootstrap samples in which each field is selected. No model is fitted."""
+    tasks = [partial(_reselect, study, candidate, draw) for draw in range(refits)]
+    return _shares(workers.map("Selecting on samples", tasks))
 
 
 def measure_stability(
@@ -41,7 +50,7 @@ def measure_stability(
     tasks = [partial(_refit, study, candidate, probed, draw) for draw in range(refits)]
     refitted, selections = zip(*workers.map("Refitting on samples", tasks), strict=True)
 
-    original = log_odds(pipeline, study.X.iloc[probed])
+    original = log_odds(pipeline, study.X.take(probed))
     shifts = calibration.slope * (np.array(refitted) - original)
     served = calibration.slope * original + calibration.intercept
     n_bands = min(MOST_BANDS, max(len(probed) // PATIENTS_IN_A_BAND, 1))
@@ -53,11 +62,29 @@ def measure_stability(
         below=tuple(np.maximum(-low, 0)),
         above=tuple(np.maximum(high, 0)),
     )
-    counts = Counter(name for selection in selections for name in selection)
-    return stability, {name: count / refits for name, count in counts.most_common()}
+    return stability, _shares(selections)
+
+
+def _draw(study: Study, draw: int) -> WeightedRows:
+    """A bootstrap sample of the patients whose outcome is known, in which both outcomes occur."""
+    rows, weight = study.weigh()
+    patient = np.unique(study.cohort.patient[rows], return_inverse=True)[1]
+    rng = np.random.default_rng([study.seed, draw])
+    while True:
+        drawn = bootstrap_rows(patient, rng)
+        if np.ptp(study.y[rows[drawn]]):
+            return WeightedRows(rows[drawn], weight[drawn])
+
+
+def _reselect(study: Study, candidate: Candidate, draw: int) -> list[str]:
+    return fields_of(study.select(candidate, _draw(study, draw)))
 
 
 def _refit(study: Study, candidate: Candidate, probed: Ints, draw: int) -> tuple[Floats, list[str]]:
-    rows = bootstrap_rows(study.groups, np.random.default_rng([study.seed, draw]))
-    pipeline = study.fit(candidate, rows)
-    return log_odds(pipeline, study.X.iloc[probed]), features_of(pipeline)
+    pipeline = study.fit(candidate, _draw(study, draw))
+    return log_odds(pipeline, study.X.take(probed)), fields_of(pipeline["select"])
+
+
+def _shares(selections: Sequence[list[str]]) -> dict[str, float]:
+    counts = Counter(name for selection in selections for name in selection)
+    return {name: count / len(selections) for name, count in counts.most_common()}

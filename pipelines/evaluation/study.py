@@ -1,79 +1,126 @@
 """The patients and settings that every fit of one search shares."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from imblearn.pipeline import Pipeline
 
-from pipelines.candidate import Candidate, build_pipeline
-from pipelines.columns import Estimator, Levels, groups_of
+from pipelines.candidate import Candidate, Pipeline, build_pipeline
+from pipelines.cohort import Cohort
+from pipelines.columns import Constraints, Estimator
+from pipelines.evaluation.splitters import N_FOLDS as N_FOLDS
+from pipelines.evaluation.splitters import patient_folds
 from pipelines.models import model_named
-from schemas.arrays import Ints, Mask
-from scoring.statistics.resampling import assign_folds
+from schemas.arrays import Floats, Ints, Mask
 
-N_FOLDS = 5
-# Above this many rows, selection and comparison use a subsample, and the estimate one holdout.
+# Above this many rows, fields are selected and candidates compared on a subsample of this size.
 SAMPLE_ROWS = 20_000
+# A part of the cohort, such as a small site, is taken whole if its share would be smaller.
+LEAST_SAMPLED_SHARE = 0.05
+# The name of the column that holds the starting version's log-odds.
+ANCHOR = "(starting log-odds)"
+
+
+class WeightedRows(NamedTuple):
+    """Rows of the cohort whose outcome is known, and how much each counts."""
+
+    rows: Ints
+    weight: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    X: pd.DataFrame
-    y: Ints
-    levels: Levels
-    max_features: int | None
+    """`fields` are those to select from, and `anchor` is each row's log-odds to start from."""
+
+    cohort: Cohort
+    fields: Sequence[str]
     seed: int
+    anchor: Floats | None = None
+    _weighted: dict[bytes, WeightedRows] = field(default_factory=dict, init=False)
 
     @cached_property
-    def groups(self) -> Ints:
-        return groups_of(self.X)
+    def X(self) -> pd.DataFrame:  # noqa: N802 - scikit-learn's name
+        X = self.cohort.X[list(self.fields)]
+        return X if self.anchor is None else X.assign(**{ANCHOR: self.anchor})
 
     @cached_property
-    def folds(self) -> Ints:
-        return assign_folds(self.y, self.groups, N_FOLDS, self.seed)
+    def y(self) -> Ints:
+        return self.cohort.y
 
     @property
     def is_large(self) -> bool:
         return len(self.y) > SAMPLE_ROWS
 
+    def sample(self, rows: Ints) -> Ints:
+        """Those of `rows` on which fields are selected and candidates compared."""
+        return rows[self._in_sample(rows)]
+
+    def weigh(self, rows: Ints | None = None) -> WeightedRows:
+        """Weights that are learned from these rows alone, or by default from all."""
+        rows = np.arange(len(self.y)) if rows is None else rows
+        if self.cohort.outcome.known.all():
+            return WeightedRows(rows, np.ones(len(rows)))
+        if (key := rows.tobytes()) not in self._weighted:
+            weight = self.cohort.take(rows).labels().weight
+            self._weighted[key] = WeightedRows(rows[weight > 0], weight[weight > 0])
+        return self._weighted[key]
+
+    def select(self, candidate: Candidate, part: WeightedRows) -> Estimator:
+        """The candidate's selector, fitted."""
+        kept = self._in_sample(part.rows)
+        sampled = WeightedRows(part.rows[kept], part.weight[kept])
+        return self._fitted(self._build(candidate)["select"], self.X, sampled)
+
+    def fit(self, candidate: Candidate, part: WeightedRows, selector: Estimator = None) -> Pipeline:
+        """The candidate's pipeline, fitted. `selector` is its own, if already fitted on `part`."""
+        if selector is None:
+            selector = self.select(candidate, part)
+        rest = self._fitted(self._build(candidate)[1:], selector.transform(self.X), part)
+        return Pipeline([("select", selector), *rest.steps])
+
+    def _fitted(self, estimator: Estimator, X: pd.DataFrame, part: WeightedRows) -> Estimator:
+        rows, weight = part
+        return estimator.fit(
+            X.take(rows), self.y[rows], sample_weight=weight, groups=self.cohort.patient[rows]
+        )
+
+    def _build(self, candidate: Candidate) -> Pipeline:
+        definition = self.cohort.definition
+        return build_pipeline(
+            candidate, definition.levels, definition.max_features, self.seed, self._constraints
+        )
+
     @cached_property
-    def sampled(self) -> Mask:
-        """The rows on which fields are selected and candidates compared: whole groups."""
+    def _constraints(self) -> Constraints:
+        return Constraints.of(self.cohort.definition, None if self.anchor is None else ANCHOR)
+
+    def _in_sample(self, rows: Ints) -> Mask:
+        kept = self._sampled[rows]
+        return kept if kept.sum() >= LEAST_SAMPLED_SHARE * SAMPLE_ROWS else np.ones_like(kept)
+
+    @cached_property
+    def _sampled(self) -> Mask:
+        """Whole patients, in about `SAMPLE_ROWS` rows."""
         if not self.is_large:
             return np.ones(len(self.y), dtype=bool)
         slots = 10_000
-        slot = assign_folds(self.y, self.groups, slots, self.seed + 1)
+        slot = patient_folds(self.cohort, slots, self.seed + 1)
         # Evenly spaced slots keep the event rate.
         kept = np.linspace(0, slots, slots * SAMPLE_ROWS // len(self.y), endpoint=False)
         return np.isin(slot, kept.astype(np.intp))
 
-    def sampled_rows_outside(self, folds: Sequence[int]) -> Ints:
-        return np.flatnonzero(~np.isin(self.folds, folds) & self.sampled)
 
-    def sampled_rows_in(self, folds: Sequence[int]) -> Ints:
-        return np.flatnonzero(np.isin(self.folds, folds) & self.sampled)
-
-    def select(self, candidate: Candidate, rows: Ints) -> Estimator:
-        rows = rows[self.sampled[rows]]
-        return self._build(candidate)["select"].fit(self.X.iloc[rows], self.y[rows])
-
-    def fit(self, candidate: Candidate, rows: Ints, selector: Estimator = None) -> Pipeline:
-        """`selector`, when given, is the candidate's own, already fitted on the same rows."""
-        if selector is None:
-            selector = self.select(candidate, rows)
-        selected = selector.transform(self.X).iloc[rows]
-        rest = self._build(candidate)[1:].fit(selected, self.y[rows])
-        return Pipeline([("select", selector), *rest.steps])
-
-    def _build(self, candidate: Candidate) -> Pipeline:
-        return build_pipeline(candidate, self.levels, self.max_features, self.seed)
+def columns_of(selector: Estimator) -> list[str]:
+    """The columns that a fitted selector keeps, the anchor among them."""
+    return [str(name) for name in selector.get_feature_names_out()]
 
 
-def features_of(pipeline: Pipeline) -> list[str]:
-    return [str(name) for name in pipeline["select"].get_feature_names_out()]
+def fields_of(selector: Estimator) -> list[str]:
+    """The clinical fields that a fitted selector keeps."""
+    return [name for name in columns_of(selector) if name != ANCHOR]
 
 
 def is_costly(candidate: Candidate) -> bool:

@@ -129,7 +129,7 @@ def test_a_run_that_is_killed_while_storing_leaves_no_version(settings, table):
     assert corisk(*arguments).json["alias"] == "champion"
 
 
-@pytest.mark.parametrize(("first", "is_on"), [("mlflow", True), ("corisk.training", False)])
+@pytest.mark.parametrize(("first", "is_on"), [("mlflow", True), ("pipelines.tracking", False)])
 def test_mlflows_telemetry_is_off_outside_tests_too(tmp_path, first, is_on):
     """MLflow also turns it off under pytest and in CI, so the process gets a bare environment."""
     script = (

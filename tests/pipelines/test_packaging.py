@@ -1,6 +1,7 @@
 """Every model goes the whole way: fitted, stored, read back, loaded and explained."""
 
 import json
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -8,14 +9,16 @@ import pytest
 from scipy.special import logit
 
 from pipelines.candidate import Candidate, log_odds
-from pipelines.evaluation.choice import Choice, risk
+from pipelines.evaluation.choice import Choice
 from pipelines.evaluation.study import Study
 from pipelines.export import append_calibration
 from pipelines.models import MODELS
 from pipelines.packaging import package
+from pipelines.training.options import TrainingOptions
 from schemas.card import Calibration
 from scoring.inference.graph import Graph
 from scoring.inference.scorer import Scorer
+from scoring.statistics.calibration import calibrated_risk
 from scoring.storage.stored import StoredModel
 from tests.support.patients import generate
 from tests.support.versions import cohort_of, stored_model
@@ -30,12 +33,14 @@ CANDIDATES = [
 
 @pytest.fixture(scope="module")
 def cohort():
-    return cohort_of(generate("cleveland", 150), "cleveland")
+    cohort = cohort_of(generate("cleveland", 150), "cleveland")
+    return replace(cohort, definition=TrainingOptions(max_features=4).applied_to(cohort.definition))
 
 
 @pytest.mark.parametrize("candidate", CANDIDATES, ids=lambda candidate: candidate.name)
 def test_a_stored_version_answers_as_its_pipeline_does(candidate, cohort, tmp_path):
-    pipeline = Study(cohort.X, cohort.y, cohort.definition.levels, 4, 0).fit(candidate, np.r_[:150])
+    study = Study(cohort, list(cohort.X), 0)
+    pipeline = study.fit(candidate, study.weigh())
     card = stored_model("cleveland").card
     parts = card.threshold, card.stability, card.training, card.evidence
     package(cohort, candidate, pipeline, Choice(0, LINE, 0.5), *parts).write(tmp_path)
@@ -47,7 +52,9 @@ def test_a_stored_version_answers_as_its_pipeline_does(candidate, cohort, tmp_pa
     inputs = patients[scorer.features].to_numpy()
     replies = json.loads(msgspec.json.encode(scorer.assess(inputs)))
     assert replies[0]["imputed"] == scorer.features[-1:]
-    for reply, expected in zip(replies, risk(LINE, log_odds(pipeline, patients)), strict=True):
+    for reply, expected in zip(
+        replies, calibrated_risk(LINE, log_odds(pipeline, patients)), strict=True
+    ):
         assert reply["probability"] == pytest.approx(expected, abs=1e-4)
         total = sum(part["contribution"] for part in reply["explanation"]["contributions"])
         start = logit(reply["explanation"]["baseline"])

@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from scoring.statistics.outcome import TimeToEventOutcome
+from tests.support.versions import plain_cohort
+
 HORIZON = 10
 SITES = np.array(["North", "East", "South", "West"])
 
@@ -42,3 +45,14 @@ def followed(rows, censoring="random", seed=0):
         }
     )
     return table, event / either * (1 - np.exp(-HORIZON * either))
+
+
+def followed_cohort(table, *, site=False, date=False, patient=None):
+    """A table from `followed` as a cohort, with its sites and dates if they are asked for."""
+    return plain_cohort(
+        table[["age", "pressure", "smoker", "noise"]].astype(float),
+        TimeToEventOutcome(table.years.to_numpy(), table.status.to_numpy(), HORIZON),
+        patient,
+        site=table.hospital.to_numpy(object) if site else None,
+        date=table.entered.to_numpy("datetime64[D]") if date else None,
+    )

@@ -1,21 +1,23 @@
 """Real model versions, trained once on made-up patients."""
 
 import shutil
+from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from pipelines.cohort import Cohort
 from pipelines.evaluation.workers import Workers
-from pipelines.request import TrainingOptions
-from pipelines.tables import load_cohort
+from pipelines.tables import TableSource, load_cohort
 from pipelines.tracking import start_run
-from pipelines.training import fit_version
+from pipelines.training.fitting import fit_version
+from pipelines.training.options import TrainingOptions
 from schemas.card import Card
 from schemas.catalogue import load_definition
 from schemas.definition import Definition
 from scoring.inference.scorer import Scorer
+from scoring.statistics.outcome import BinaryOutcome, Outcome
 from scoring.storage.registry import Registry
 from scoring.storage.settings import Settings
 from scoring.storage.stored import StoredModel
@@ -46,9 +48,28 @@ def _empty_home():
 
 
 def cohort_of(table, dataset="framingham"):
-    with TemporaryDirectory() as folder:
-        table.to_csv(path := Path(folder, "patients.csv"), index=False)
-        return load_cohort(load_definition(dataset, Settings().datasets_dir), Settings(), path)
+    definition = load_definition(dataset, Settings().datasets_dir)
+    return load_cohort(definition, Settings(), TableSource(table))
+
+
+def plain_cohort(X, y, patient=None, **parts):
+    """A cohort of numbers only, of which at most five are selected. `y` may be an `Outcome`."""
+    definition = Definition(
+        name="plain",
+        title="Plain",
+        max_features=5,
+        outcome={"label": "An event"},
+        fields={name: {"type": "number", "label": name} for name in X},
+    )
+    rows, outcome = np.arange(len(X)), y if isinstance(y, Outcome) else BinaryOutcome(y)
+    return Cohort(definition, X, outcome, rows if patient is None else patient, rows, "", **parts)
+
+
+def fitted(cohort, workers=None, **options):
+    """A quick training that touches no registry."""
+    options = TrainingOptions(preset="quick", **options)
+    cohort = replace(cohort, definition=options.applied_to(cohort.definition))
+    return fit_version(options, cohort, workers or Workers())
 
 
 def stored_model(dataset="framingham", model="additive", seed=0, features=None):
@@ -58,16 +79,14 @@ def stored_model(dataset="framingham", model="additive", seed=0, features=None):
 
 @cache
 def _stored_model(dataset, model, seed, features):
-    request = TrainingOptions(
-        dataset,
-        preset="quick",
+    return fitted(
+        cohort_of(generate(dataset, 400, seed), dataset),
         parts={"selector": "f-test", "model": model},
         features=features,
         max_features=len(features) or None,
         seed=seed,
         allow_patient_rows=True,
-    )
-    return fit_version(request, cohort_of(generate(dataset, 400, seed), dataset), Workers()).stored
+    ).stored
 
 
 def register(settings, stored):

@@ -11,10 +11,13 @@ from pipelines.candidate import Candidate
 from pipelines.evaluation import nested, study
 from pipelines.evaluation.choice import choose, sensitive_threshold
 from pipelines.evaluation.crossfit import OUT_OF_TIME
+from pipelines.evaluation.splitters import ByDate, ByPatient, BySite
 from pipelines.evaluation.study import Study
 from pipelines.evaluation.workers import Workers
 from pipelines.presets import quick
 from scoring.statistics.metrics import auroc
+from tests.support.follow_up import followed, followed_cohort
+from tests.support.versions import plain_cohort
 
 RIVALS = [Candidate(), Candidate(selector="combined-rank", model="logistic")]
 
@@ -26,13 +29,18 @@ def table(rows=300, noise=0, seed=0):
     return X.join(pd.DataFrame(rng.normal(size=(rows, noise))).add_prefix("noise")), y
 
 
-def searched(patients, candidates=RIVALS, **options):
-    return nested.search(patients, candidates, lambda _: True, None, Workers(), **options)
+def estimated(study, folds, candidates=RIVALS):
+    return nested.search(study, candidates, folds, Workers()).estimate(folds, Workers())
 
 
-def reported_auroc(X, y, candidates=RIVALS, seed=0):
-    rows, probability, _ = searched(Study(X, y, None, 5, seed), candidates).estimate(Workers())
-    return auroc(y[rows], probability)
+def reported_auroc(X, y, candidates=RIVALS, patient=None):
+    study = study_of(X, y, patient=patient)
+    held_out = estimated(study, ByPatient(study.cohort, 0).outer(), candidates)
+    return auroc(y[held_out.rows], held_out.probability)
+
+
+def study_of(X, y, **parts):
+    return Study(plain_cohort(X, y, **parts), list(X), 0)
 
 
 def test_shuffled_labels_give_chance():
@@ -53,42 +61,58 @@ def test_repeated_patients_do_not_let_a_memory_win():
     labels = np.random.default_rng(0).permutation(y)
     memory = [Candidate(selector="none", model="knn", model_params={"n_neighbors": 1})]
     repeated = pd.concat([X] * 3)
-    assert reported_auroc(repeated, np.tile(labels, 3), memory) < 0.62
-    assert reported_auroc(repeated.reset_index(drop=True), np.tile(labels, 3), memory) > 0.85
+    patient = np.tile(np.arange(120), 3)
+    assert reported_auroc(repeated, np.tile(labels, 3), memory, patient) < 0.62
+    assert reported_auroc(repeated, np.tile(labels, 3), memory) > 0.85
 
 
-@pytest.mark.parametrize("sample_rows", [20_000, 200], ids=["nested", "holdout"])
-def test_a_folds_own_outcomes_change_none_of_its_predictions(monkeypatch, sample_rows):
+@pytest.mark.parametrize(
+    ("splitter", "sample_rows"),
+    [(ByPatient, 20_000), (ByPatient, 400), (BySite, 20_000), (BySite, 400), (ByDate, 20_000)],
+)
+def test_a_folds_own_follow_up_changes_none_of_its_predictions(monkeypatch, splitter, sample_rows):
     monkeypatch.setattr(study, "SAMPLE_ROWS", sample_rows)
-    X, y = table()
-    first = Study(X, y, None, 3, 0)
-    second = replace(first, y=np.where(first.folds == 0, 1 - y, y))
-    second.__dict__.update(folds=first.folds, sampled=first.sampled)
-    before, after = (searched(each).estimate(Workers()) for each in (first, second))
-    own = first.folds[before.rows] == 0
+    cohort = followed_cohort(followed(600, "age")[0], site=True, date=True)
+    folds = splitter(cohort, 0).outer()[:2]
+    own = np.isin(np.arange(len(cohort)), folds[0].test)
+    years, status = cohort.outcome.years, cohort.outcome.status
+    other = replace(
+        cohort.outcome,
+        years=np.where(own, years / 2, years),
+        status=np.where(own, (status + 1) % 3, status),
+    )
+    first, second = (Study(c, list(c.X), 0) for c in (cohort, replace(cohort, outcome=other)))
+    second.__dict__.update(_sampled=first._sampled)
+    before, after = (estimated(each, folds) for each in (first, second))
+    own = before.fold == 0
     np.testing.assert_array_equal(before.probability[own], after.probability[own])
-    np.testing.assert_array_equal(before.predicted[own], after.predicted[own])
+    np.testing.assert_array_equal(before.threshold[own], after.threshold[own])
     assert own.all() or not np.allclose(before.probability[~own], after.probability[~own])
 
 
+def test_random_folds_share_their_inner_fits():
+    patients = study_of(*table())
+    found = nested.search(patients, RIVALS[:1], ByPatient(patients.cohort, 0).outer(), Workers())
+    assert len(found.results[0].fits) == 15
+
+
 def test_a_failing_or_late_candidate_is_recorded_and_ends_nothing():
-    patients = Study(*table(), None, 3, 0)
+    patients = study_of(*table())
+    splits = ByPatient(patients.cohort, 0).splits()
     broken = Candidate(selector="f-test", model="logistic", model_params={"C": -1})
-    found = searched(patients, [broken, *RIVALS])
+    found = nested.search(patients, [broken, *RIVALS], splits, Workers())
     assert [bool(result.error) for result in found.results] == [True, False, False]
     assert [each.candidate for each in found.contenders] == RIVALS
-    assert [result.error for result in searched(patients, deadline=1).results] == [
-        None,
-        OUT_OF_TIME,
-    ]
+    late = nested.search(patients, RIVALS, splits, Workers(), deadline=1)
+    assert [result.error for result in late.results] == [None, OUT_OF_TIME]
 
 
 def test_the_default_gives_way_only_to_a_clear_winner():
     rng = np.random.default_rng(0)
     truth, blur = rng.normal(size=(2, 400))
     y = (rng.random(400) < expit(2 * truth)).astype(np.intp)
-    assert choose(y, np.arange(400), [truth + 0.1 * blur, truth], None).winner == 0
-    assert choose(y, np.arange(400), [truth + blur, blur, truth], None).winner == 2
+    assert choose(y, np.ones(400), np.arange(400), [truth + 0.1 * blur, truth], None).winner == 0
+    assert choose(y, np.ones(400), np.arange(400), [truth + blur, blur, truth], None).winner == 2
 
 
 def test_the_statistical_threshold_is_the_highest_that_keeps_four_cases_in_five():

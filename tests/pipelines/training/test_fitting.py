@@ -6,25 +6,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipelines.evaluation.workers import Workers, start_workers
+from pipelines.evaluation.workers import start_workers
 from pipelines.models import MODELS
 from pipelines.presets import PRESETS
-from pipelines.request import TrainingOptions
 from pipelines.selectors import SELECTORS
 from pipelines.tables import load_cohort
-from pipelines.training import fit_version
 from schemas.catalogue import load_definition
 from scoring.inference.scorer import Scorer
 from scoring.storage.settings import Settings
 from tests.support.machine import eventually
 from tests.support.patients import generate
-from tests.support.versions import cohort_of
-
-DEFAULT = TrainingOptions("any", preset="quick", parts={"model": "additive"})
+from tests.support.versions import cohort_of, fitted
 
 
 def largest_shift_from_nulling(cohort):
-    scorer = Scorer(fit_version(DEFAULT, cohort, Workers()).stored)
+    scorer = Scorer(fitted(cohort, parts={"model": "additive"}).stored)
     inputs = cohort.X[scorer.features].to_numpy()
     nulled = [np.where(column, np.nan, inputs) for column in np.eye(inputs.shape[1], dtype=bool)]
     usual, *others = (scorer.score(X).probability.mean() for X in (inputs, *nulled))
@@ -55,8 +51,8 @@ def test_standard_tries_every_selector_and_core_model_and_thorough_every_model()
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_model(tmp_path):
     distributed = pytest.importorskip("distributed")
-    cohort, request = cohort_of(generate(rows=300)), TrainingOptions("framingham", preset="quick")
-    local = fit_version(request, cohort, Workers()).stored
+    cohort = cohort_of(generate(rows=300))
+    local = fitted(cohort).stored
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
     with distributed.LocalCluster(n_workers=0, **options) as cluster:
@@ -77,7 +73,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_model(tmp_path):
             eventually(lambda: len(cluster.scheduler.workers) == 2)
             cluster.scheduler.add_plugin(KillsOneMidway())
             with start_workers(cluster.scheduler_address) as remote:
-                spread = fit_version(request, cohort, remote).stored
+                spread = fitted(cohort, remote).stored
             assert [worker.poll() for worker in workers] == [-9, None]
         finally:
             for worker in workers:

@@ -1,0 +1,243 @@
+"""`corisk.train`"""
+
+import html
+import os
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from corisk.api import registry
+from corisk.output import require_another_file
+from schemas.card import Card
+from schemas.catalogue import load_definition
+from schemas.errors import UserError
+from schemas.usage import option
+from scoring.storage.files import replacing
+from scoring.storage.registry import CHAMPION, Registry
+from scoring.storage.settings import Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pipelines.candidate import Candidate
+    from pipelines.tables import TableData
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingResult:
+    """A version that has just been trained and registered. A notebook shows its report."""
+
+    model: str
+    version: int
+    # "champion" or "challenger".
+    alias: str
+    # The inputs that were selected.
+    features: list[str]
+    # The headline figures, all from patients that no step had seen.
+    metrics: dict[str, float]
+    # The prediction behind those figures for each row, on the table's own index.
+    out_of_fold: "pd.DataFrame" = field(repr=False)
+    # What was found on reading the table, and what to know about the model.
+    notes: list[str] = field(repr=False)
+    card: Card = field(repr=False)
+    # One HTML file.
+    report: str = field(repr=False)
+    # Each candidate's name, role and own figures, the best first.
+    leaderboard: list[dict[str, Any]] = field(repr=False)
+    run_id: str = field(repr=False)
+    # How long each stage took.
+    seconds: dict[str, float] = field(repr=False)
+
+    def __str__(self) -> str:
+        assert self.card.evidence
+        auroc = self.card.evidence.metrics["auroc"]
+        return f"Registered {self.model} version {self.version} as {self.alias}: AUROC {auroc}."
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the report's styles and the notebook's apart.
+        return (
+            f"<p>{html.escape(str(self))}</p>"
+            f'<iframe title="Report" sandbox srcdoc="{html.escape(self.report)}" '
+            'style="width: 100%; height: 45em; border: 0"></iframe>'
+        )
+
+    def summary(self) -> dict[str, Any]:
+        """Every figure, as `corisk train --json` prints it."""
+        card = self.card
+        assert card.training
+        assert card.evidence
+        return {
+            "model": self.model,
+            "version": self.version,
+            "alias": self.alias,
+            "candidate": card.training.candidate["name"],
+            "features": self.features,
+            "threshold": card.threshold.model_dump(),
+            "protocol": card.training.protocol,
+            "refits": card.training.refits,
+            "graph_sha256": card.graph_sha256,
+            **card.evidence.summary(),
+            "notes": self.notes,
+            "leaderboard": self.leaderboard,
+            "run_id": self.run_id,
+            "seconds": self.seconds,
+        }
+
+
+class NotRegisteredError(UserError):
+    """The candidate was evaluated, but may not be stored. `summary` holds its figures."""
+
+    def __init__(self, reason: str, summary: dict[str, Any]) -> None:
+        super().__init__(reason)
+        self.summary = summary
+
+
+def train(
+    name: str,
+    data: "TableData | None" = None,
+    *,
+    encoding: str = "utf-8",
+    sheet: str | None = None,
+    preset: str = "standard",
+    recipe: str | None = None,
+    selector: str | None = None,
+    model: str | None = None,
+    fitness: str | None = None,
+    capping: str | None = None,
+    imputer: str | None = None,
+    sampler: str | None = None,
+    scaler: str | None = None,
+    tuner: str | None = None,
+    trials: int | None = None,
+    features: Sequence[str] = (),
+    always: Sequence[str] = (),
+    increasing: Sequence[str] = (),
+    decreasing: Sequence[str] = (),
+    start_from: str | None = None,
+    max_features: int | None = None,
+    threshold: float | None = None,
+    seed: int = 0,
+    time_budget: float | None = None,
+    allow_patient_rows: bool = False,
+    dask_scheduler: str | None = None,
+    out_of_fold: str | os.PathLike[str] | None = None,
+    promote: bool = False,
+    force: bool = False,
+    progress: bool = True,
+) -> TrainingResult:
+    """Compare candidates by nested cross-validation, and register the winner as a new version.
+
+    `name` is a built-in dataset or one made by `init`. `data` is a DataFrame or a file, by default
+    the dataset's own table. The keywords are the options of `corisk train`; `progress=False` keeps
+    standard error quiet. Raises `UserError` for anything that the caller can put right.
+    """
+    import pandas as pd
+
+    from pipelines.evaluation.workers import start_workers
+    from pipelines.tables import TableSource, load_cohort
+    from pipelines.training.fitting import fit_version
+    from pipelines.training.options import TrainingOptions
+    from pipelines.training.out_of_fold import out_of_fold_table, write_out_of_fold
+    from pipelines.training.recording import record
+
+    parts = {
+        "selector": selector,
+        "model": model,
+        "fitness": fitness,
+        "capping": capping,
+        "imputer": imputer,
+        "sampler": sampler,
+        "scaler": scaler,
+        "tuner": tuner,
+        "trials": trials,
+    }
+    options = TrainingOptions(
+        preset=preset,
+        recipe=recipe,
+        parts={part: choice for part, choice in parts.items() if choice is not None},
+        features=features,
+        always=always,
+        increasing=increasing,
+        decreasing=decreasing,
+        start_from=start_from,
+        max_features=max_features,
+        threshold=threshold,
+        seed=seed,
+        time_budget=time_budget,
+        allow_patient_rows=allow_patient_rows,
+    )
+    settings, started = Settings(), time.time()
+    definition = options.applied_to(load_definition(name, settings.datasets_dir))
+    source = None if data is None else TableSource(data, encoding, sheet)
+    cohort = load_cohort(definition, settings, source, options.fields(definition))
+    # This also finds a registry that is down before the work, not after.
+    Registry(settings).require_own_name(name)
+    with ExitStack() as stack:
+        file = None
+        if out_of_fold:
+            if source and source.path:
+                require_another_file(Path(out_of_fold), source.path)
+            file = stack.enter_context(replacing(Path(out_of_fold), private=True))
+        workers = stack.enter_context(start_workers(dask_scheduler, progress=progress))
+        say = workers.progress.say
+        say(f"{name}: {len(cohort):,} rows, {cohort.y.sum():,} with the outcome.")
+        for note in cohort.notes:
+            say(note)
+        fitted = fit_version(options, cohort, workers)
+        for note in fitted.notes:
+            say(note)
+        with fitted.timing("tracking"):
+            run_id, version, alias = record(fitted, options, settings, started)
+        searched: dict[str, Any] = {
+            "leaderboard": [
+                {"candidate": row.candidate.name, "role": row.role, "error": row.error}
+                | row.metrics
+                for row in fitted.leaderboard
+            ],
+            "run_id": run_id,
+            "seconds": {stage: round(spent, 3) for stage, spent in fitted.seconds.items()},
+        }
+        if not (fitted.stored and fitted.held_out and version and alias):
+            summary = {"model": name, "version": None, "alias": None} | searched
+            raise NotRegisteredError(_why_not_stored(fitted.leaderboard[0].candidate), summary)
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        table = out_of_fold_table(fitted.cohort, fitted.held_out, index)
+        if file:
+            write_out_of_fold(table, file)
+    card = fitted.stored.card
+    assert card.evidence
+    result = TrainingResult(
+        model=name,
+        version=version,
+        alias=alias,
+        features=card.features,
+        metrics={metric: figure.value for metric, figure in card.evidence.metrics.items()},
+        out_of_fold=table,
+        notes=[*cohort.notes, *fitted.notes],
+        card=card,
+        report=(fitted.stored.report or b"").decode(),
+        **searched,
+    )
+    return promoted(result, force=force) if promote else result
+
+
+def promoted(result: TrainingResult, *, force: bool) -> TrainingResult:
+    """Makes the version the champion, as `promote` does."""
+    if result.alias != CHAMPION:
+        registry.promote(result.model, result.version, force=force)
+    return replace(result, alias=CHAMPION)
+
+
+def _why_not_stored(candidate: "Candidate") -> str:
+    if candidate.comparison_only:
+        return (
+            f"{candidate.name} is for comparison only, so it was evaluated but not registered; "
+            "to register a model, select fields and use a soft vote."
+        )
+    return (
+        f"{candidate.name} keeps patients' rows, so it was evaluated but not registered; "
+        f"pass {option('allow_patient_rows', True)} to store them."
+    )

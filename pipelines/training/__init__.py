@@ -1,0 +1,1 @@
+"""One training, from a cohort to a registered version."""
