@@ -9,7 +9,7 @@ import numpy as np
 
 from pipelines.candidate import Candidate, Pipeline, clip_ranges, is_additive
 from pipelines.cohort import Cohort
-from pipelines.evaluation.choice import SENSITIVITY, Choice
+from pipelines.evaluation.choice import HIGHEST_THRESHOLD, SENSITIVITY, Choice
 from pipelines.evaluation.study import fields_of
 from pipelines.export import check_parity, export_graph, reference_rows
 from pipelines.preparation.base import rounded_quantile
@@ -37,8 +37,8 @@ def describe_threshold(definition: Definition, option: float | None, choice: Cho
         note = "The threshold is set in the dataset's definition."
         return Threshold(value=definition.threshold, origin="definition", note=note)
     note = (
-        f"The threshold is the highest that kept {SENSITIVITY:.0%} sensitivity out of fold. "
-        "It is statistical, not clinical."
+        f"The threshold is the highest, up to {HIGHEST_THRESHOLD:.0%}, that kept {SENSITIVITY:.0%} "
+        "sensitivity out of fold. It is statistical, not clinical."
     )
     return Threshold(value=choice.threshold, origin="statistical", note=note)
 

@@ -14,7 +14,7 @@ from scoring.statistics.metrics import log_losses
 
 SENSITIVITY = 0.8
 # A patient who more likely than not has the outcome is never predicted not to.
-HIGHEST_THRESHOLD = 0.999
+HIGHEST_THRESHOLD = 0.5
 STANDARD_ERRORS = 2.0
 
 risk = calibrated_risk

@@ -118,3 +118,9 @@ def test_the_default_gives_way_only_to_a_clear_winner():
 def test_the_statistical_threshold_is_the_highest_that_keeps_four_cases_in_five():
     risks = np.array([0.9, 0.7, 0.5, 0.3127, 0.1, 0.05])
     assert sensitive_threshold(np.array([1, 1, 1, 1, 1, 0]), risks) == 0.312
+    weight = np.array([1, 1, 1, 1, 3, 1])
+    assert sensitive_threshold(np.array([1, 1, 1, 1, 1, 0]), risks, weight) == 0.1
+
+
+def test_a_statistical_threshold_never_exceeds_one_half():
+    assert sensitive_threshold(np.array([1, 1, 0]), np.array([0.99, 0.95, 0.2])) == 0.5
