@@ -1,13 +1,22 @@
-FROM python:3.11-slim-bookworm AS build
+# Each argument names a mirror, for a build that cannot reach the internet.
+ARG BASE_IMAGE=python:3.11-slim-bookworm
+
+FROM $BASE_IMAGE AS build
+ARG PIP_INDEX_URL
 WORKDIR /source
 RUN python -m venv /opt/corisk
 COPY . .
 RUN --mount=type=cache,target=/root/.cache/pip \
     /opt/corisk/bin/pip install -c constraints.txt ".[postgres]"
 
-FROM python:3.11-slim-bookworm
+FROM $BASE_IMAGE
+ARG DEBIAN_MIRROR
 # LightGBM needs OpenMP.
-RUN apt-get update \
+RUN if [ -n "$DEBIAN_MIRROR" ]; then \
+        rm -f /etc/apt/sources.list.d/* \
+        && echo "deb $DEBIAN_MIRROR bookworm main" > /etc/apt/sources.list; \
+    fi \
+    && apt-get update \
     && apt-get install -y --no-install-recommends libgomp1 \
     && rm -r /var/lib/apt/lists
 # A new named volume takes its owner from the folder it is mounted on.

@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench image
 
 run: .venv/installed-to-run
 	$(BIN)/corisk up $(ARGS)
@@ -18,6 +18,10 @@ lint: .venv/installed-to-test
 
 bench: .venv/installed-to-test
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Builds the image with Docker or buildah, and runs the compose file's commands in it.
+image: .venv/installed-to-test
+	$(BIN)/pytest --capture=no tests/system/check_image.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -3,7 +3,12 @@
 name: corisk
 
 x-image: &image
-  build: .
+  build:
+    context: .
+    args:
+      BASE_IMAGE: ${CORISK_BASE_IMAGE:-python:3.11-slim-bookworm}
+      PIP_INDEX_URL: ${CORISK_PIP_INDEX_URL:-}
+      DEBIAN_MIRROR: ${CORISK_DEBIAN_MIRROR:-}
   init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -38,7 +43,7 @@ services:
       - secrets:/var/lib/secrets
 
   postgres:
-    image: postgres:15-bookworm
+    image: ${CORISK_POSTGRES_IMAGE:-postgres:15-bookworm}
     restart: unless-stopped
     environment:
       POSTGRES_USER: corisk
@@ -109,6 +114,7 @@ services:
     environment:
       <<: *environment
       CORISK_PUBLIC_URL: ${CORISK_PUBLIC_URL:-}
+      CORISK_REGION: ${CORISK_REGION:-}
       CORISK_CDS_MODELS: ${CORISK_CDS_MODELS:-}
       CORISK_CDS_ISSUERS: ${CORISK_CDS_ISSUERS:-}
       CORISK_CDS_ORIGINS: ${CORISK_CDS_ORIGINS:-}

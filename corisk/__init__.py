@@ -1,1 +1,70 @@
-"""The command line, and the loader behind the MLflow pyfunc flavour."""
+"""Calibrated, explained coronary risk: draft a definition, train, validate, and predict.
+
+Each function takes a pandas DataFrame or a file's path, and works in the folder that CORISK_HOME
+names, or else in the working folder. A mistake raises `UserError` or one of its subclasses.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from schemas.errors import (
+    DamagedModelError,
+    NotFoundError,
+    QuestionsError,
+    RefusedError,
+    UnavailableError,
+    UserError,
+)
+
+if TYPE_CHECKING:
+    from corisk.api.description import describe
+    from corisk.api.drafting import init
+    from corisk.api.model import Model, load
+    from corisk.api.registration import register
+    from corisk.api.registry import models, promote, rollback
+    from corisk.api.training import train
+    from corisk.api.validation import validate
+
+__all__ = [
+    "DamagedModelError",
+    "Model",
+    "NotFoundError",
+    "QuestionsError",
+    "RefusedError",
+    "UnavailableError",
+    "UserError",
+    "describe",
+    "init",
+    "load",
+    "models",
+    "promote",
+    "register",
+    "rollback",
+    "train",
+    "validate",
+]
+
+# Their libraries take seconds to import, so each module is imported when it is first used.
+_MODULES = {
+    "Model": "model",
+    "describe": "description",
+    "init": "drafting",
+    "load": "model",
+    "models": "registry",
+    "promote": "registry",
+    "register": "registration",
+    "rollback": "registry",
+    "train": "training",
+    "validate": "validation",
+}
+
+if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'corisk' has no attribute {name!r}")
+        return getattr(import_module(f"corisk.api.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

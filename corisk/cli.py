@@ -1,5 +1,6 @@
 """The `corisk` command. A command imports its libraries only when it runs, so help is instant."""
 
+import errno
 import signal
 import sys
 from typing import NoReturn
@@ -8,6 +9,7 @@ import typer
 
 from corisk.commands import (
     audit,
+    backup,
     init,
     keys,
     monitor,
@@ -42,17 +44,25 @@ for module in (
     keys,
     users,
     audit,
+    backup,
 ):
     app.add_typer(module.app)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Runs one command. A mistake is one sentence on standard error, and the exit status 2."""
+    for place, argument in enumerate(sys.argv[1:] if arguments is None else arguments, start=1):
+        # Python keeps bytes that are not UTF-8 as lone surrogates, which nothing can store.
+        if any("\ud800" <= character <= "\udfff" for character in argument):
+            _refuse(f"Argument {place} is not UTF-8 text: retype it, or rename the file.")
     try:
         with command_line():
             app(arguments, prog_name="corisk")
     except UserError as error:
         _refuse(str(error))
     except OSError as error:
+        if error.errno == errno.ENOSPC:
+            _refuse(f"The disk is full: make room for {error.filename or 'the output'}.")
         if error.filename is None:
             raise
         _refuse(f"{error.filename} cannot be used ({error.strerror}): check its path and rights.")

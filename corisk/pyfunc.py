@@ -2,11 +2,15 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from pipelines.batch_scoring.tables import score_frame
+from pipelines.batch_scoring.frames import score_to_frames
+from pipelines.tables import TableSource
 from schemas.arrays import Floats
+from schemas.errors import UserError
 from scoring.inference.scorer import Scorer
+from scoring.storage.settings import Settings
 from scoring.storage.stored import StoredModel
 
 
@@ -15,9 +19,21 @@ class RiskModel:
         self._scorer = scorer
 
     def predict(self, frame: pd.DataFrame, params: object = None) -> Floats:
-        """One probability for each row, from the dataset's own columns or its readable names."""
-        return score_frame(self._scorer, pd.DataFrame(frame))
+        """One probability for each row, from the dataset's own columns or its readable names.
+
+        The result has no place for a reason, so one refused row raises `UserError`.
+        """
+        source = TableSource(pd.DataFrame(frame))
+        answers = score_to_frames(self._scorer, source, explain=False).answers
+        if (refused := np.flatnonzero(answers["error"].notna())).size:
+            others = f", and {refused.size - 1:,} more" if refused.size > 1 else ""
+            raise UserError(
+                f"Row {refused[0] + 1} (counting from 1) is refused{others}. "
+                f"{answers['error'].iloc[refused[0]]} To get the other rows' answers, use "
+                "`corisk.load(NAME).predict(frame)`."
+            )
+        return np.array(answers["probability"], dtype=np.float64)
 
 
 def _load_pyfunc(data_path: str) -> RiskModel:
-    return RiskModel(Scorer(StoredModel.read(Path(data_path))))
+    return RiskModel(Scorer(StoredModel.read(Path(data_path)), Settings().site_values))

@@ -7,8 +7,9 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from schemas.base import first_fault
-from schemas.definition import Definition
+from schemas.definition import FIELD_LISTS, Definition
 from schemas.errors import NotFoundError, UserError
+from schemas.usage import command
 
 BUILT_IN_DIR = Path(__file__).with_name("datasets")
 
@@ -32,11 +33,12 @@ class _Extension(BaseModel):
 
 
 def load_definition(name: str, own_folder: Path) -> Definition:
+    """A built-in definition, or one in `own_folder`. A fault in its file raises `UserError`."""
     paths = definition_paths(own_folder)
     if name not in paths:
         raise NotFoundError(
             f"There is no dataset {name!r}: choose from {', '.join(paths)}, "
-            "or define it with `corisk init`."
+            f"or define it with {command('init')}."
         )
     return _load(name, paths)
 
@@ -65,4 +67,22 @@ def _extended(document: dict[str, Any], others: dict[str, Path]) -> dict[str, An
         raise ValueError(f"`keep` names the unknown field {unknown[0]!r}")
     own = {key: value for key, value in document.items() if key not in _Extension.model_fields}
     fields = {field: base.fields[field] for field in kept} | extension.fields
-    return base.model_dump() | own | {"fields": fields}
+    return base.model_dump() | _rules_about(base, set(fields), own) | own | {"fields": fields}
+
+
+def _rules_about(base: Definition, kept: set[str], own: dict[str, Any]) -> dict[str, Any]:
+    """The base's rules, less those about fields that are not kept or are ruled otherwise."""
+    overruled = {"always": own.get("never"), "never": own.get("always")}
+    rules: dict[str, Any] = {
+        key: [
+            name
+            for name in getattr(base, key)
+            if name in kept
+            and not (isinstance(other := overruled.get(key), list) and name in other)
+        ]
+        for key in FIELD_LISTS
+    }
+    rules["derive"] = [name for name in rules["derive"] if set(base.sources_of(name)) <= kept]
+    rules["contradictions"] = [values for values in base.contradictions if values.keys() <= kept]
+    rules["at_most"] = {low: high for low, high in base.at_most.items() if {low, high} <= kept}
+    return rules

@@ -16,6 +16,8 @@ NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"
 SUBJECT = "subject"
 # No measurement is larger, and models that compute in single precision would overflow.
 LARGEST_NUMBER = 1e30
+# The keys of a definition that list some of its fields.
+FIELD_LISTS = ("always", "never", "subgroups", "essential", "optional", "derive")
 
 
 class OutcomeDefinition(Document):
@@ -136,9 +138,15 @@ class Definition(Document):
     threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
     # The column that identifies a patient who has several rows.
     group: str | None = None
+    # Whether a row whose key is blank is a patient of its own, or continues the patient above.
+    blank_group: Literal["alone", "above"] = "alone"
+    # Each patient's inputs are on their first row and the outcome is on a later one, as in REDCap.
+    join_rows: bool = False
     # The columns of each row's site and date of entry. They are never inputs.
     site: str | None = None
     date: str | None = None
+    # Whether dates such as 01/02/2024 begin with the day or the month, where no date shows it.
+    date_order: Literal["dmy", "mdy"] | None = None
     # Codes that files use for "not measured" in any column.
     missing: tuple[Code, ...] = ()
     # Equations, and columns that hold a score, to compare with.
@@ -193,8 +201,7 @@ class Definition(Document):
 
     @model_validator(mode="after")
     def _names_its_own_fields(self) -> Self:
-        lists = ("always", "never", "subgroups", "essential", "optional", "derive")
-        named = {key: getattr(self, key) for key in lists} | {
+        named = {key: getattr(self, key) for key in FIELD_LISTS} | {
             "contradictions": [name for values in self.contradictions for name in values],
             "at_most": [*self.at_most, *self.at_most.values()],
         }

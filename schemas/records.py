@@ -25,7 +25,7 @@ from schemas.errors import Problem, RefusedError
 from schemas.fields import Value, normalise
 from schemas.findings import Finding
 from schemas.relations import Conflicts, derive
-from schemas.value_types import choice_type, number_type, read_bound
+from schemas.value_types import choice_type, number_type, read_texts
 
 MAX_PROBLEMS = 50
 
@@ -65,7 +65,7 @@ class RecordSchema:
 
     `site_values` gives labels, by standard field, for records that leave that field out. `needed`
     lists the fields that the model and its population take, and `required` those of them that a
-    record cannot leave out.
+    record cannot leave out. The `spare` fields are accepted, and not used.
     """
 
     def __init__(
@@ -92,7 +92,8 @@ class RecordSchema:
         # Field names may be any text, so the model's attributes are numbered.
         self._attributes = {name: f"field_{i}" for i, name in enumerate(definition.accepted)}
         taken = {*self.needed, *definition.population.requires}
-        self._spare = {self._attributes[n]: n for n in definition.fields if n not in taken}
+        self.spare = [name for name in definition.fields if name not in taken]
+        self._spare = {self._attributes[name]: name for name in self.spare}
         self._pick = itemgetter(*(self._attributes[name] for name in features), SUBJECT)
         self._has_relations = bool(self._conflicts.names or self._derived or self.site_values)
         declarations: dict[str, Any] = {
@@ -194,7 +195,7 @@ class RecordSchema:
         try:
             record = self._validate(payload)
         except ValidationError as error:
-            record, findings = self._with_bounds(payload, error)
+            record, findings = self._with_texts_read(payload, error)
         if self._has_relations:
             findings += self._relate(record.__dict__)
         return record, findings
@@ -205,24 +206,16 @@ class RecordSchema:
         unknown = islice((key for key in payload if key not in known), MAX_PROBLEMS)
         return {key: payload[key] for key in (*(known & payload.keys()), *unknown)}
 
-    def _with_bounds(
+    def _with_texts_read(
         self, payload: object, error: ValidationError
     ) -> tuple[BaseModel, tuple[Finding, ...]]:
-        """Bounds are rare, so they are looked for only in a record that failed without them."""
-        faults = error.errors(include_url=False)
-        bounds = {
-            str(fault["loc"][0]): bound
-            for fault in faults
-            if fault["type"] == "float_type" and (bound := read_bound(fault["input"])) is not None
-        }
-        if bounds and isinstance(payload, dict):
+        """Numbers seldom come as text, so they are looked for only in a record that has failed."""
+        if isinstance(payload, dict) and (read := read_texts(self.definition, payload)):
             try:
-                names = self.definition.aliases
-                return self._validate(payload | bounds), tuple(
-                    Finding("bound", names[key]) for key in bounds
-                )
+                return self._validate(read[0]), read[1]
             except ValidationError as remaining:
-                faults = remaining.errors(include_url=False)
+                error = remaining
+        faults = error.errors(include_url=False)
         found = (refusals.of_record(self.definition, fault) for fault in faults[:MAX_PROBLEMS])
         raise self._refusal(found) from None
 

@@ -1,27 +1,41 @@
 """The Pydantic type of one field's value, which validates it and encodes it for a model."""
 
-import re
 from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import Field, GetPydanticSchema, WithJsonSchema, WrapValidator
 from pydantic_core import PydanticCustomError, core_schema
 
+from schemas.definition import Definition
 from schemas.fields import ClinicalField, normalise
+from schemas.findings import Finding
 
 # Beyond the longest code, this much spacing is forgiven.
 MAX_PADDING = 200
-_BOUND = re.compile(r" *[<>≤≥]=? *(-?(?:\d{1,30}(?:\.\d{1,30})?|\.\d{1,30})) *", re.ASCII)
 
 
-def read_bound(value: object) -> float | None:
-    """The number in a laboratory's bound, or None for anything else.
+def read_texts(
+    definition: Definition, record: dict[str, object]
+) -> tuple[dict[str, object], tuple[Finding, ...]] | None:
+    """A record with its numbers read from texts such as <0.01, 55% and 120/80, if it has any.
 
-    >>> read_bound("<0.01"), read_bound(">= 2"), read_bound("60")
-    (0.01, 2.0, None)
+    The findings name the fields that came as a bound.
     """
-    found = _BOUND.fullmatch(value) if isinstance(value, str) else None
-    return float(found[1]) if found else None
+    read, findings = dict(record), []
+    for name, field in definition.fields.items():
+        # The column that holds a pair stands for both of its fields.
+        column = field.pair and field.pair[0]
+        if column and column in record and column not in definition.aliases and name not in record:
+            read[name] = record[column]
+            read.pop(column, None)
+    for key, text in read.items():
+        name = definition.aliases.get(key, "")
+        if isinstance(text, str) and len(text) <= MAX_PADDING and name in definition.fields:
+            field = definition.fields[name]
+            if field.type == "number" and (reading := field.read_text(text)):
+                read[key] = reading.number
+                findings += [Finding("bound", name)] * reading.is_bound
+    return None if read == record else (read, tuple(findings))
 
 
 def number_type(field: ClinicalField, low: float, high: float) -> Any:

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from corisk.console import Encoding, ModelName, TableFile, Version, remark
-from schemas.errors import UserError
+from corisk.console import Encoding, Map, ModelName, Set, Sheet, TableFile, Version, pairs, remark
 
 app = typer.Typer()
 
@@ -20,27 +19,30 @@ def score(
     ] = None,
     version: Version = None,
     encoding: Encoding = "utf-8",
+    sheet: Sheet = None,
+    mapping: Map = None,
+    constants: Set = None,
     explain: Annotated[bool, typer.Option(help="Whether to give the main reasons.")] = True,
 ) -> None:
     """Add a probability and its main reasons to every row of a table.
 
     A refused row keeps its place, with the cause in `error`, and the exit status is then 1.
     """
-    from corisk.output import require_another_file, whole_output
-    from pipelines.batch_scoring.tables import score_file
-    from scoring.inference.scorer import Scorer
-    from scoring.storage.registry import Registry
-    from scoring.storage.settings import Settings
+    from corisk.api.model import load
 
-    require_another_file(output, file)
-    if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".jsonl", ".tsv", ".zip"):
-        raise UserError("The output is comma-separated text: give it a name that ends in .csv.")
-    registry = Registry(Settings())
-    version = version or registry.resolve(name)
-    scorer = Scorer(registry.fetch(name, version))
-    with whole_output(output) as written:
-        rows, refused = score_file(scorer, file, written, encoding, explain=explain)
-    remark(f"Scored {rows - refused:,} of {rows:,} rows with {name} version {version}.")
+    model = load(name, version)
+    rows, refused, notes = model.score(
+        file,
+        output,
+        explain=explain,
+        map=pairs("map", mapping),
+        set=pairs("set", constants),
+        sheet=sheet,
+        encoding=encoding,
+    )
+    for note in notes:
+        remark(note)
+    remark(f"Scored {rows - refused:,} of {rows:,} rows with {name} version {model.version}.")
     if refused:
         remark(f"Refused {refused:,}: the `error` column says why.")
         raise typer.Exit(1)

@@ -11,7 +11,7 @@ from schemas.errors import DamagedModelError
 onnxruntime.disable_telemetry_events()
 
 # A graph's explanation can hold thousands of numbers for each patient.
-EXPLAINED_AT_ONCE = 512
+EXPLAINED_AT_ONCE = 256
 
 
 class GraphOutputs(NamedTuple):
@@ -38,21 +38,26 @@ class Graph:
         offered = {output.name for output in self._session.get_outputs()}
         self.explains_itself = "contributions" in offered
         self.gives_standard_error = "standard_error" in offered
+        # onnxruntime runs every node whatever is fetched, so a costly explanation has a switch.
+        switches = {each.name for each in self._session.get_overridable_initializers()}
+        self._unexplained = {"explain": np.array(False)} if "explain" in switches else {}
         self._explained = [name for name in GraphOutputs._fields if name in offered]
         self._plain = [name for name in self._explained if name != "contributions"]
 
     def log_odds(self, inputs: Floats) -> Floats:
         """`inputs` has a column for each of the card's features, with NaN for "not measured"."""
-        log_odds: Floats = self._session.run(["log_odds"], {"inputs": inputs})[0]
+        log_odds: Floats = self._session.run(["log_odds"], {"inputs": inputs, **self._unexplained})[
+            0
+        ]
         return log_odds
 
     def run(self, inputs: Floats, *, explain: bool = True) -> GraphOutputs:
         """All that the graph offers, less the contributions unless `explain`."""
-        names = self._explained if explain else self._plain
+        names, switch = (self._explained, {}) if explain else (self._plain, self._unexplained)
         if explain and len(inputs) > EXPLAINED_AT_ONCE:
             parts = np.split(inputs, range(EXPLAINED_AT_ONCE, len(inputs), EXPLAINED_AT_ONCE))
             results = [self._session.run(names, {"inputs": part}) for part in parts]
             outputs = list(map(np.concatenate, zip(*results, strict=True)))
         else:
-            outputs = self._session.run(names, {"inputs": inputs})
+            outputs = self._session.run(names, {"inputs": inputs, **switch})
         return GraphOutputs(**dict(zip(names, outputs, strict=True)))

@@ -135,9 +135,7 @@ class Scorer:
 
     def warnings_of(self, record: Record) -> list[Finding]:
         """The findings behind a reply's `warnings`, for an interface that has its own words."""
-        columns = np.flatnonzero(self.unusual.find(np.array([record.inputs]))[0]).tolist()
-        found = (self.unusual.finding(column, record.inputs[column]) for column in columns)
-        return [*filter(None, found), *record.findings]
+        return [*self.unusual.by_kind(np.array([record.inputs]))[1], *record.findings]
 
     def _word(self, finding: Finding) -> str:
         return wording.warning(self.card.definition, finding)
@@ -189,14 +187,13 @@ class Scorer:
         return map(Explanation, repeat(self.baseline), ordered.tolist(), reference)
 
     def _note_unusual_inputs(self, inputs: Floats, predictions: list[Prediction]) -> None:
-        rows, columns = self.unusual.find(inputs).nonzero()
-        if not rows.size:
-            return
-        for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
-            if finding := self.unusual.finding(column, inputs[row, column]):
+        imputed, warnings = self.unusual.by_kind(inputs)
+        for finding, rows in warnings.items():
+            for row in rows.nonzero()[0].tolist():
                 predictions[row].warnings.append(self._word(finding))
-            else:
-                predictions[row].imputed.append(self.features[column])
-        for name, lacking, risks in self.unusual.unmeasured(inputs):
+        for name, rows in imputed.items():
+            for row in rows.nonzero()[0].tolist():
+                predictions[row].imputed.append(name)
+        for name, lacking, risks in self.unusual.unmeasured(inputs) if imputed else ():
             for row, pair in zip(lacking.tolist(), risks.tolist(), strict=True):
                 predictions[row].unmeasured = (predictions[row].unmeasured or {}) | {name: pair}

@@ -23,27 +23,32 @@ class UnusualInputs:
         fields, profiles = [definition.fields[n] for n in self._names], card.inputs.values()
         unbounded = (-math.inf, math.inf)
         self._lowest, self._highest = np.array([p.clip_range or unbounded for p in profiles]).T
-        self._zero_apart = np.array([field.zero_apart for field in fields])
-        self._has_zero_apart = bool(self._zero_apart.any())
+        self._zero_apart = [field.zero_apart for field in fields]
         self._is_optional = [name in definition.optional for name in self._names]
         self._is_nominal = [len(field.labels) > 2 for field in fields]
         self._ordinary = list(map(ordinary_values, fields, profiles))
 
-    def find(self, inputs: Floats) -> Mask:
-        """Marks each value that is not scored as it stands."""
+    def by_kind(self, inputs: Floats) -> tuple[dict[str, Mask], dict[Finding, Mask]]:
+        """The rows in which each field is imputed, and the rows to which each warning applies."""
         # NaN differs from itself, so this finds unmeasured values as well as clipped ones.
         unusual = np.minimum(np.maximum(inputs, self._lowest), self._highest) != inputs
-        if self._has_zero_apart:
-            unusual &= ~(self._zero_apart & (inputs == 0))
-        return np.asarray(unusual)
-
-    def finding(self, column: int, value: float) -> Finding | None:
-        """The warning for a value that `find` marked, or None if it was imputed."""
-        name = self._names[column]
-        if math.isnan(value):
-            return Finding("not_given", name) if self._is_optional[column] else None
-        edge = min(max(value, self._lowest[column]), self._highest[column])
-        return Finding("clipped", name, (float(edge),))
+        imputed: dict[str, Mask] = {}
+        warnings: dict[Finding, Mask] = {}
+        for column in unusual.any(axis=0).nonzero()[0].tolist():
+            name, values = self._names[column], inputs[:, column]
+            low, high = float(self._lowest[column]), float(self._highest[column])
+            if (gaps := np.isnan(values)).any():
+                if self._is_optional[column]:
+                    warnings[Finding("not_given", name)] = gaps
+                else:
+                    imputed[name] = gaps
+            for edge, beyond in ((low, values < low), (high, values > high)):
+                if self._zero_apart[column]:
+                    beyond &= values != 0
+                if beyond.any():
+                    finding = Finding("clipped", name, (edge,))
+                    warnings[finding] = beyond | warnings.get(finding, False)
+        return imputed, warnings
 
     def unmeasured(self, inputs: Floats) -> Iterator[tuple[str, Ints, Floats]]:
         """Each imputed field, its rows, and their risks at a low and a high ordinary value.

@@ -16,6 +16,7 @@ from scoring.storage.registered import CHALLENGER, RegisteredModel
 from scoring.storage.settings import Settings
 from service.models.loaded import LoadedModel
 from service.models.watcher import RegistryWatcher
+from service.pools import Pool
 
 Result = TypeVar("Result")
 
@@ -28,10 +29,8 @@ class Models:
 
     def __init__(self, settings: Settings, database: Engine) -> None:
         self._watcher = RegistryWatcher(settings, database)
-        # One thread does all the loading, and replaces these dictionaries whole. It is a daemon,
-        # as an executor's is not, so that a registry that hangs cannot hold up a shutdown.
-        self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
-        threading.Thread(target=self._work, name="registry", daemon=True).start()
+        # One thread does all the loading, and replaces these dictionaries whole.
+        self._loader = Pool("The registry", 1, WAIT_SECONDS)
         self.champions = self._watcher.cache.champions()
         self._pinned: dict[tuple[str, int], LoadedModel] = {}
 
@@ -83,26 +82,11 @@ class Models:
         await self._in_thread(self._refresh)
 
     def close(self) -> None:
-        self._jobs.put(None)
+        self._loader.close()
 
     async def _in_thread(self, work: Callable[[], Result]) -> Result:
-        future: Future[Result] = Future()
-        self._jobs.put((future, work))
-        try:
-            return await asyncio.wait_for(asyncio.wrap_future(future), WAIT_SECONDS)
-        except TimeoutError:
-            raise UnavailableError(
-                f"The registry did not answer within {WAIT_SECONDS} s: try again shortly."
-            ) from None
-
-    def _work(self) -> None:
         with command_line():  # the remedies in a refusal are for an operator
-            for future, work in iter(self._jobs.get, None):
-                if future.set_running_or_notify_cancel():
-                    try:
-                        future.set_result(work())
-                    except Exception as error:  # noqa: BLE001 - it is raised to whoever waits
-                        future.set_exception(error)
+            return await self._loader.run(work)
 
     def _refresh(self) -> None:
         before, after = self.champions, self._watcher.champions(self.champions)

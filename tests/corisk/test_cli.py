@@ -29,6 +29,7 @@ def test_help_imports_no_heavy_library():
         ("reproduce absent", "bald-eagle"),
         ("keys revoke absent", "corisk keys list"),
         ("users disable absent", "corisk users list"),
+        ("keys add w\udce9rd", "not UTF-8"),
         ("audit export --version 1", "--model"),
     ],
 )

@@ -1,4 +1,5 @@
 import csv
+import errno
 import io
 
 import pytest
@@ -60,3 +61,30 @@ def test_a_row_with_a_cell_too_many_loses_none(score, tmp_path):
 
 def test_the_input_is_never_overwritten(score, tmp_path):
     assert score(generate(rows=5), "-o", tmp_path / "in.csv").status == 2
+
+
+def test_the_output_is_private_and_the_scoring_is_recorded(score, tmp_path):
+    assert score(generate(rows=7), "-o", tmp_path / "out.csv").status == 0
+    assert (tmp_path / "out.csv").stat().st_mode & 0o777 == 0o600
+    [event] = corisk("audit", "events", "--json").json["events"]
+    assert (event["action"], event["target"], event["count"]) == ("file.scored", "framingham", 7)
+
+
+def test_a_full_disk_is_one_sentence_and_leaves_nothing(score, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("pipelines.batch_scoring.files.write_rows", full)
+    for options in (["-o", tmp_path / "out.csv"], []):
+        result = score(generate(rows=5), *options)
+        assert (result.status, result.err.count("\n"), "make room" in result.err) == (2, 1, True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["home", "in.csv"]
+
+
+def test_a_column_can_be_mapped_with_its_unit_and_a_value_set_for_all(score):
+    patients = generate(rows=8).assign(diabetes=0)
+    expected = [float(row["probability"]) for row in rows_of(score(patients))]
+    other = patients.assign(Chol=patients["totChol"] / 38.67).drop(columns=["totChol", "diabetes"])
+    result = score(other, "--map", "total_cholesterol=Chol:mmol/L", "--set", "diabetes=no")
+    assert [float(row["probability"]) for row in rows_of(result)] == pytest.approx(expected)
+    assert "then `=`" in score(other, "--set", "diabetes").err

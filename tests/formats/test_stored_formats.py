@@ -64,7 +64,7 @@ def test_the_database_opens_whole(home, expected):
     with open_database(Settings(home=home, database_url=url)) as database:
         stored = msgspec.to_builtins(list(audit.search(database)))
         assert [now | then for now, then in zip(stored, expected["trail"], strict=True)] == stored
-        assert events.history(database) == expected["events"]
+        assert events.history(database) == [{"count": None} | then for then in expected["events"]]
         assert keys.callers(database) == {digest_of(expected["key"]): "key:ward"}
         assert accounts.sign_in(database, "ward", expected["password"])
         scorer = Scorer(StoredModel.read(home / "additive"))

@@ -26,7 +26,7 @@ def test_a_built_in_dataset_is_complete(name, settings):
 
 
 def test_an_unknown_name_lists_the_known_ones(settings):
-    with pytest.raises(NotFoundError, match=r"cleveland, .*corisk init"):
+    with pytest.raises(NotFoundError, match=r"cleveland, .*corisk\.init\(\)"):
         load_definition("../datasets/framingham", settings.datasets_dir)
 
 

@@ -1,0 +1,127 @@
+"""`corisk.load`, and the model that it returns."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from corisk.database import record_event
+from corisk.output import require_another_file, whole_output
+from pipelines.batch_scoring.files import Scored, score_to_csv
+from pipelines.batch_scoring.frames import ScoredFrames, score_to_frames
+from pipelines.tables import TableData, TableSource
+from schemas.errors import UserError
+from schemas.fields import Code
+from scoring.inference.scorer import Scorer
+from scoring.storage.registry import Registry
+from scoring.storage.settings import Settings
+from scoring.storage.stored import StoredModel
+
+_NOT_CSV = (".xlsx", ".xls", ".parquet", ".jsonl", ".tsv", ".zip", ".gz", ".sav", ".dta")
+
+
+def load(name: str, version: int | None = None) -> "Model":
+    """A registered model: the version in service, unless `version` names another.
+
+    Raises `NotFoundError` if there is none, and `DamagedModelError` if it cannot be trusted.
+    """
+    settings = Settings()
+    registry = Registry(settings)
+    version = registry.in_service(name) if version is None else version
+    return Model(registry.fetch(name, version), version, settings)
+
+
+class Model:
+    """One version, which gives a table the answers that the service would.
+
+    `features` are its inputs, and `card` holds its definition and evidence. `baseline` is the
+    probability from which contributions are counted.
+
+    Each method takes a DataFrame or a file's path. `map` names the column that holds a field, as
+    in `{"total_cholesterol": "Chol:mmol/L"}`, and `set` gives every row a value, as in
+    `{"region": "moderate"}`. A bad row spoils no other, but a column that is missing, or in another
+    unit or coding, raises `UserError`.
+    """
+
+    def __init__(self, stored: StoredModel, version: int, settings: Settings) -> None:
+        self._scorer, self._settings = Scorer(stored, settings.site_values), settings
+        self.name, self.version, self.card = stored.card.definition.name, version, stored.card
+        self.features, self.baseline = self._scorer.features, self._scorer.baseline
+
+    def predict(
+        self,
+        data: TableData,
+        *,
+        map: Mapping[str, str] | None = None,
+        set: Mapping[str, Code] | None = None,
+        sheet: str | None = None,
+        encoding: str = "utf-8",
+    ) -> pd.DataFrame:
+        """A frame on the same index, with `probability`, `prediction` and the rest of a reply.
+
+        A refused row has only its `error`, which is missing for the others.
+        """
+        source = TableSource(data, encoding, sheet, map or {}, set or {})
+        answers = self._score(source, explain=False).answers
+        return answers[[*answers.columns.drop(["reasons", "error"]), "error"]]
+
+    def explain(
+        self,
+        data: TableData,
+        *,
+        map: Mapping[str, str] | None = None,
+        set: Mapping[str, Code] | None = None,
+        sheet: str | None = None,
+        encoding: str = "utf-8",
+    ) -> pd.DataFrame:
+        """A frame on the same index, with each input's Shapley value in log-odds.
+
+        A row adds up to `logit(probability) - logit(baseline)`. A refused row is all NaN.
+        """
+        source = TableSource(data, encoding, sheet, map or {}, set or {})
+        return self._score(source, explain=True).contributions
+
+    def score(
+        self,
+        data: TableData,
+        output: str | os.PathLike[str] | None,
+        *,
+        explain: bool = True,
+        map: Mapping[str, str] | None = None,
+        set: Mapping[str, Code] | None = None,
+        sheet: str | None = None,
+        encoding: str = "utf-8",
+    ) -> Scored:
+        """Write every row with its answer as CSV, in little memory however long the table is.
+
+        The file appears whole or not at all, and only its owner can read it. With no `output`, it
+        goes to standard output. Returns the counts of rows and of refused rows.
+        """
+        source = TableSource(data, encoding, sheet, map or {}, set or {})
+        path = None if output is None else Path(output)
+        if source.path:
+            require_another_file(path, source.path)
+        if path and path.suffix.lower() in _NOT_CSV:
+            raise UserError("The output is comma-separated text: give it a name that ends in .csv.")
+        with whole_output(path, private=True) as file:
+            scored = score_to_csv(self._scorer, source, file, explain=explain)
+            self._record(scored.rows)
+        return scored
+
+    def __repr__(self) -> str:
+        return f"<corisk.Model {self.name} version {self.version}: {', '.join(self.features)}>"
+
+    def _score(self, source: TableSource, *, explain: bool) -> ScoredFrames:
+        scored = score_to_frames(self._scorer, source, explain=explain)
+        for note in scored.notes:
+            warnings.warn(note, stacklevel=3)
+        if source.path:
+            self._record(len(scored.answers))
+        return scored
+
+    def _record(self, rows: int) -> None:
+        record_event(
+            self._settings, "file.scored", self.name, f"version {self.version}", count=rows
+        )
