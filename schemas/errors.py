@@ -31,15 +31,15 @@ class QuestionsError(UserError):
 
 
 class NotFoundError(UserError):
-    pass
+    """There is no such dataset, model or version."""
 
 
 class DamagedModelError(UserError):
-    pass
+    """A stored version cannot be trusted, so it is not used."""
 
 
 class UnavailableError(UserError):
-    pass
+    """The database or MLflow does not answer. It may well do so later."""
 
 
 class Problem(NamedTuple):
@@ -56,6 +56,8 @@ class Problem(NamedTuple):
 
 
 class RefusedError(UserError):
+    """A patient's record breaks the dataset's rules, each of which is one of `problems`."""
+
     def __init__(self, problems: Sequence[Problem]) -> None:
         super().__init__(" ".join(map(str, problems)))
         self.problems = list(problems)

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from schemas.card import Card
+from schemas.equation import equation_names
 from schemas.errors import DamagedModelError, NotFoundError, UnavailableError, UserError
 from schemas.usage import command, option
 from scoring.storage.changes import changes_of_meaning, new_demands
@@ -175,10 +176,11 @@ class Registry:
     def require_own_name(self, name: str, *, published: bool = False) -> None:
         """A published name always gives the published result, so no other version may share it."""
         known = self.entries().get(name)
-        for tags in known.versions.values() if known else ():
-            if (tags.get("provenance") == "published") != published:
-                taken = "a model of this site's own" if published else "a published equation"
-                raise UserError(f"{name!r} already names {taken}: choose another name.")
+        kinds = {tags.get("provenance") for tags in known.versions.values()} if known else set()
+        is_published = "published" in kinds if kinds else published or name in equation_names()
+        if is_published != published:
+            taken = "a published equation" if is_published else "a model of this site's own"
+            raise UserError(f"{name!r} already names {taken}: choose another name.")
 
     def promote(self, name: str, version: int) -> None:
         """Makes a version the champion, with no check, and remembers the one that it replaces."""

@@ -1,11 +1,8 @@
 """The loaded versions. A request for one of them never waits for the registry."""
 
 import asyncio
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
-from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from sqlalchemy import Engine
 
@@ -18,7 +15,6 @@ from service.models.loaded import LoadedModel
 from service.models.watcher import RegistryWatcher
 from service.pools import Pool
 
-Result = TypeVar("Result")
 
 MOST_PINNED = 16
 WAIT_SECONDS = 20
@@ -44,16 +40,20 @@ class Models:
         """The registry as it stood at the last look."""
         return self._watcher.registered
 
+    def loaded(self, name: str, version: int | None = None) -> LoadedModel | None:
+        """As `get`, but None unless that version is in memory."""
+        champion = self.champions.get(name)
+        if champion is None or version is None or version == champion.version:
+            return champion
+        return self._pinned.get((name, version))
+
     async def get(self, name: str, version: int | None = None) -> LoadedModel:
         """The version in service of a model that is served, or another of its versions."""
-        champion = self.champions.get(name)
-        if champion is None:
+        if model := self.loaded(name, version):
+            return model
+        if version is None or name not in self.champions:
             raise NotFoundError("No model of that name is served: see GET /v1/models.")
-        if version is None or version == champion.version:
-            return champion
-        if pinned := self._pinned.get((name, version)):
-            return pinned
-        return await self._in_thread(lambda: self._pin(name, version))
+        return await self._loader.run(self._pin, name, version)
 
     async def challenger(self, name: str) -> LoadedModel | None:
         registered = self.registered.get(name)
@@ -66,7 +66,7 @@ class Models:
             if model and model.sha256 == sha256:
                 return model
         model = await asyncio.to_thread(self._watcher.cache.exact, version, sha256)
-        model = model or await self._in_thread(lambda: self._watcher.load(name, version))
+        model = model or await self._loader.run(self._watcher.load, name, version)
         if model.sha256 != sha256:
             raise NotFoundError("The version that gave this result is no longer in the registry.")
         return model
@@ -79,14 +79,10 @@ class Models:
 
     async def refresh(self) -> None:
         """Looks at the registry once, and raises `UnavailableError` if it cannot be used."""
-        await self._in_thread(self._refresh)
+        await self._loader.run(self._refresh)
 
     def close(self) -> None:
         self._loader.close()
-
-    async def _in_thread(self, work: Callable[[], Result]) -> Result:
-        with command_line():  # the remedies in a refusal are for an operator
-            return await self._loader.run(work)
 
     def _refresh(self) -> None:
         before, after = self.champions, self._watcher.champions(self.champions)

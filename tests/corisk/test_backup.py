@@ -22,7 +22,9 @@ def test_a_copy_taken_under_load_restores_whole(settings, tmp_path, monkeypatch)
     answered, done, record = [], threading.Event(), records()[0]
 
     def predict(url):
-        return httpx.post(f"{url}/v1/models/framingham/predict", json=record, headers=headers).json()
+        return httpx.post(
+            f"{url}/v1/models/framingham/predict", json=record, headers=headers
+        ).json()
 
     def keep_asking(url):
         while not done.is_set():

@@ -61,7 +61,10 @@ def test_each_row_gets_the_service_s_reply(model, stored, patients):
     patients.iloc[::3, patients.columns.get_loc("totChol")] = np.nan
     patients.iloc[::2, patients.columns.get_loc("diabetes")] = np.nan
     patients.iloc[:5, patients.columns.get_loc("sysBP")] = 319
-    scorer, answers = Scorer(stored), model.predict(patients).fillna({"imputed": "", "warnings": ""})
+    scorer, answers = (
+        Scorer(stored),
+        model.predict(patients).fillna({"imputed": "", "warnings": ""}),
+    )
     records = patients.astype(object).where(patients.notna(), None).to_dict("records")
     replies = msgspec.to_builtins(scorer.answer(list(map(scorer.schema.check, records))))
     assert {"unmeasured", "unused", "band"} <= replies[0].keys()

@@ -18,6 +18,7 @@ from scoring.storage.stored import StoredModel
 from service import audit
 from service.access import accounts, keys
 from service.access.digests import digest_of
+from service.access.callers import Caller
 from service.audit import events
 from service.database import open_database
 from service.monitoring import monitor
@@ -65,7 +66,7 @@ def test_the_database_opens_whole(home, expected):
         stored = msgspec.to_builtins(list(audit.search(database)))
         assert [now | then for now, then in zip(stored, expected["trail"], strict=True)] == stored
         assert events.history(database) == [{"count": None} | then for then in expected["events"]]
-        assert keys.callers(database) == {digest_of(expected["key"]): "key:ward"}
+        assert keys.callers(database) == {digest_of(expected["key"]): Caller("key", "ward")}
         assert accounts.sign_in(database, "ward", expected["password"])
         scorer = Scorer(StoredModel.read(home / "additive"))
         assert monitor(database, lambda *_: scorer.card, (1, scorer)).outcomes.known == 2

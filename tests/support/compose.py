@@ -1,6 +1,5 @@
 """Runs docker-compose.yml's own commands, environment and health checks, on loopback."""
 
-import json
 import os
 import re
 import subprocess

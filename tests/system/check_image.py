@@ -14,7 +14,8 @@ from tests.support.compose import FILE, Containers, train_and_serve
 
 # Read before the tests' own settings replace them.
 MIRRORS = {
-    name: os.environ.get(f"CORISK_{name}") for name in ("BASE_IMAGE", "PIP_INDEX_URL", "DEBIAN_MIRROR")
+    name: os.environ.get(f"CORISK_{name}")
+    for name in ("BASE_IMAGE", "PIP_INDEX_URL", "DEBIAN_MIRROR")
 }
 
 
@@ -31,7 +32,10 @@ class InImage(Containers):
 
 
 def has_docker_engine():
-    return shutil.which("docker") and not subprocess.run(["docker", "info"], capture_output=True).returncode
+    return (
+        shutil.which("docker")
+        and not subprocess.run(["docker", "info"], capture_output=True).returncode
+    )
 
 
 @pytest.fixture

@@ -1,25 +1,12 @@
 """docker-compose.yml's own commands and environment, run as local processes."""
 
-import os
-import re
 import shutil
 import subprocess
-import sys
-import time
-from contextlib import ExitStack
-from pathlib import Path
 
-import httpx
-import pytest
 import yaml
 
-from tests.support.commands import corisk
-from tests.support.machine import free_port, lacking
-from tests.support.patients import generate, records
-from tests.support.postgres import postgres_server
-from tests.support.server import running
-
 from tests.support.compose import FILE, LocalProcesses, train_and_serve
+from tests.support.machine import lacking
 
 
 def compose():
