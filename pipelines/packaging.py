@@ -67,7 +67,7 @@ def package(
         reference = Reference(rows=rows.tolist(), weights=weights.tolist())
     held = clip_ranges(pipeline)
     card = Card(
-        definition=_without_location(definition),
+        definition=without_location(definition),
         inputs={n: profile_input(X[n].to_numpy(), fields[n], held.get(n)) for n in features},
         graph_sha256=hashlib.sha256(graph).hexdigest(),
         calibration=choice.calibration,
@@ -75,7 +75,7 @@ def package(
         reference=reference,
         stability=stability,
         keeps_patient_rows=candidate.keeps_patient_rows,
-        example={name: _typical(cohort, name) for name in definition.needed(features)},
+        example={name: typical_value(cohort, name) for name in definition.needed(features)},
         training=training,
         evidence=evidence,
         limits=definition.source.limits,
@@ -83,13 +83,13 @@ def package(
     return StoredModel.of(graph, card)
 
 
-def _without_location(definition: Definition) -> Definition:
+def without_location(definition: Definition) -> Definition:
     """Cards are shown to callers, who have no business with where the table is kept."""
     source = definition.source.model_copy(update={"path": None})
     return definition.model_copy(update={"source": source})
 
 
-def _typical(cohort: Cohort, name: str) -> Value:
+def typical_value(cohort: Cohort, name: str) -> Value:
     """The commonest category or a rounded median, which is no one patient's value."""
     definition, values = cohort.definition, cohort.X[name].dropna().to_numpy()
     field = definition.fields[name]
