@@ -1,6 +1,7 @@
-"""One module for each file format, all of which give a `Table`."""
+"""One module for each family of file formats, all of which give a `Table`."""
 
 import csv
+import gzip
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -12,8 +13,9 @@ from python_calamine import CalamineError
 
 from pipelines.tables import limits
 from pipelines.tables.cells import Table
-from pipelines.tables.formats import delimited, json_lines, parquet, workbook
+from pipelines.tables.formats import delimited, json_lines, parquet, statistics, workbook
 from pipelines.tables.formats.grid import Expected, name_key
+from pipelines.tables.formats.signatures import READABLE, refuse_other_formats
 from schemas.errors import UserError
 from schemas.usage import option
 
@@ -21,20 +23,29 @@ __all__ = ["Expected", "name_key", "open_table"]
 
 # Any other ending is delimited text.
 _OPENERS: dict[str, Callable[[Path, Expected], AbstractContextManager[Table]]] = {
-    ".xlsx": workbook.open_table,
-    ".xlsm": workbook.open_table,
-    ".xls": workbook.open_table,
+    **dict.fromkeys(workbook.ENDINGS, workbook.open_table),
+    **dict.fromkeys(statistics.READERS, statistics.open_table),
     ".parquet": parquet.open_table,
     ".jsonl": json_lines.open_table,
     ".ndjson": json_lines.open_table,
     ".zip": delimited.open_zipped,
+    ".gz": delimited.open_gzipped,
 }
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, csv.Error, CalamineError, pa.ArrowInvalid)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    gzip.BadGzipFile,
+    zlib.error,
+    EOFError,
+    csv.Error,
+    CalamineError,
+    pa.ArrowInvalid,
+    statistics.UnreadableError,
+)
 
 
 @contextmanager
 def open_table(path: Path, expected: Expected) -> Iterator[Table]:
-    """The libraries' own messages can quote a patient's row, so none is passed on."""
+    """Opens a file by its ending. Whatever goes wrong in reading it becomes a `UserError`."""
     if not path.is_file():
         raise UserError(f"There is no file {path}: check the path.")
     limits.require_within(limits.MAX_BYTES, path.stat().st_size, "bytes")
@@ -44,8 +55,13 @@ def open_table(path: Path, expected: Expected) -> Iterator[Table]:
         raise UserError(
             f"There is no encoding {expected.encoding!r}: use one such as cp1252 or utf-16."
         ) from None
+    ending = path.suffix.lower()
+    if expected.sheet is not None and ending not in workbook.ENDINGS:
+        raise UserError(f"{path.name} is no workbook, so leave out {option('sheet')}.")
+    # The libraries' own messages can quote a patient's row, so none is passed on.
     try:
-        with _OPENERS.get(path.suffix.lower(), delimited.open_table)(path, expected) as table:
+        refuse_other_formats(path)
+        with _OPENERS.get(ending, delimited.open_table)(path, expected) as table:
             yield table
     except UnicodeError:
         raise UserError(
@@ -55,7 +71,7 @@ def open_table(path: Path, expected: Expected) -> Iterator[Table]:
     except _DAMAGE:
         raise UserError(
             f"{path.name} is damaged, locked with a password, or not what its ending says: "
-            "export it again as CSV, TSV, xlsx, Parquet or JSON Lines."
+            f"export it again as {READABLE}."
         ) from None
     except PermissionError as error:
         raise UserError(f"{error.filename} may not be opened: check its permissions.") from None

@@ -1,8 +1,10 @@
 """What delimited text and workbooks share: rows of cells, with a header somewhere near the top."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ import pyarrow as pa
 
 from pipelines.tables import limits
 from pipelines.tables.cells import Cells
-from schemas.fields import normalise
+from schemas.fields import UNMEASURED_TOKENS, normalise
 
 HEADER_WITHIN_ROWS = 50
 # Few enough Python strings to stay in the processor's cache.
@@ -18,6 +20,8 @@ PART_CELLS = 50_000
 MIN_PART_ROWS = 250
 
 Row = Sequence[str]
+# A number, a date or the like. A name such as "10-year risk" has letters.
+_VALUE = re.compile(r"[\s<>+-]*[.,]?\d[\d\s.,:/%+-]*")
 
 
 @dataclass(frozen=True)
@@ -33,11 +37,20 @@ class Expected:
 
 
 class Header(NamedTuple):
-    # Greater is likelier, between two readings of one file.
-    fit: tuple[int, int]
+    """The names of a table's columns, and where they were found."""
+
     names: Row
     # How many rows come before the first patient.
-    rows_above: int
+    rows_above: int = 0
+    # How many of the expected names it has.
+    known: int = 0
+    # Whether it seems to be one entry in a list of names, such as a code book.
+    is_listed: bool = False
+
+    @property
+    def fit(self) -> tuple[int, int]:
+        """Greater is likelier, between two readings of one file."""
+        return self.known, _filled(self.names)
 
 
 def name_key(name: str) -> str:
@@ -51,23 +64,67 @@ def name_key(name: str) -> str:
 
 def holds_values(row: Row) -> bool:
     """Whether a row looks like a patient's rather than like column names."""
-    return sum(cell.strip()[:1].isdigit() for cell in row) > len(row) / 4
+    return sum(map(_is_value, row)) > len(row) / 4
 
 
 def find_header(top: Sequence[Row], expected: Expected) -> Header:
     """The first row with the most expected names. A lone cell above wider rows is a title."""
     limits.require_within(limits.MAX_COLUMNS, max(map(len, top), default=0), "columns")
-    filled = [sum(bool(cell.strip()) for cell in row) for row in top]
+    filled = list(map(_filled, top))
     fewest = min(2, max(filled, default=0))
     places = [i for i, count in enumerate(filled) if count >= fewest]
     if not places:
-        return Header((0, 0), [], 0)
+        return Header([])
     known = {i: len(expected.names.intersection(map(name_key, top[i]))) for i in places}
     place = max(known, key=known.__getitem__)
-    row = top[place]
+    first, row = place, top[place]
     if not known[place] and holds_values(row) and len(row) == len(expected.header):
-        return Header((1, len(row)), expected.header, place)
-    return Header((known[place], len(row)), row, place + 1)
+        return Header(expected.header, place, 1)
+    if _is_second_row(*top[place : place + 3]):
+        place += 1
+        row = _combined(row, top[place])
+    elif place - 1 in places and not any(map(_is_value, top[place - 1])):
+        row = _combined(top[place - 1], row)
+    count = len(expected.names.intersection(map(name_key, row)))
+    is_listed = count == 1 and max(filled[:first], default=0) >= _filled(row)
+    return Header(row, place + 1, count, is_listed)
+
+
+def _filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_VALUE.fullmatch(cell))
+
+
+def _is_second_row(upper: Row, lower: Row = (), patient: Row = ()) -> bool:
+    """Whether `upper` has titles that span several columns, whose own names are in `lower`."""
+    spanned = [
+        i
+        for i in range(1, min(len(upper), len(lower), len(patient)))
+        if upper[i].strip() in ("", upper[i - 1].strip()) and lower[i].strip()
+    ]
+    has_numbers_below = any(
+        _is_value(cell) and normalise(name) not in UNMEASURED_TOKENS
+        for name, cell in zip(lower, patient, strict=False)
+    )
+    return bool(spanned) and has_numbers_below and not any(map(_is_value, lower))
+
+
+def _combined(upper: Row, lower: Row) -> Row:
+    """The lower names. One that is blank takes the name above, and a repeated one its title."""
+    upper = [*upper[: len(lower)], *[""] * (len(lower) - len(upper))]
+    titles = accumulate(upper, lambda title, cell: cell if cell.strip() else title)
+    counts = Counter(map(normalise, lower))
+    return [
+        above
+        if not name.strip()
+        else f"{title} {name}".strip()
+        if counts[normalise(name)] > 1
+        else name
+        for above, title, name in zip(upper, titles, lower, strict=True)
+    ]
 
 
 def parts_of(rows: Iterator[Row], header: Header) -> Iterator[Cells]:

@@ -17,6 +17,7 @@ _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 
 @contextmanager
 def open_table(path: Path, expected: Expected) -> Iterator[Table]:
+    """The header has every key, in the order in which the lines bring them."""
     # Any line may bring a new key, so the header takes a pass of its own.
     keys: dict[str, object] = {}
     length = 0
@@ -29,7 +30,7 @@ def open_table(path: Path, expected: Expected) -> Iterator[Table]:
         [x if isinstance(x, str) else _text(x) for x in map(record.get, keys)]
         for record in _records(path, expected.encoding)
     )
-    yield Table(list(keys), parts_of(rows, Header((0, 0), list(keys), 0)), length)
+    yield Table(list(keys), parts_of(rows, Header(list(keys))), length)
 
 
 def _text(value: object) -> str:

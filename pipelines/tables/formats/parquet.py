@@ -15,6 +15,7 @@ from pipelines.tables.formats.typed import as_texts
 
 @contextmanager
 def open_table(path: Path, expected: Expected) -> Iterator[Table]:
+    """Reads the file a few thousand rows at a time."""
     with path.open("rb") as handle, pq.ParquetFile(handle, pre_buffer=False) as file:
         yield Table(file.schema_arrow.names, _parts(file), file.metadata.num_rows)
 

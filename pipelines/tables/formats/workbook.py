@@ -1,5 +1,6 @@
-"""Excel workbooks. A formula is read as the value that Excel last saved for it."""
+"""Workbooks. A formula is read as the value that was last saved for it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -8,41 +9,81 @@ from pathlib import Path
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from pipelines.tables.cells import Table
-from pipelines.tables.formats.grid import HEADER_WITHIN_ROWS, Expected, Row, find_header, parts_of
-from schemas.errors import UserError
+from pipelines.tables.formats.grid import (
+    HEADER_WITHIN_ROWS,
+    Expected,
+    Header,
+    Row,
+    find_header,
+    parts_of,
+)
+from pipelines.tables.phrases import quoted
+from schemas.errors import QuestionsError, UserError
+from schemas.fields import normalise
+from schemas.usage import option
+
+ENDINGS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
 @contextmanager
 def open_table(path: Path, expected: Expected) -> Iterator[Table]:
-    with (
-        path.open("rb") as file,
-        CalamineWorkbook.from_filelike(file) as book,
-    ):
-        sheets = [
-            book.get_sheet_by_name(sheet.name, load_merged_cells=False)
-            for sheet in book.sheets_metadata
-            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-        ]
-    found = [
-        (find_header(list(islice(_rows(sheet), HEADER_WITHIN_ROWS)), expected), sheet)
-        for sheet in sheets
-        if sheet.height > 1
-    ]
-    if not found:
+    """Reads the sheet that the user named, or else the only one that holds such a table."""
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        names = _sheet_names(book, expected.sheet)
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in names]
+    sheets = [sheet for sheet in sheets if sheet.height > 1]
+    if not sheets:
         raise UserError("The workbook has no sheet with rows under a header: export it again.")
-    found.sort(key=lambda pair: pair[0].fit, reverse=True)
-    header, sheet = found[0]
-    if header.fit[0] and len(found) > 1 and found[1][0].fit == header.fit:
-        raise UserError(
-            f"The sheets {sheet.name!r} and {found[1][1].name!r} both hold such a table: "
-            "save the one you mean as a file of its own."
+    headers = [find_header(list(islice(_rows(s), HEADER_WITHIN_ROWS)), expected) for s in sheets]
+    header, sheet = _choose(headers, sheets)
+    others = [other.name for other in sheets if other is not sheet]
+    notes = [f"Read the sheet {sheet.name!r}, and not {quoted(others)}."] if others else []
+    yield Table(header.names, parts_of(_rows(sheet), header), sheet.height, "unknown", notes=notes)
+
+
+def _sheet_names(book: CalamineWorkbook, wanted: str | None) -> list[str]:
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if wanted is None:
+        return [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    names = [sheet.name for sheet in sheets]
+    found = [wanted] if wanted in names else [n for n in names if normalise(n) == normalise(wanted)]
+    if not found:
+        raise UserError(f"The workbook has no sheet {wanted!r}: choose from {quoted(names)}.")
+    return found
+
+
+def _choose(headers: list[Header], sheets: list[CalamineSheet]) -> tuple[Header, CalamineSheet]:
+    found = list(zip(headers, sheets, strict=True))
+    most = max(header.known for header in headers)
+    # A code book also has a column's name in it, but as one row of its own table.
+    plausible = [(h, s) for h, s in found if 2 * h.known >= most > 0 and not h.is_listed]
+    if len(plausible) > 1:
+        each = ", ".join(
+            f"{s.name!r} ({s.end[0] + 1 - h.rows_above:,} rows)" for h, s in plausible if s.end
         )
-    yield Table(header.names, parts_of(_rows(sheet), header), sheet.height, "unknown")
+        example = option("sheet", plausible[0][1].name)
+        question = f"Which sheet is meant? Each of {each} holds such a table."
+        raise QuestionsError(
+            [f"{question} Name one, as in {example}, or put all their rows on one."]
+        )
+    return max(plausible or found, key=lambda pair: pair[0].fit)
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:
-    for row in sheet.iter_rows():
-        yield [_number(cell) if isinstance(cell, float) else str(cell) for cell in row]
+    """A cell that is merged down several rows gives its value to each."""
+    left = sheet.start[1] if sheet.start else 0
+    ends: defaultdict[int, dict[int, int]] = defaultdict(dict)
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        if bottom > top and 0 <= column - left < sheet.width:
+            ends[top][column - left] = bottom
+    merged: dict[int, tuple[str, int]] = {}
+    for number, cells in enumerate(sheet.iter_rows()):
+        row = [_number(cell) if isinstance(cell, float) else str(cell) for cell in cells]
+        for place, (text, bottom) in merged.items():
+            if number <= bottom:
+                row[place] = text
+        merged |= {place: (row[place], bottom) for place, bottom in ends.get(number, {}).items()}
+        yield row
 
 
 def _number(cell: float) -> str:

@@ -1,0 +1,69 @@
+"""SPSS, Stata and SAS files. A declared missing code is read as an empty cell."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pipelines.tables import limits
+from pipelines.tables.cells import Table
+from pipelines.tables.formats.grid import Expected
+from pipelines.tables.formats.typed import table_of
+from pipelines.tables.markers import means_unmeasured
+from schemas.fields import normalise
+
+# The function of pyreadstat that reads each ending.
+READERS = {
+    ".sav": "read_sav",
+    ".zsav": "read_sav",
+    ".por": "read_por",
+    ".dta": "read_dta",
+    ".sas7bdat": "read_sas7bdat",
+    ".xpt": "read_xport",
+    ".xport": "read_xport",
+}
+
+
+class UnreadableError(Exception):
+    """The library could not read the file."""
+
+
+@contextmanager
+def open_table(path: Path, expected: Expected) -> Iterator[Table]:
+    """A column whose values all have labels is given as those labels, and any other as it is."""
+    _, about = _read(path, expected, metadataonly=True)
+    limits.require_within(
+        limits.MAX_CELLS, (about.number_rows or 0) * about.number_columns, "cells"
+    )
+    frame, about = _read(path, expected)
+    codes = {}
+    for place, name in enumerate(frame.columns):
+        if labels := about.variable_value_labels.get(name):
+            frame[name], codes[place] = _labelled(frame[name], labels)
+    yield replace(table_of(frame), codes=codes, keeps_empty_rows=False)
+
+
+def _read(path: Path, expected: Expected, **options: Any) -> tuple[pd.DataFrame, Any]:
+    import pyreadstat  # Few tables need it.
+
+    # The file states its own encoding, which only the user may overrule.
+    options |= {} if expected.encoding == "utf-8" else {"encoding": expected.encoding}
+    try:
+        frame, about = getattr(pyreadstat, READERS[path.suffix.lower()])(path, **options)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
+        raise UnreadableError from error
+    return frame, about
+
+
+def _labelled(column: pd.Series, labels: Mapping[Any, str]) -> tuple[pd.Series, dict[str, str]]:
+    """The column, and the code of each label in it."""
+    unmeasured = [code for code, label in labels.items() if means_unmeasured(normalise(label))]
+    column = column.mask(column.isin(unmeasured))
+    named = {code: label.strip() for code, label in labels.items() if code not in unmeasured}
+    is_one_to_one = len(set(map(normalise, named.values()))) == len(named)
+    if not (is_one_to_one and column.dropna().isin(named).all()):
+        return column, {}
+    return column.map(named), {label: normalise(code) for code, label in named.items()}
