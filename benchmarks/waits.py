@@ -6,16 +6,12 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
 from benchmarks.processes import measure
 from corisk.console import print_table
-from pipelines.candidate import Candidate
-from pipelines.evaluation.choice import Choice
-from pipelines.evaluation.study import Study
+from pipelines.evaluation.workers import Workers
 from pipelines.models import MODELS
-from pipelines.packaging import package
-from schemas.card import Calibration
+from pipelines.training.fitting import fit_version
+from pipelines.training.options import TrainingOptions
 from scoring.inference.scorer import Scorer
 from service.access import accounts
 from service.database import open_database
@@ -81,13 +77,11 @@ def monitoring(settings):
 
 
 def explanations():
-    cohort, card = cohort_of(generate(rows=2000)), stored_model().card
-    study = Study(cohort.X, cohort.y, cohort.definition.levels, 8, 0)
-    parts = Choice(0, Calibration(), 0.5), card.threshold, card.stability, card.training
+    cohort = cohort_of(generate(rows=2000))
     for name in (name for name, model in MODELS.items() if model.installed and "+" not in name):
-        candidate = Candidate(selector="f-test", model=name)
-        pipeline = study.fit(candidate, np.arange(len(cohort.y)))
-        scorer = Scorer(package(cohort, candidate, pipeline, *parts, card.evidence))
+        parts = {"selector": "f-test", "model": name}
+        options = TrainingOptions(preset="quick", parts=parts, allow_patient_rows=True)
+        scorer = Scorer(fit_version(options, cohort, Workers()).stored)
         patients = iter(cohort.X[scorer.features].to_numpy()[:, None])
         yield name, milliseconds(lambda s=scorer, p=patients: s.assess(next(p)))
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from typing import NoReturn
 from urllib.parse import urlsplit
 
@@ -17,7 +18,22 @@ def remote_ui(settings: Settings) -> str | None:
     return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
+def runs_pages(settings: Settings, ui_url: str, names: Iterable[str]) -> dict[str, str]:
+    """The address of each model's runs.
+
+    In a fresh browser, MLflow's own list of experiments leads to its view for language models,
+    which shows no runs, whatever the address of that list says.
+    """
+    from scoring.mlflow_store import connect, mlflow_errors
+
+    with mlflow_errors():
+        found = filter(None, map(connect(settings).get_experiment_by_name, names))
+        page = f"{ui_url}/#/experiments/{{}}/runs?workflowType=machine_learning"
+        return {each.name: page.format(each.experiment_id) for each in found}
+
+
 def become_ui(settings: Settings, port: int) -> NoReturn:
+    """Replaces this process with MLflow's server."""
     from scoring.mlflow_store import artifact_root, connect, mlflow_errors, tracking_uri
 
     with mlflow_errors():

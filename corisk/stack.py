@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import httpx
 
 from corisk.console import remark
-from corisk.mlflow_ui import remote_ui
+from corisk.mlflow_ui import remote_ui, runs_pages
 from corisk.ports import LOOPBACK, require_free
 from schemas.errors import UserError
 from service.access import accounts, keys
@@ -26,6 +26,7 @@ _client = httpx.Client(trust_env=False, timeout=30)
 
 
 def run_stack(port: int, ui_port: int) -> None:
+    """Bootstraps, prints how to reach both servers, and returns once it is told to stop."""
     settings = ServiceSettings()
     url, remote = f"http://{LOOPBACK}:{port}", remote_ui(settings)
     ui_url = remote or f"http://{LOOPBACK}:{ui_port}"
@@ -88,17 +89,22 @@ def _welcome(settings: ServiceSettings, url: str, ui_url: str, key: str) -> str:
     models = {model["name"]: model for model in listing.json()["models"]}
     with open_database(settings) as database:
         invitation = accounts.invite_first_user(database)
+    trained = [name for name, model in models.items() if model["provenance"] != "published"]
+    runs = runs_pages(settings, ui_url, trained or list(models)[:1])
     places = {
-        "Models": ", ".join(models) or "none yet: fetch a table named above, then `corisk train`",
+        "Models": ", ".join(models) or "none yet: the messages above say why",
         "Web page": f"{url}/",
         "Sign up": invitation and f"{url}/invitation/{invitation}",
         "API docs": f"{url}/docs",
-        "MLflow": f"{ui_url}/#/experiments?workflowType=machine_learning",
+        "MLflow": next(iter(runs.values()), ui_url),
     }
     lines = ["", "corisk is up. Ctrl-C stops it.", ""]
     lines += [f"  {label:<9} {text}" for label, text in places.items() if text]
+    if len(runs) > 1:
+        lines += ["", "Each model's runs:", *(f"  {page}  {name}" for name, page in runs.items())]
+    lines += ["", 'Where MLflow shows no runs, choose "Model training" at its top left.']
     curl = ["curl", f"{url}/v1/models", "-H", f"Authorization: {authorization}"]
-    if model := models.get("framingham") or next(iter(models.values()), None):
+    if model := models.get("score2") or next(iter(models.values()), None):
         curl[1] += f"/{model['name']}/predict"
         curl += ["-H", "Content-Type: application/json", "-d", json.dumps(model["example"])]
     return "\n".join([*lines, "", shlex.join(curl), ""])

@@ -15,7 +15,7 @@ def up(
     port: Port = SERVICE_PORT,
     ui_port: Annotated[int, typer.Option(min=1, max=65535, help="MLflow's port.")] = UI_PORT,
 ) -> None:
-    """Train what has no champion, then run the service and the MLflow UI."""
+    """Register the equations and train what has no champion, then run the service and the MLflow UI."""
     from corisk.stack import run_stack
 
     run_stack(port, ui_port)
@@ -23,7 +23,7 @@ def up(
 
 @app.command()
 def bootstrap() -> None:
-    """Train each dataset that has no champion, with the quick preset."""
+    """Register the guidelines' equations, and quickly train each dataset that has no champion."""
     from corisk.bootstrap import train_what_is_missing
     from scoring.storage.settings import Settings
 

@@ -1,20 +1,16 @@
 """The loaded versions. A request for one of them never waits for the registry."""
 
 import asyncio
-from collections.abc import Callable
-from typing import TypeVar
 
 from sqlalchemy import Engine
 
 from schemas.card import Card
 from schemas.errors import NotFoundError, UnavailableError
-from schemas.usage import command_line
 from scoring.storage.registered import CHALLENGER, RegisteredModel
 from scoring.storage.settings import Settings
 from service.models.loaded import LoadedModel
 from service.models.watcher import RegistryWatcher
 from service.pools import Pool
-
 
 MOST_PINNED = 16
 WAIT_SECONDS = 20

@@ -17,8 +17,8 @@ from scoring.storage.settings import Settings
 from scoring.storage.stored import StoredModel
 from service import audit
 from service.access import accounts, keys
-from service.access.digests import digest_of
 from service.access.callers import Caller
+from service.access.digests import digest_of
 from service.audit import events
 from service.database import open_database
 from service.monitoring import monitor

@@ -9,6 +9,7 @@ import httpx
 import psutil
 import pytest
 
+from tests.support.browser import chromium
 from tests.support.commands import corisk
 from tests.support.machine import free_port
 from tests.support.server import CORISK, environment_of, running
@@ -38,19 +39,20 @@ def follow_curl(printed):
     return httpx.request("POST" if body else "GET", url, headers=headers, content=body).json()
 
 
-def test_it_starts_with_nothing_and_later_prints_a_prediction_that_works(settings):
+def test_it_serves_the_equations_with_no_table_and_prints_links_that_work(settings):
     with up(settings, signal.SIGINT) as printed:
         assert re.search("^Skipped z-alizadeh-sani.*archive.ics.uci.edu.*save it as", printed, re.M)
-        assert follow_curl(printed)["models"] == []
+        assert follow_curl(printed)["model"] == "score2"
     register(settings, stored_model())
     with up(settings, signal.SIGTERM) as printed:
         assert 0 < follow_curl(printed)["probability"] < 1
         places = dict(re.findall(r"^  (\w+(?: \w+)?) +(http\S+)$", printed, re.MULTILINE))
         assert "Set up your account" in httpx.get(places["Sign up"]).text
-        listing = httpx.get(
-            f"{places['MLflow'].partition('/#')[0]}/api/2.0/mlflow/registered-models/search"
-        )
-        assert listing.json()["registered_models"][0]["name"] == "framingham"
+        with chromium() as browser:
+            page = browser.new_page()
+            page.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda to: to.abort())
+            page.goto(places["MLflow"])
+            page.get_by_role("link", name="test", exact=True).wait_for()  # framingham's one run
     assert len(json.loads(corisk("keys", "list", "--json").out)["keys"]) == 1
 
 
