@@ -36,11 +36,16 @@ def generate(dataset="framingham", rows=400, seed=0):
     """About three in ten have the outcome. No value is missing."""
     definition = load_definition(dataset, Settings().datasets_dir)
     rng = np.random.default_rng(seed)
-    table, log_odds = {}, np.full(rows, -1.1)
+    table, drawn, log_odds = {}, {}, np.full(rows, -1.1)
     for name, field in definition.fields.items():
         if field.labels:
             shares = (0.7, 0.3) if field.type == "flag" else None
             values = rng.choice(len(field.labels), rows, p=shares)
+            # The built-in contradictions are all between flags that cannot both be set.
+            for pair in definition.contradictions:
+                for other in drawn.keys() & pair.keys() if name in pair else ():
+                    values[drawn[other] == 1] = 0
+            drawn[name] = values
             codes = [0, 1] if field.type == "flag" else _published_codes(field)
             written = [codes[position] for position in values]
         else:
