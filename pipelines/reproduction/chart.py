@@ -1,20 +1,36 @@
 """A dot chart of claims and measurements: a line for each experiment, a panel for each measure."""
 
+import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pipelines.report.drawing import GUIDE, MODEL, RIVALS, plot_style
 from pipelines.reproduction.results import LEAK_FREE, DatasetResults, Reproduction
 
 PANELS = {"accuracy": "Accuracy", "auroc": "AUROC"}
 ROW_INCHES = 0.36
 MARKERS = "s^v"
+MODEL, GUIDE = "#1b5e9b", "#7b8590"
+RIVALS = ("#c2491d", "#2e8b6b", "#b8860b")
+STYLE = {
+    "font.size": 9.5,
+    "axes.edgecolor": GUIDE,
+    "axes.axisbelow": True,
+    "axes.grid": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "#e8ebee",
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+}
 
 
 def draw_chart(found: Reproduction) -> Figure:
+    """The chart of one paper, in a style that a user's own matplotlibrc does not reach."""
     heights = [len(table.rows) + 1 for table in found.tables]
-    with plot_style():
+    with matplotlib.style.context(STYLE, after_reset=True):
         size = 10.5, 1.3 + ROW_INCHES * sum(heights) + 0.4 * len(heights)
         figure = Figure(size, dpi=130, layout="constrained")
         grid = figure.subplots(

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from pipelines.candidate import Candidate
-from pipelines.clinical_scores import published_scores
 from pipelines.cohort import Cohort
+from pipelines.equations import load_equation
 from pipelines.evaluation.workers import Workers
 from pipelines.recipes.recipe import Budget, Experiment, Recipe
 from pipelines.reproduction.protocols import (
@@ -16,6 +16,7 @@ from pipelines.reproduction.protocols import (
     Holdout,
     Part,
     as_published,
+    by_default,
     by_scores,
     leak_free,
 )
@@ -28,6 +29,8 @@ from pipelines.reproduction.results import (
     Spread,
 )
 from schemas.errors import UserError
+
+DEFAULT_LABEL = "corisk's default model"
 
 
 class _Job(NamedTuple):
@@ -95,27 +98,25 @@ def _jobs(
     for label, (shared, candidate) in runnable.items():
         families[shared][label] = candidate
     definition = cohort.definition
-    scores = published_scores(definition) if recipe.clinical_scores else {}
+    everyone = Part(cohort.X, cohort.y, cohort.patient)
+    scores = [
+        name for name in definition.scores if recipe.clinical_scores and isinstance(name, str)
+    ]
+    titles = [load_equation(name).card.definition.title for name in scores]
     for seed in range(seeds):
         for shared, family in families.items():
             holdout = Holdout(shared.preparation, shared.max_features, recipe.test_share, seed)
-            table = Part(cohort.X[list(shared.fields)], cohort.y, cohort.patient)
+            table = everyone._replace(X=cohort.X[list(shared.fields)])
             members = list(family.values())
             for protocol in recipe.protocols:
                 run = partial(as_published, holdout, table, protocol.steps, members)
                 yield _Job(protocol.label, list(family), run)
             run = partial(leak_free, holdout, table, definition.levels, members)
             yield _Job(LEAK_FREE, list(family), run)
+        holdout = Holdout(Candidate(), None, recipe.test_share, seed)
+        yield _Job(LEAK_FREE, [DEFAULT_LABEL], partial(by_default, holdout, everyone, definition))
         if scores:
-            holdout = Holdout(Candidate(), None, recipe.test_share, seed)
-            run = partial(
-                by_scores,
-                holdout,
-                Part(cohort.X, cohort.y, cohort.patient),
-                definition,
-                list(scores),
-            )
-            yield _Job(LEAK_FREE, [score.title for score in scores.values()], run)
+            yield _Job(LEAK_FREE, titles, partial(by_scores, holdout, everyone, definition, scores))
 
 
 def _table(

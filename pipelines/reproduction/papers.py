@@ -12,10 +12,11 @@ from pipelines.recipes.recipe import Recipe
 from pipelines.reproduction.experiments import reproduce
 from pipelines.reproduction.logbook import log_reproduction
 from pipelines.reproduction.results import Reproduction
-from pipelines.tables import TableUnavailableError, load_cohort
+from pipelines.tables import TableSource, TableUnavailableError, load_cohort
 from pipelines.tracking import start_run
 from schemas.catalogue import load_definition
 from schemas.errors import UserError
+from schemas.usage import option
 from scoring.storage.registry import Registry
 from scoring.storage.settings import Settings
 
@@ -54,7 +55,8 @@ def _recipes(request: ReproductionOptions) -> list[Recipe]:
     if request.paper is None:
         if request.dataset or request.data:
             raise UserError(
-                f"--dataset and --data apply to one paper; name one of {', '.join(recipe_names())}."
+                f"{option('dataset')} and {option('data')} apply to one paper; "
+                f"name one of {', '.join(recipe_names())}."
             )
         return [load_recipe(name) for name in recipe_names()]
     recipe = load_recipe(request.paper)
@@ -67,10 +69,11 @@ def _cohorts(
     cohorts: dict[str, Cohort | UserError] = {}
     for name in dict.fromkeys(name for recipe in recipes for name in recipe.datasets):
         path = data if name == recipes[0].dataset else None
+        definition = load_definition(name, settings.datasets_dir)
+        if definition.outcome.time:
+            raise UserError(f"The papers predict a yes or a no, but {name} has follow-up time.")
         try:
-            cohorts[name] = load_cohort(
-                load_definition(name, settings.datasets_dir), settings, path
-            )
+            cohorts[name] = load_cohort(definition, settings, TableSource(path) if path else None)
         except TableUnavailableError as error:
             cohorts[name] = error
     missing = [error for error in cohorts.values() if isinstance(error, UserError)]

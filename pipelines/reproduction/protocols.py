@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pipelines.candidate import Candidate, build_pipeline
-from pipelines.clinical_scores import SCORES
-from pipelines.clinical_scores.base import Patients
-from pipelines.columns import Estimator, Levels, levels_of
+from pipelines.columns import Constraints, Estimator, Levels, levels_of
+from pipelines.equations import apply_version, load_equation
 from pipelines.preparation import CAPPERS, IMPUTERS
 from pipelines.preparation.sampling import oversample
 from pipelines.preparation.scaling import Scaler
@@ -82,12 +81,19 @@ def as_published(
     return [_tested(build_pipeline(each, None, None, holdout.seed), train, test) for each in models]
 
 
+def by_default(holdout: Holdout, table: Part, definition: Definition) -> list[Figures]:
+    """corisk's default candidate, as the definition sets it up, on the leak-free split."""
+    limit, constraints = definition.max_features, Constraints.of(definition)
+    pipeline = build_pipeline(Candidate(), definition.levels, limit, holdout.seed, constraints)
+    return [_tested(pipeline, *holdout.split(table))]
+
+
 def by_scores(
     holdout: Holdout, table: Part, definition: Definition, names: Sequence[str]
 ) -> list[Figures]:
     """Clinical scores, on those of the leak-free test patients who have their inputs."""
     _, (X, y, _) = holdout.split(table)
-    risks = (SCORES[name].risk(Patients(definition, X)) for name in names)
+    risks = (apply_version(load_equation(name), definition, X).probability for name in names)
     return [_figures(y[~np.isnan(risk)], risk[~np.isnan(risk)]) for risk in risks]
 
 
