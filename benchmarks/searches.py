@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.tables import cohorts
 from corisk.console import print_table
 from pipelines.candidate import Candidate, build_pipeline
-from pipelines.columns import groups_of, levels_of
+from pipelines.columns import levels_of
 from pipelines.selectors import SELECTORS
 from pipelines.selectors.search import N_FOLDS
 from pipelines.selectors.subset_solver import SubsetSolver
@@ -26,7 +26,7 @@ TIE = 1e-4  # About the solver's precision.
 def solver_for(cohort, seed):
     """Scores subsets on the folds that a search with this seed uses."""
     X, y = cohort.X, cohort.y
-    folds = assign_folds(y, groups_of(X), N_FOLDS, seed)
+    folds = assign_folds(y, cohort.patient, N_FOLDS, seed)
     return SubsetSolver(
         X.to_numpy(), y, levels_of(X, cohort.definition.levels), folds, np.ones(len(y))
     )
@@ -34,7 +34,8 @@ def solver_for(cohort, seed):
 
 def convergences(name, cohort, **settings):
     search = SELECTORS[name](levels=cohort.definition.levels, **settings)
-    return [search.set_params(random_state=s).fit(cohort.X, cohort.y).convergence_ for s in SEEDS]
+    searches = (search.set_params(random_state=seed) for seed in SEEDS)
+    return [each.fit(cohort.X, cohort.y, groups=cohort.patient).convergence_ for each in searches]
 
 
 def against_the_optimum(cohort):
@@ -61,10 +62,11 @@ def unseen_losses(name, cohort):
     X, y, definition = cohort.X, cohort.y, cohort.definition
     candidate, losses = Candidate(selector=name, model="logistic"), []
     for seed in SEEDS:
-        folds, risk = assign_folds(y, groups_of(X), N_FOLDS, seed), np.empty(len(y))
+        folds, risk = assign_folds(y, cohort.patient, N_FOLDS, seed), np.empty(len(y))
         pipeline = build_pipeline(candidate, definition.levels, definition.max_features, seed)
         for test in folds == np.arange(N_FOLDS)[:, None]:
-            risk[test] = pipeline.fit(X[~test], y[~test]).predict_proba(X[test])[:, 1]
+            pipeline.fit(X[~test], y[~test], groups=cohort.patient[~test])
+            risk[test] = pipeline.predict_proba(X[test])[:, 1]
         losses.append(log_loss(y, risk))
     return np.array(losses)
 

@@ -18,7 +18,7 @@ from benchmarks.environments import REQUIREMENTS, peer_python
 from benchmarks.searches import solver_for
 from benchmarks.tables import cohorts
 from corisk.console import print_table
-from pipelines.columns import design_matrix, groups_of, levels_of
+from pipelines.columns import design_matrix, levels_of
 from pipelines.selectors import SELECTORS
 from pipelines.selectors.search import BUDGET, N_FOLDS, POPULATION
 from scoring.statistics.resampling import assign_folds
@@ -48,7 +48,7 @@ def solver_row(cohort):
     X, y = cohort.X, cohort.y
     subsets = np.random.default_rng(0).random((SUBSETS, X.shape[1])) < 0.5
     design, owners = design_matrix(X.to_numpy(), levels_of(X, cohort.definition.levels))
-    folds = PredefinedSplit(assign_folds(y, groups_of(X), N_FOLDS, 0))
+    folds = PredefinedSplit(assign_folds(y, cohort.patient, N_FOLDS, 0))
 
     def ours():
         solver = solver_for(cohort, seed=0)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from pipelines.columns import Constraints, Estimator, Levels, Matrix
 from pipelines.models import model_named
+from pipelines.models.additive import AdditiveClassifier
 from pipelines.models.base import bounded
 from pipelines.models.encoded import OnScaled
 from pipelines.models.entry import Hyperparameters
@@ -146,7 +147,8 @@ def build_pipeline(
         free = {name: space[name] for name in space if name not in candidate.model_params}
         build = partial(_modelling, candidate, levels, seed, constraints)
         steps = [("model", TUNERS[candidate.tuner](build, free, candidate.trials, seed))]
-    return Pipeline([("select", selector), ("cap", CAPPERS[candidate.capping](levels)), *steps])
+    capper = CAPPERS[candidate.capping](levels, constraints)
+    return Pipeline([("select", selector), ("cap", capper), *steps])
 
 
 def _modelling(
@@ -183,7 +185,12 @@ def is_additive(pipeline: Pipeline) -> bool:
     model = steps["model"]
     if isinstance(model, OnScaled):
         return hasattr(model.estimator_, "coef_")
-    return hasattr(model, "effects_")
+    return isinstance(model, AdditiveClassifier)
+
+
+def has_standard_error(pipeline: Pipeline) -> bool:
+    """Whether the fitted pipeline's graph gives each patient a standard error of their own."""
+    return is_additive(pipeline) and isinstance(fitted_steps(pipeline)["model"], AdditiveClassifier)
 
 
 def log_odds(pipeline: Pipeline, X: Matrix) -> Floats:

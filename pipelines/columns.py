@@ -26,6 +26,8 @@ Estimator: TypeAlias = Any
 
 # Models that are not additive can answer exactly 0 or 1, which has no log-odds.
 PROBABILITY_FLOOR = 0.001
+# The log-odds of a model to start from are never clipped: no probability lies beyond these.
+ANCHOR_RANGE = (-800.0, 800.0)
 
 
 _SIGNS = {"increasing": 1, "decreasing": -1}

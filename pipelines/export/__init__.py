@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pipelines.export.calibration import append_calibration
+    from pipelines.export.formula import formula_of
     from pipelines.export.parity import check_parity
     from pipelines.export.pipeline import export_graph
     from pipelines.export.reference import reference_rows
 
-__all__ = ["append_calibration", "check_parity", "export_graph", "reference_rows"]
+__all__ = ["append_calibration", "check_parity", "export_graph", "formula_of", "reference_rows"]
 
 _MODULES = {
     "append_calibration": "calibration",
     "check_parity": "parity",
     "export_graph": "pipeline",
+    "formula_of": "formula",
     "reference_rows": "reference",
 }
 

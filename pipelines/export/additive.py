@@ -1,52 +1,144 @@
-"""One term for each field: a table of steps and a straight line."""
+"""An additive model as a few operators.
 
-from collections.abc import Sequence
-from functools import partial
+A broken line is a sum of ramps, each of which is the value clipped between two knots. So one table
+of ramps, times a matrix, gives the contributions, the log-odds and their error.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from pipelines.export.forest import Forest, Split
+from pipelines.candidate import Pipeline, fitted_steps
 from pipelines.export.writer import GraphWriter
-from pipelines.models.additive import Effect
+from pipelines.models.effects import Additive, Effect, Uncertainty
 from pipelines.models.encoded import OnScaled
+from pipelines.preparation.capping import RangeCapper
+from schemas.arrays import Floats, Mask
+
+# The error grows with the distance beyond the training range, for this many times its width.
+REACH = 5.0
 
 
-def linear_effects(model: OnScaled) -> tuple[list[Effect], float]:
-    """A linear model's terms by field, centred on the training mean, and what is left over."""
+def additive_form(pipeline: Pipeline) -> Additive:
+    """A fitted additive pipeline as one model of the inputs, clipping and imputation included."""
+    steps = fitted_steps(pipeline)
+    model, capper = steps["model"], steps["cap"]
+    form: Additive = _linear(model, capper) if isinstance(model, OnScaled) else model.additive_
+    fills = steps["impute"].fills_ if "impute" in steps else np.full(len(form.effects), np.nan)
+
+    def prepared(effects: list[Effect]) -> list[Effect]:
+        return [
+            effect.clipped(low, high)._replace(unmeasured=effect(np.array([fill]))[0])
+            for effect, low, high, fill in zip(
+                effects, capper.low_, capper.high_, fills, strict=True
+            )
+        ]
+
+    errors = form.uncertainty
+    errors = errors._replace(effects=prepared(errors.effects)) if errors else None
+    return Additive(form.intercept, prepared(form.effects), errors)
+
+
+def _linear(model: OnScaled, capper: RangeCapper) -> Additive:
     scaler, linear = model.scaler_, model.estimator_
     slopes = linear.coef_[0] / scaler.scales_
     effects = []
     for field, count in enumerate(model.levels_):
         own = scaler.columns_.owners == field
+        mean = slopes[own] @ scaler.means_[own]
         if count > 2:
-            steps = slopes[own] - slopes[own] @ scaler.means_[own]
-            effects.append(Effect(np.arange(count - 1) + 0.5, steps, 0.0, 0.0))
+            knots, heights = np.arange(count, dtype=np.float64), slopes[own]
         else:
-            line = slopes[own].item(), scaler.means_[own].item()
-            effects.append(Effect(np.empty(0), np.zeros(1), *line))
-    return effects, float(np.sum(linear.intercept_) + slopes @ (scaler.means_ - scaler.offsets_))
+            knots = np.unique([capper.low_[field], capper.high_[field]])
+            heights = slopes[own] * knots
+        zero = -mean if capper.zero_apart_[field] else None
+        effects.append(Effect(knots, heights - mean, np.zeros(()), zero))
+    intercept = np.sum(linear.intercept_) + slopes @ (scaler.means_ - scaler.offsets_)
+    return Additive(float(intercept), effects)
 
 
-def write_terms(
-    graph: GraphWriter, effects: Sequence[Effect], values: str, scale: float = 1.0
+class _Column(NamedTuple):
+    """A field's value clipped to a range, or a constant where it is missing or a zero apart."""
+
+    field: int
+    low: float
+    high: float
+    if_missing: float
+    if_zero: float
+
+
+def write_additive(
+    graph: GraphWriter, model: Additive, values: str, beyond: Mask | None = None
+) -> dict[str, str]:
+    """The tensors "log_odds" and "contributions", and "standard_error" if the model has one.
+
+    `beyond` marks the fields whose values can lie outside their knots.
+    """
+    # The first column is always 1.
+    columns = [_Column(0, 1.0, 1.0, 1.0, 1.0)]
+    for field, effect in enumerate(model.effects):
+        columns += [_Column(field, low, high, low, low) for low, high in pairwise(effect.knots)]
+        columns.append(_Column(field, 0.0, 0.0, 1.0, 0.0))
+        if effect.zero is not None:
+            columns.append(_Column(field, 0.0, 0.0, 0.0, 1.0))
+    constants, slopes = zip(*map(_slopes, model.effects), strict=True)
+    contributions = np.vstack([constants, block_diag(*slopes).T])
+    matrices = {"log_odds": contributions.sum(axis=1), "contributions": contributions}
+    matrices["log_odds"][0] += model.intercept
+    if model.uncertainty:
+        outside = np.flatnonzero(beyond if beyond is not None else []).tolist()
+        matrices["standard_error"] = _errors(model, model.uncertainty, columns, outside)
+
+    table = _write_columns(graph, columns, values, [e.zero is not None for e in model.effects])
+    outputs = {}
+    for name, matrix in matrices.items():
+        padding = np.zeros((len(columns) - len(matrix), *matrix.shape[1:]))
+        outputs[name] = graph("MatMul", table, np.concatenate([matrix, padding]))
+    if model.uncertainty:
+        outputs["standard_error"] = graph("ReduceL2", outputs["standard_error"], [1], keepdims=0)
+    return outputs
+
+
+def _slopes(effect: Effect) -> tuple[Floats, Floats]:
+    """An effect's constant, and what multiplies each of its columns."""
+    first = effect.heights[0]
+    ramps = (np.diff(effect.heights, axis=0).T / np.diff(effect.knots)).T
+    apart = [effect.unmeasured] if effect.zero is None else [effect.unmeasured, effect.zero]
+    return first - effect.knots[:-1] @ ramps, np.concatenate([ramps, np.array(apart) - first])
+
+
+def _errors(
+    model: Additive, errors: Uncertainty, columns: list[_Column], outside: list[int]
+) -> Floats:
+    """Each column's share in each source of error. Adds the columns that lie beyond the knots."""
+    constants, slopes = zip(*map(_slopes, errors.effects), strict=True)
+    shared = np.vstack([errors.intercept + np.sum(constants, axis=0), *slopes])
+    # Each field has a source of its own, for a value that is missing or was clipped.
+    sources = np.eye(len(model.effects))
+    own = [sources[c.field] * errors.unmeasured * (c.if_missing - c.low) for c in columns]
+    for field in outside:
+        effect, error = model.effects[field], errors.effects[field]
+        low, high = effect.knots[[0, -1]]
+        if width := high - low:
+            # The effect may stay level, as it is scored, or go on as steeply as it came.
+            rise = np.ptp(effect.heights), np.linalg.norm(error.heights[-1] - error.heights[0])
+            slope = sources[field] * np.hypot(*rise) / width
+            columns.append(_Column(field, low - REACH * width, low, low, low))
+            columns.append(_Column(field, high, high + REACH * width, high, high))
+            own += [-slope, slope]
+            own[0] = own[0] - slope * width
+    return np.hstack([np.pad(shared, ((0, len(own) - len(shared)), (0, 0))), own])
+
+
+def _write_columns(
+    graph: GraphWriter, columns: list[_Column], values: str, zero_apart: list[bool]
 ) -> str:
-    """Each field's term times `scale`."""
-    forest = Forest()
-    for field, effect in enumerate(effects):
-        forest.add((0, len(effect.edges)), partial(_bisect, field, effect), scale, target=field)
-    lines = graph("Mul", values, [scale * effect.slope for effect in effects])
-    terms = graph("Add", forest.write(graph, values, len(effects)), lines)
-    return graph.filled(terms, [scale * effect.unmeasured for effect in effects])
-
-
-def write_total(graph: GraphWriter, terms: str, intercept: float) -> str:
-    return graph("Add", graph("ReduceSum", terms, [1], keepdims=0), intercept)
-
-
-def _bisect(field: int, effect: Effect, steps: tuple[int, int]) -> Split | float:
-    """A binary search among the steps from one position to another, as a tree."""
-    first, last = steps
-    if np.ptp(effect.steps[first : last + 1]) < 1e-12:
-        return float(effect.steps[first] - effect.slope * effect.centre)
-    middle = (first + last) // 2
-    return Split(field, effect.edges[middle], (first, middle), (middle + 1, last))
+    fields, low, high, if_missing, if_zero = map(np.array, zip(*columns, strict=True))
+    spread = graph("Gather", values, fields, axis=1)
+    table = graph.filled(graph("Min", graph("Max", spread, low), high), if_missing)
+    if not any(zero_apart):
+        return table
+    is_apart = graph("And", graph("Equal", spread, 0.0), np.array(zero_apart)[fields])
+    return graph("Where", is_apart, if_zero, table)

@@ -33,11 +33,11 @@ class Forest:
         self._leaves: list[float] = []
         self._links: dict[str, Any] = defaultdict(list)
 
-    def add(self, root: Any, read: NodeReader, weight: float = 1.0, target: int = 0) -> None:
+    def add(self, root: Any, read: NodeReader, weight: float = 1.0) -> None:
         def grow(node: Split | float) -> tuple[int, bool]:
             if not isinstance(node, Split):
                 self._leaves.append(weight * node)
-                self._links["leaf_targetids"].append(target)
+                self._links["leaf_targetids"].append(0)
                 return len(self._leaves) - 1, True
             branches = {"true": grow(read(node.low)), "false": grow(read(node.high))}
             for side, (position, is_leaf) in branches.items():
@@ -51,13 +51,13 @@ class Forest:
         # The operator has no tree without a split, so a lone leaf gets one that changes nothing.
         self._roots.append(grow(top if isinstance(top, Split) else Split(0, 0.0, root, root))[0])
 
-    def write(self, graph: GraphWriter, rows: str, n_targets: int = 1) -> str:
-        """Each row's sums, of shape [rows, targets]."""
+    def write(self, graph: GraphWriter, rows: str) -> str:
+        """Each row's sum, of shape [rows, 1]."""
         return graph(
             "TreeEnsemble",
             rows,
             domain="ai.onnx.ml",
-            n_targets=n_targets,
+            n_targets=1,
             tree_roots=self._roots,
             nodes_modes=numpy_helper.from_array(np.zeros(len(self._splits), np.uint8)),  # all <=
             nodes_splits=numpy_helper.from_array(np.array(self._splits, np.float64)),

@@ -8,7 +8,7 @@ import numpy as np
 
 from pipelines.candidate import Pipeline, fitted_steps, is_additive
 from pipelines.columns import Estimator
-from pipelines.export.additive import linear_effects, write_terms, write_total
+from pipelines.export.additive import additive_form, write_additive
 from pipelines.export.forest import Forest
 from pipelines.export.preparation import write_capper, write_imputer, write_indicators, write_scaler
 from pipelines.export.writer import GraphWriter
@@ -21,7 +21,8 @@ def export_graph(pipeline: Pipeline, slope: float, intercept: float) -> bytes:
     """The graph from "inputs" to "log_odds", calibrated as `slope * raw + intercept`.
 
     "inputs" has one column for each selected field, with NaN for "not measured". An additive
-    pipeline's graph also gives "contributions". The same fit always gives the same bytes.
+    pipeline's graph also gives "contributions", and the default model's "standard_error". The same
+    fit always gives the same bytes.
     """
     steps, graph = fitted_steps(pipeline), GraphWriter()
     model, slope, intercept = steps["model"], float(slope), float(intercept)
@@ -30,20 +31,17 @@ def export_graph(pipeline: Pipeline, slope: float, intercept: float) -> bytes:
             "Principal components and hard votes are for comparison only; "
             "store a selector of fields, or a soft vote."
         )
-    values = write_capper(graph, steps["cap"], "inputs")
+    capper = steps["cap"]
+    if is_additive(pipeline):
+        form = additive_form(pipeline).calibrated(slope, intercept)
+        outputs = write_additive(graph, form, "inputs", (capper.levels_ == 0) & ~capper.anchor_)
+        return graph.serialise(len(capper.fields_), outputs)
+
+    values = write_capper(graph, capper, "inputs")
     if "impute" in steps:
         values = write_imputer(graph, steps["impute"], values)
-
-    if is_additive(pipeline):
-        is_linear = isinstance(model, OnScaled)
-        effects, start = linear_effects(model) if is_linear else (model.effects_, model.intercept_)
-        terms = write_terms(graph, effects, values, slope)
-        total = write_total(graph, terms, slope * start + intercept)
-        outputs = {"log_odds": total, "contributions": terms}
-    else:
-        calibrated = graph("Add", graph("Mul", _bounded(graph, model, values), slope), intercept)
-        outputs = {"log_odds": graph.bounded(calibrated)}
-    return graph.serialise(len(steps["cap"].fields_), outputs)
+    calibrated = graph("Add", graph("Mul", _bounded(graph, model, values), slope), intercept)
+    return graph.serialise(len(capper.fields_), {"log_odds": graph.bounded(calibrated)})
 
 
 def _bounded(graph: GraphWriter, model: Estimator, values: str) -> str:
@@ -59,8 +57,8 @@ def _bounded(graph: GraphWriter, model: Estimator, values: str) -> str:
             return graph("Div", graph("Sum", *members), float(len(members)))
         risks = [graph("Sigmoid", member) for member in members]
         return graph.bounded_log_odds(graph("Div", graph("Sum", *risks), float(len(members))))
-    terms = write_terms(graph, model.effects_, values)
-    return graph.bounded(write_total(graph, terms, model.intercept_))
+    form = model.additive_._replace(uncertainty=None)
+    return graph.bounded(write_additive(graph, form, values)["log_odds"])
 
 
 def _writer(model: OnScaled | OnRanks) -> Callable[..., Any]:

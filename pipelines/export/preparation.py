@@ -10,7 +10,12 @@ from pipelines.preparation.scaling import Scaler
 
 
 def write_capper(graph: GraphWriter, capper: RangeCapper, values: str) -> str:
-    return graph("Min", graph("Max", values, capper.low_), capper.high_)  # both pass NaN on
+    clipped = graph("Min", graph("Max", values, capper.low_), capper.high_)  # both pass NaN on
+    if not capper.zero_apart_.any():
+        return clipped
+    return graph(
+        "Where", graph("And", graph("Equal", values, 0.0), capper.zero_apart_), 0.0, clipped
+    )
 
 
 def write_indicators(graph: GraphWriter, columns: Indicators, values: str) -> str:

@@ -15,6 +15,18 @@ _LEAVES = {"num_leaves": (3, 7, 31), "min_child_samples": (5, 20, 60)}
 _BOOSTER = {"n_estimators": 100, "learning_rate": 0.05}
 
 
+def _scikit_directions(signs: list[int]) -> dict[str, object]:
+    return {"monotonic_cst": signs}
+
+
+def _booster_directions(signs: list[int]) -> dict[str, object]:
+    return {"monotone_constraints": signs}
+
+
+def _xgboost_directions(signs: list[int]) -> dict[str, object]:
+    return {"monotone_constraints": tuple(signs)}
+
+
 def _kernel_svm(kernel: str) -> Model:
     settings = {"kernel": kernel, "C": 0.1 if kernel == "poly" else 1.0}
     return Model(
@@ -43,7 +55,7 @@ _SINGLE = {
     "additive": Model(
         "pipelines.models.additive:AdditiveClassifier",
         "none",
-        space={"C": (0.01, 0.1, 0.3, 1.0), "n_estimators": (50, 200, 400)},
+        space={"strength": (0.3, 1.0, 3.0), "flexibility": (0.1, 0.5, 1.0, 3.0)},
         monotone=True,
     ),
     "logistic": Model(
@@ -60,7 +72,7 @@ _SINGLE = {
         {"max_depth": 8, "min_samples_leaf": 5},
         {"max_depth": (3, 5, 8, 14), "min_samples_leaf": (2, 5, 25), "max_features": (0.2, 0.5)},
         writer="pipelines.export.trees:read_averaged",
-        monotone="monotonic_cst",
+        monotone=_scikit_directions,
     ),
     "lightgbm": Model(
         "lightgbm:LGBMClassifier",
@@ -68,14 +80,14 @@ _SINGLE = {
         {**_BOOSTER, **QUIET_LIGHTGBM, "num_leaves": 7, "reg_lambda": 1.0},
         _BOOSTING | _LEAVES,
         writer="pipelines.export.trees:read_lightgbm",
-        monotone="monotone_constraints",
+        monotone=_booster_directions,
     ),
     "focal-lightgbm": Model(
         "pipelines.models.focal:FocalLightGbm",
         "ranks",
         space={"alpha": (0.25, 0.5, 0.9), "gamma": (0.0, 1.0, 2.0, 4.0), **_BOOSTING, **_LEAVES},
         writer="pipelines.export.trees:read_lightgbm",
-        monotone="monotone_constraints",
+        monotone=_booster_directions,
     ),
     "knn": Model(
         "pipelines.models.neighbours:NearestNeighbours",
@@ -107,7 +119,7 @@ _SINGLE = {
         {"max_depth": 4, "min_samples_leaf": 10},
         {"max_depth": (2, 3, 4, 8), "min_samples_leaf": (5, 10, 40)},
         writer="pipelines.export.trees:read_averaged",
-        monotone="monotonic_cst",
+        monotone=_scikit_directions,
     ),
     "bagging": Model(
         "sklearn.ensemble:BaggingClassifier",
@@ -143,7 +155,7 @@ _SINGLE = {
         {**_BOOSTING, "max_depth": (1, 3, 6)},
         "xgboost",
         writer="pipelines.export.trees:read_xgboost",
-        monotone="monotone_constraints",
+        monotone=_xgboost_directions,
     ),
     "catboost": Model(
         "catboost:CatBoostClassifier",
@@ -159,7 +171,7 @@ _SINGLE = {
         {**_BOOSTING, "depth": (2, 4, 6)},
         "catboost",
         writer="pipelines.export.trees:read_catboost",
-        monotone="monotone_constraints",
+        monotone=_booster_directions,
     ),
     "cnn": _network("cnn"),
     "lstm": _network("lstm"),

@@ -1,157 +1,150 @@
-"""The default model: a ridge logistic model averaged, in log-odds, with boosted one-split trees.
+"""The default model: logistic regression with one smooth term for each field.
 
-Both are sums of one term for each field, so their mean is too, and a field's term, centred
-on the training patients, is exactly its Shapley value.
+A number's term is a line plus curves that are shrunk toward that line. How far lines and curves
+are shrunk is learned from the data, and the posterior gives each patient a standard error.
 """
 
 from typing import NamedTuple, Self
 
-import lightgbm
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
+from scipy.special import expit, logit
 
-from pipelines.columns import Constraints, Levels, Matrix, design_matrix, levels_of
-from pipelines.models.base import QUIET_LIGHTGBM, LogOddsClassifier
-from pipelines.preparation.base import measured
-from pipelines.preparation.binning import round_edges
+from pipelines.columns import Constraints, Levels, Matrix, levels_of, marked
+from pipelines.models.base import LogOddsClassifier
+from pipelines.models.effects import Additive, Effect, Uncertainty
+from pipelines.models.laplace import CURVES, FIXED, LINES, Prior, fit_posterior
+from pipelines.models.splines import anchor_shape, category_shapes, number_shapes
+from pipelines.preparation.base import values_of
+from pipelines.preparation.weights import effective_weights, numbered_groups
 from schemas.arrays import Floats, Ints
 
-RIDGE_SHARE = 2 / 3
-# With smaller leaves, a few patients at the end of a range reverse a field's effect there.
-LEAF_SHARE = 0.03
+# First guesses at the spread of coefficients, in log-odds for each standard deviation of a field.
+LINE_SPREAD = 0.25
+CURVE_SPREAD = 0.1
+INTERCEPT_SPREAD = 10.0
+# A line that is known to rise is shrunk toward this slope, and not toward 0.
+LEAN = 0.15
+# A model that is started from is taken to be nearly right, and to leave little for the others.
+ANCHOR_SPREAD = 0.15
+ANCHORED_LINE_SPREAD = 0.12
+CURVES_A_NUMBER = 6
+# Of all the fields together, since a fit's time grows with the square of the coefficients.
+MOST_CURVES = 300
 # How far the mean risk may move when one field is unmeasured for everyone.
 MOST_SHIFT = 0.015
 
 
-class Effect(NamedTuple):
-    """One field's term: a staircase plus a line, and `unmeasured` where there is no value."""
+class _Term(NamedTuple):
+    """One field's shapes, the prior of their coefficients, and its direction."""
 
-    edges: Floats
-    steps: Floats
-    slope: float
-    centre: float
-    unmeasured: float = 0.0
-
-    def __call__(self, values: Floats) -> Floats:
-        term = self.steps[np.searchsorted(self.edges, values)] + self.slope * (values - self.centre)
-        return np.where(np.isnan(values), self.unmeasured, term)
+    shapes: Effect
+    prior: Prior
+    sign: int
 
 
 class AdditiveClassifier(LogOddsClassifier):
+    """After `fit`, `additive_` holds the model. It obeys the directions in `constraints` exactly.
+
+    `strength` and `flexibility` multiply the first guesses at the spread of lines and of curves.
+    """
+
     def __init__(
         self,
         levels: Levels = None,
-        C: float = 0.1,
-        n_estimators: int = 150,
-        learning_rate: float = 0.1,
-        random_state: int = 0,
         constraints: Constraints | None = None,
+        strength: float = 1.0,
+        flexibility: float = 1.0,
     ) -> None:
-        self.constraints = constraints
         self.levels = levels
-        self.C = C
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.random_state = random_state
+        self.constraints = constraints
+        self.strength = strength
+        self.flexibility = flexibility
 
-    def fit(self, X: Matrix, y: Ints, sample_weight: Floats | None = None) -> Self:
-        values, levels = np.asarray(X, dtype=np.float64), levels_of(X, self.levels)
-        design, owners = design_matrix(values, levels)
-        # Standardised, a rare category would be shrunk the least. Each indicator spans 2 instead.
-        is_indicator = levels[owners] > 0
-        design[:, is_indicator] *= 2 / np.maximum(np.ptp(design[:, is_indicator], axis=0), 1e-9)
-        ridge = LogisticRegression(C=self.C, solver="newton-cholesky").fit(design, y, sample_weight)
-        lines = design * ridge.coef_[0]
+    def fit(
+        self, X: Matrix, y: Ints, sample_weight: Floats | None = None, groups: Ints | None = None
+    ) -> Self:
+        """Rows of one group are one patient's, and count for less as far as they are alike."""
+        values, y = values_of(X), np.asarray(y)
+        weight, known = effective_weights(y, sample_weight), self.constraints or Constraints()
+        terms = self._terms(X, weight, known)
+        ends = np.cumsum([1, *(len(term.prior.mean) for term in terms)])
+        parts = list(map(slice, ends, ends[1:]))
+        design, rising = np.ones((len(y), ends[-1])), [np.zeros((0, ends[-1]))]
+        for term, part, column in zip(terms, parts, values.T, strict=True):
+            design[:, part] = term.shapes(column)
+            if term.sign:
+                rising.append(np.zeros((len(term.shapes.knots) - 1, ends[-1])))
+                rising[-1][:, part] = term.sign * np.diff(term.shapes.heights, axis=0)
 
-        edges = [
-            np.arange(count - 1) + 0.5 if count else round_edges(column)
-            for column, count in zip(values.T, levels, strict=True)
-        ]
-        # Trees see a number's rank among round edges, so no split is a patient's own value.
-        for field in np.flatnonzero(levels == 0):
-            column = values[:, field]
-            filled = np.nan_to_num(column, nan=measured(column).mean())
-            design[:, owners == field] = np.searchsorted(edges[field], filled)[:, None]
-        offset, stairs = self._boost(design, y, sample_weight)
+        rate = np.average(y, weights=weight).clip(1e-6, 1 - 1e-6)
+        priors = _prior(1, logit(rate), INTERCEPT_SPREAD, FIXED), *(term.prior for term in terms)
+        prior = Prior(*map(np.concatenate, zip(*priors, strict=True)))
+        patients = numbered_groups(groups, len(y))
+        mode, root = fit_posterior(design, y, weight, patients, prior, np.vstack(rising))
 
-        self.intercept_ = float(RIDGE_SHARE * ridge.intercept_[0] + (1 - RIDGE_SHARE) * offset)
-        self.effects_ = [
-            _effect(
-                values[:, field],
-                edges[field],
-                lines[:, owners == field].sum(axis=1) * RIDGE_SHARE,
-                stairs[:, owners == field].sum(axis=1) * (1 - RIDGE_SHARE),
-            )
-            for field in range(len(levels))
-        ]
-        terms = self.contributions(values)
-        total = self.intercept_ + terms.sum(axis=1)
-        self.effects_ = [
-            effect._replace(unmeasured=_average_effect(total - term, expit(total).mean()))
-            for effect, term in zip(self.effects_, terms.T, strict=True)
-        ]
+        log_odds, shares = design @ mode, weight / weight.sum()
+        mean_risk = float(shares @ expit(log_odds))
+        effects, errors, hidden = [], [], []
+        for term, part, column in zip(terms, parts, values.T, strict=True):
+            own = design[:, part]
+            unmeasured = _average_effect(log_odds - own @ mode[part], shares, mean_risk)
+            effect = _monotone(term.shapes.times(mode[part]), term.sign)
+            effects.append(effect._replace(unmeasured=np.asarray(unmeasured)))
+            errors.append(term.shapes.times(root[part]))
+            products = (own.T * shares) @ own / (shares @ ~np.isnan(column) or 1)
+            moments = np.outer(mode[part], mode[part]) + root[part] @ root[part].T
+            hidden.append(np.sqrt(np.sum(products * moments)))
+        uncertainty = Uncertainty(root[0], errors, np.array(hidden))
+        self.additive_ = Additive(float(mode[0]), effects, uncertainty)
         return self
 
-    def _boost(self, ranks: Floats, y: Ints, weight: Floats | None) -> tuple[float, Floats]:
-        """The trees' mean log-odds, and each column's term for each row."""
-        settings = {
-            **QUIET_LIGHTGBM,
-            "objective": "binary",
-            "num_leaves": 2,
-            "min_data_in_leaf": int(np.clip(LEAF_SHARE * len(y), 10, 500)),
-            "feature_pre_filter": False,
-            "learning_rate": self.learning_rate,
-            "seed": self.random_state,
-        }
-        booster = lightgbm.train(
-            settings, lightgbm.Dataset(ranks, y, weight=weight), self.n_estimators
-        )
-        # A term depends on its own column alone, so each distinct value is asked about once.
-        distinct = [np.unique(column, return_inverse=True) for column in ranks.T]
-        depth = max(len(values) for values, _ in distinct)
-        probe = np.column_stack([np.resize(values, depth) for values, _ in distinct])
-        terms = np.asarray(booster.predict(probe, pred_contrib=True, num_threads=1))
-        stairs = np.column_stack([terms[rows, k] for k, (_, rows) in enumerate(distinct)])
-        return float(terms[0, -1] + stairs.sum(axis=1).mean()), stairs
-
-    def contributions(self, X: Matrix) -> Floats:
-        columns = np.asarray(X, dtype=np.float64).T
-        return np.column_stack([f(x) for f, x in zip(self.effects_, columns, strict=True)])
-
     def decision_function(self, X: Matrix) -> Floats:
-        return np.asarray(self.intercept_ + self.contributions(X).sum(axis=1))
+        terms = self.additive_.contributions(values_of(X))
+        return np.asarray(self.additive_.intercept + terms.sum(axis=1))
+
+    def _terms(self, X: Matrix, weight: Floats, known: Constraints) -> list[_Term]:
+        levels, anchors = levels_of(X, self.levels), marked(X, [known.anchor])
+        line_spread, lean = (ANCHORED_LINE_SPREAD, 0.0) if anchors.any() else (LINE_SPREAD, LEAN)
+        n_curves = min(CURVES_A_NUMBER, MOST_CURVES // max(np.count_nonzero(levels == 0), 1))
+        fields = values_of(X).T, levels, known.signs(X), marked(X, known.zero_apart), anchors
+        terms = []
+        for column, count, sign, zero_apart, is_anchor in zip(*fields, strict=True):
+            if is_anchor:
+                prior = _prior(1, 1.0, ANCHOR_SPREAD, FIXED)
+                terms.append(_Term(anchor_shape(column, weight), prior, sign))
+                continue
+            if count:
+                shapes = category_shapes(column, weight, count)
+            else:
+                shapes = number_shapes(column, weight, n_curves, zero_apart=zero_apart)
+            prior = _prior(shapes.heights.shape[1], 0.0, self.strength * line_spread, LINES)
+            if count <= 2:
+                prior.mean[0] = sign * lean
+                curves = slice(1, -1 if zero_apart else None)
+                prior.spread[curves], prior.family[curves] = self.flexibility * CURVE_SPREAD, CURVES
+            terms.append(_Term(shapes, prior, sign))
+        return terms
 
 
-def _effect(column: Floats, edges: Floats, line: Floats, stairs: Floats) -> Effect:
-    """The term that gives `line + stairs` for each training patient, centred on those measured."""
-    known = ~np.isnan(column)
-    if not known.any():
-        return Effect(edges, np.zeros(len(edges) + 1), 0.0, 0.0)
-    centre = float(column[known].mean())
-    distance = column[known] - centre
-    spread = float(distance @ distance)
-    slope = float(line[known] @ distance) / spread if spread else 0.0
-    # A category's line is not straight; what the slope leaves over goes into the steps.
-    rest = (line + stairs)[known] - slope * distance
-    bins = np.searchsorted(edges, column[known])
-    counts = np.bincount(bins, minlength=len(edges) + 1)
-    steps = np.bincount(bins, rest - rest.mean(), len(counts)) / np.maximum(counts, 1)
-    # A category that no training patient had takes the average effect.
-    unseen = np.flatnonzero(counts == 0)
-    steps[unseen] = -slope * (unseen - centre)
-    return Effect(edges, steps, slope, centre)
+def _prior(size: int, mean: float, spread: float, family: int) -> Prior:
+    return Prior(np.full(size, mean), np.full(size, spread), np.full(size, family))
 
 
-def _average_effect(without: Floats, mean_risk: float) -> float:
+def _monotone(effect: Effect, sign: int) -> Effect:
+    """Removes what rounding error has left of a move against the direction."""
+    heights = sign * np.maximum.accumulate(sign * effect.heights) if sign else effect.heights
+    return effect._replace(heights=heights)
+
+
+def _average_effect(without: Floats, shares: Floats, mean_risk: float) -> float:
     """Zero, the mean term, for all but a dominant field.
 
     The mean of log-odds is not the log-odds of the mean, so leaving a strong field at zero would
     push everyone toward the commoner outcome. It takes the least term that prevents this.
     """
-    shift = expit(without).mean() - mean_risk
+    shift = shares @ expit(without) - mean_risk
     if abs(shift) <= MOST_SHIFT:
         return 0.0
     aim = mean_risk + np.copysign(MOST_SHIFT, shift)
-    return float(brentq(lambda term: expit(without + term).mean() - aim, -50, 50))
+    return float(brentq(lambda term: shares @ expit(without + term) - aim, -50, 50, xtol=1e-6))

@@ -1,7 +1,8 @@
 """A library's classifier together with the encoding it needs, so that any two can share a vote."""
 
 import warnings
-from typing import Self
+from collections.abc import Callable
+from typing import Self, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
@@ -27,6 +28,8 @@ from pipelines.preparation.weights import (
 from schemas.arrays import Floats, Ints
 
 CATEGORY_DRAWS = 16
+
+MonotoneSettings: TypeAlias = Callable[[list[int]], dict[str, object]]
 
 
 def _margin(estimator: Estimator, design: Floats) -> Floats:
@@ -105,8 +108,8 @@ class OnRanks(LogOddsClassifier):
     A tree must send a missing category down one branch, which is usually the commonest value's.
     So it is imputed several times, in the training proportions, and the log-odds are averaged.
 
-    `writer` names the function that reads the fitted trees, and `monotone` the classifier's
-    setting that takes each column's direction.
+    `writer` names the function that reads the fitted trees, and `monotone` turns each column's
+    direction into the classifier's settings.
     """
 
     def __init__(
@@ -116,7 +119,7 @@ class OnRanks(LogOddsClassifier):
         random_state: int = 0,
         constraints: Constraints | None = None,
         writer: str | None = None,
-        monotone: str | None = None,
+        monotone: MonotoneSettings | None = None,
     ) -> None:
         self.estimator = estimator
         self.levels = levels
@@ -138,8 +141,7 @@ class OnRanks(LogOddsClassifier):
         self.binner_ = Binner().fit(values, np.where(signs, 0, self.levels_))
         estimator = clone(self.estimator)
         if self.monotone and signs.any():
-            by_column = tuple(signs[self.binner_.columns_.owners].tolist())
-            estimator.set_params(**{self.monotone: by_column})
+            estimator.set_params(**self.monotone(signs[self.binner_.columns_.owners].tolist()))
         ranks = self.binner_(values)
         self.estimator_ = fit_weighted(estimator, ranks, np.asarray(y), sample_weight, groups)
         return self

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 from sklearn.base import clone
 
 from pipelines.columns import Constraints, Estimator, Levels
-from pipelines.models.encoded import OnRanks, OnScaled
+from pipelines.models.encoded import MonotoneSettings, OnRanks, OnScaled
 from pipelines.models.voting import Vote
 
 Hyperparameters: TypeAlias = Mapping[str, Any]
@@ -34,8 +34,8 @@ class Model:
     library: str | None = None  # one that only an extra installs
     keeps_patient_rows: bool = False
     writer: str | None = None
-    # Whether it obeys directions. For trees, the name of the setting that takes them.
-    monotone: bool | str = False
+    # Whether it obeys directions. For trees, the function that gives its settings for them.
+    monotone: bool | MonotoneSettings = False
     comparison_only = False
 
     @property
@@ -70,8 +70,8 @@ class Model:
         if self.encoding == "scaled":
             return OnScaled(estimator, levels, scaler, constraints, self.writer)
         if self.encoding == "ranks":
-            setting = self.monotone if isinstance(self.monotone, str) else None
-            return OnRanks(estimator, levels, seed, constraints, self.writer, setting)
+            monotone = self.monotone if callable(self.monotone) else None
+            return OnRanks(estimator, levels, seed, constraints, self.writer, monotone)
         return estimator.set_params(levels=levels, constraints=constraints)
 
 

@@ -45,7 +45,7 @@ class FocalLightGbm(LogOddsClassifier):
         num_leaves: int = 7,
         min_child_samples: int = 20,
         reg_lambda: float = 1.0,
-        monotone_constraints: tuple[int, ...] | None = None,
+        monotone_constraints: list[int] | None = None,
     ) -> None:
         self.alpha = alpha
         self.gamma = gamma

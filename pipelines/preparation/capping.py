@@ -1,19 +1,30 @@
-"""Hold each number to a range, so that no model extrapolates."""
+"""Clip each number to a range, so that no model extrapolates."""
 
 import numpy as np
 
-from pipelines.columns import rounded_range
+from pipelines.columns import ANCHOR_RANGE, Constraints, Levels, rounded_range
 from pipelines.preparation.base import ValueStep, rounded_quantile
 from schemas.arrays import Floats
 
 
 class RangeCapper(ValueStep):
-    """Holds numbers to the training range, widened to round numbers."""
+    """Clips numbers to the training range, widened to round numbers.
+
+    A zero that lies apart is no part of the range, and stays zero.
+    """
+
+    def __init__(self, levels: Levels = None, constraints: Constraints | None = None) -> None:
+        super().__init__(levels)
+        self.constraints = constraints
 
     def _learn(self, values: Floats) -> None:
+        known = self.constraints or Constraints()
+        self.zero_apart_ = np.array([name in known.zero_apart for name in self.fields_])
+        self.anchor_ = np.array([name == known.anchor for name in self.fields_])
+        ordinary = np.where(self.zero_apart_ & (values == 0), np.nan, values)
         bounds = [
-            (0.0, count - 1.0) if count else self._bounds(column)
-            for column, count in zip(values.T, self.levels_, strict=True)
+            ANCHOR_RANGE if is_anchor else (0.0, count - 1.0) if count else self._bounds(column)
+            for column, count, is_anchor in zip(ordinary.T, self.levels_, self.anchor_, strict=True)
         ]
         self.low_, self.high_ = np.transpose(bounds)
 
@@ -21,11 +32,11 @@ class RangeCapper(ValueStep):
         return rounded_range(column)
 
     def _apply(self, values: Floats) -> Floats:
-        return np.asarray(np.clip(values, self.low_, self.high_))
+        return np.where(self.zero_apart_ & (values == 0), 0.0, values.clip(self.low_, self.high_))
 
 
 class IqrCapper(RangeCapper):
-    """Holds numbers to Tukey's fences, 1.5 interquartile ranges beyond the quartiles."""
+    """Clips numbers to Tukey's fences, 1.5 interquartile ranges beyond the quartiles."""
 
     def _bounds(self, column: Floats) -> tuple[float, float]:
         low, high = rounded_range(column)

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from copy import copy
-from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -18,7 +17,7 @@ from pipelines.preparation.weights import (
     effective_weights,
     numbered_groups,
 )
-from pipelines.selectors.unmeasured import usually_measured
+from pipelines.selectors.unmeasured import MOST_REFUSED, refused, usually_measured
 from schemas.arrays import Floats, Ints, Mask
 from schemas.errors import UserError
 
@@ -31,8 +30,10 @@ class Sample(NamedTuple):
     y: Ints
     weight: Floats
     groups: Ints
-    # For each field, its number of values (0 for a number) and whether it must be kept.
+    # For each field, its number of values (0 for a number), its direction (1, -1 or 0) and whether
+    # it must be kept.
     levels: Ints
+    signs: Ints
     required: Mask
     # The most fields to keep, the required ones included.
     limit: int
@@ -84,6 +85,7 @@ class FieldSelector(SelectorMixin, BaseEstimator):
             effective_weights(y, sample_weight),
             numbered_groups(groups, len(y)),
             levels_of(X, self.levels)[usable],
+            known.signs(X)[usable],
             self.required_[usable],
             self._limit(self.max_features),
         )
@@ -105,12 +107,15 @@ class FieldSelector(SelectorMixin, BaseEstimator):
         """Which of the sample's fields to keep."""
 
     def _select(self, sample: Sample) -> Mask:
-        """The choice, less the fields for whose lack many patients would be refused."""
+        """The choice, in which a field that is too often unmeasured gives way to another."""
         kept = self._choose(sample) | sample.required
+        if refused(sample.values[:, kept]).mean() <= MOST_REFUSED:
+            return kept
         design, owners = design_matrix(sample.values, sample.levels)
         residuals = sample.weight * (sample.y - np.average(sample.y, weights=sample.weight))
-        worth = field_sizes(residuals @ design, owners)
-        return kept & usually_measured(sample.values, sample.required, worth, kept.__and__)
+        order = np.lexsort((-field_sizes(residuals @ design, owners), ~kept, ~sample.required))
+        order = usually_measured(sample.values, sample.required, order, int(kept.sum()))
+        return np.isin(np.arange(len(kept)), order[: kept.sum()])
 
     def _limit(self, count: int | None) -> int:
         """How many usable fields make `count` inputs. The anchor is not one of those."""
@@ -131,7 +136,10 @@ class FieldSelector(SelectorMixin, BaseEstimator):
 
 
 class RankingSelector(FieldSelector):
-    """Keeps the fields with the highest `scores_`. An unusable field scores minus infinity."""
+    """Keeps the fields with the highest `scores_`. An unusable field scores minus infinity.
+
+    A field that is too often unmeasured gives way to the next in rank.
+    """
 
     @abstractmethod
     def _score_fields(self, sample: Sample) -> Floats:
@@ -141,24 +149,27 @@ class RankingSelector(FieldSelector):
         """A copy of this fitted selector that keeps `count` fields of the same ranking."""
         other = copy(self)
         other.support_ = self.required_.copy()
-        other.support_[self.usable_] |= self._best(self.eligible_, self._limit(count))
+        other.support_[self.usable_] |= self._best(self._limit(count))
         return other
 
-    def _select(self, sample: Sample) -> Mask:
-        """A field that is too often unmeasured gives way to the next in rank."""
+    def _choose(self, sample: Sample) -> Mask:
         scores = self._score_fields(sample)
         self.scores_ = np.full(len(self.usable_), -np.inf)
         self.scores_[self.usable_] = scores
-        best = partial(self._best, limit=sample.limit)
-        self.eligible_ = usually_measured(sample.values, sample.required, scores, best)
+        order = np.lexsort((-scores, ~sample.required))
+        count = self._count(sample.limit)
+        self.order_ = usually_measured(sample.values, sample.required, order, count)
+        return self._best(sample.limit)
+
+    def _select(self, sample: Sample) -> Mask:
         return self._choose(sample)
 
-    def _choose(self, sample: Sample) -> Mask:
-        return self._best(self.eligible_, sample.limit)
+    def _count(self, limit: int) -> int:
+        """How many fields to keep, once they are scored."""
+        return limit
 
-    def _best(self, eligible: Mask, limit: int) -> Mask:
-        scores = np.where(self.required_, np.inf, self.scores_)[self.usable_]
-        return highest(np.where(eligible, scores, -np.inf), limit) & eligible
+    def _best(self, limit: int) -> Mask:
+        return np.isin(np.arange(self.usable_.sum()), self.order_[: self._count(limit)])
 
 
 def highest(scores: Floats, count: int | Ints) -> Mask:

@@ -3,19 +3,21 @@
 import warnings
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
+from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, lasso_path
+from sklearn.linear_model import lasso_path
 
 from pipelines.columns import design_matrix
-from pipelines.selectors.base import RankingSelector, Sample, field_sizes
-from schemas.arrays import Floats
+from pipelines.selectors.base import RankingSelector, Sample
+from schemas.arrays import Floats, Ints, Mask
 from scoring.statistics.resampling import bootstrap_counts
 
 SAMPLES = 20
 # Shares of the smallest penalty at which every coefficient is zero.
 PENALTIES = np.geomspace(0.7, 0.03, 7)
-PILOT_C = 0.05
+PILOT_PENALTY = 20.0
+PILOT_STEPS = 4
 TIE_BREAK = 1e-3
 
 
@@ -23,44 +25,76 @@ class BootstrapLasso(RankingSelector):
     """Ranks fields by how often the lasso uses them, over bootstrap samples and penalties.
 
     The logistic likelihood is replaced by its quadratic approximation around a ridge fit, so a
-    sample costs one weighted least-squares path.
+    sample costs one weighted least-squares path. A field is judged by what it adds to those that
+    must be kept, and a use against its direction does not count.
     """
 
     def _score_fields(self, sample: Sample) -> Floats:
-        values, y, weight, groups, levels, _, _ = sample
-        design, owners = design_matrix(values, levels)
-        pilot = LogisticRegression(C=PILOT_C, solver="newton-cholesky").fit(design, y, weight)
-        log_odds = pilot.decision_function(design)
-        risk = expit(log_odds)
-        weights = np.maximum(risk * (1 - risk), 1e-6)
-        response = log_odds + (y - risk) / weights
-        weights *= weight
-        weights /= weights.mean()
-        design -= np.average(design, axis=0, weights=weights)
-        response -= np.average(response, weights=weights)
-        penalties = PENALTIES * max(np.abs((response * weights) @ design).max() / len(y), 1e-9)
+        design, owners = design_matrix(sample.values, sample.levels)
+        rows = _least_squares_rows(design, sample.y, sample.weight)
+        free = ~sample.required[owners]
+        if not free.any():
+            return np.zeros(len(sample.levels))
+        rows = _adjusted(rows, np.append(~free, False))
+        penalties = PENALTIES * max(np.abs(rows[:, -1] @ rows[:, :-1]).max(), 1e-9)
 
         rng = np.random.default_rng(self.random_state)
-        sizes = []
-        for _ in range(SAMPLES):
-            counts = bootstrap_counts(groups, rng)
-            drawn = counts > 0
-            root = np.sqrt(counts[drawn] * weights[drawn])
-            path = _path(design[drawn] * root[:, None], response[drawn] * root, penalties * len(y))
-            sizes += [field_sizes(coefficients, owners) for coefficients in path.T]
-        return np.asarray(np.mean(np.array(sizes) > 0, axis=0) + TIE_BREAK * np.mean(sizes, axis=0))
+        paths = np.zeros((SAMPLES, len(PENALTIES), len(owners)))
+        # A ranking needs no exact optimum, and checking the arguments takes longer than a path.
+        with (
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+            config_context(skip_parameter_validation=True),
+        ):
+            for path in paths:
+                path[:, free] = _path(rows, bootstrap_counts(sample.groups, rng), penalties)
+        paths[paths * np.where(sample.levels > 2, 0, sample.signs)[owners] < 0] = 0
+        firsts = np.flatnonzero(np.diff(owners, prepend=-1))
+        sizes = np.sqrt(np.add.reduceat(paths**2, firsts, axis=2))
+        return np.asarray(np.mean((sizes > 0) + TIE_BREAK * sizes, axis=(0, 1)))
 
 
-def _path(design: Floats, response: Floats, penalties: Floats) -> Floats:
-    # A ranking needs no exact optimum.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        _, path, _ = lasso_path(
-            design,
-            response,
-            alphas=penalties / len(response),
-            precompute=design.T @ design,
-            Xy=design.T @ response,
-            check_input=False,
-            tol=1e-3,
-        )
-    return np.asarray(path)
+def _least_squares_rows(design: Floats, y: Ints, weight: Floats) -> Floats:
+    """The centred columns, then the working response, each row times the root of its weight."""
+    columns = np.column_stack([design, np.ones(len(y))])
+    penalties = np.append(np.full(design.shape[1], PILOT_PENALTY), 1e-9)
+    slopes = np.append(np.zeros(design.shape[1]), logit(np.average(y, weights=weight)))
+    for _ in range(PILOT_STEPS):
+        risk = expit(columns @ slopes)
+        scaled = columns * np.sqrt(weight * risk * (1 - risk))[:, None]
+        gradient = (weight * (y - risk)) @ columns - penalties * slopes
+        slopes += np.linalg.solve(scaled.T @ scaled + np.diag(penalties), gradient)
+    log_odds = columns @ slopes
+    risk = expit(log_odds)
+    variance = np.maximum(risk * (1 - risk), 1e-6)
+    columns[:, -1] = log_odds + (y - risk) / variance
+    information = weight * variance
+    columns -= information @ columns / information.sum()
+    return np.asarray(columns * np.sqrt(information)[:, None])
+
+
+def _adjusted(rows: Floats, required: Mask) -> Floats:
+    """What the required columns leave unexplained of the others, which spares them any penalty."""
+    kept, others = rows[:, required], rows[:, ~required]
+    ridge = 1e-6 * np.eye(kept.shape[1])
+    return np.ascontiguousarray(
+        others - kept @ np.linalg.solve(kept.T @ kept + ridge, kept.T @ others)
+    )
+
+
+def _path(rows: Floats, counts: Ints, penalties: Floats) -> Floats:
+    """The coefficients at each penalty, when each row is drawn `counts` times."""
+    drawn = np.flatnonzero(counts)
+    rows = rows.take(drawn, axis=0) * np.sqrt(counts[drawn])[:, None]
+    products = rows.T @ rows
+    # Given the products, the solver needs no more of the rows than the response's length.
+    length = np.sqrt(products[-1, -1:])
+    _, path, _ = lasso_path(
+        np.zeros((1, len(products) - 1)),
+        length,
+        alphas=penalties,
+        precompute=products[:-1, :-1].copy(),
+        Xy=products[-1, :-1].copy(),
+        check_input=False,
+        tol=1e-3,
+    )
+    return np.asarray(path.T)

@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 
 from pipelines.columns import design_matrix
 from pipelines.selectors.base import RankingSelector, Sample, field_sizes
-from schemas.arrays import Floats, Mask
+from schemas.arrays import Floats
 
 # Multiples of the largest C at which every coefficient is still zero.
 PATH = np.geomspace(1.5, 100, 10)
@@ -18,9 +18,9 @@ class Lasso(RankingSelector):
     The penalty is the one along the path with the lowest AIC, which needs no folds.
     """
 
-    def _best(self, eligible: Mask, limit: int) -> Mask:
-        used = (self.required_ | (self.scores_ > 0))[self.usable_] & eligible
-        return super()._best(used, limit) if used.any() else super()._best(eligible, 1)
+    def _count(self, limit: int) -> int:
+        used = (self.required_ | (self.scores_ > 0))[self.usable_]
+        return int(np.clip(used.sum(), 1, limit))
 
     def _score_fields(self, sample: Sample) -> Floats:
         y, weight = sample.y, sample.weight

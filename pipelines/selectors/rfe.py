@@ -15,7 +15,7 @@ class RecursiveElimination(FieldSelector):
     """
 
     def _choose(self, sample: Sample) -> Mask:
-        values, y, weight, _, levels, required, limit = sample
+        values, y, weight, _, levels, _, required, limit = sample
         design, owners = design_matrix(values, levels)
         kept = np.ones(len(levels), dtype=np.bool_)
         target = limit if self.max_features else max(1, len(levels) // 2, int(required.sum()))

@@ -1,10 +1,8 @@
 """Keeps selection from building a model that would refuse its own training patients."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from schemas.arrays import Floats, Mask
+from schemas.arrays import Floats, Ints, Mask
 
 MOST_REFUSED = 0.05
 # Where no subset keeps under that, a refused share this close to the lowest is as good.
@@ -18,24 +16,21 @@ def refused(values: Floats) -> Mask:
     return np.asarray(np.isnan(values).sum(axis=1) > values.shape[1] // 3)
 
 
-def usually_measured(
-    values: Floats, required: Mask, worth: Floats, subset_of: Callable[[Mask], Mask]
-) -> Mask:
-    """The fields to choose from, so that the subset chosen refuses few rows.
+def usually_measured(values: Floats, required: Mask, order: Ints, count: int) -> Ints:
+    """The fields in `order`, best first, less those for which too many rows would be refused.
 
-    `subset_of` gives the subset that is chosen from some fields. One field goes at a time: of
-    those that the refused rows lack most often, the one of least `worth`.
+    The first `count` are the model's inputs. One field goes at a time, and the next moves up: of
+    those that the refused rows lack most often, the last in order.
     """
-    allowed = np.ones(len(required), dtype=np.bool_)
-    tried: list[tuple[Mask, float]] = []
-    while (kept := subset_of(allowed)).any():
+    tried: list[tuple[Ints, float]] = []
+    while len(kept := order[:count]):
         lacking = refused(values[:, kept])
         if lacking.mean() <= MOST_REFUSED:
-            return allowed
-        tried.append((allowed.copy(), float(lacking.mean())))
-        gaps = np.isnan(values[lacking]).sum(axis=0) * (kept & ~required)
+            return order
+        tried.append((order, float(lacking.mean())))
+        gaps = np.isnan(values[:, kept][lacking]).sum(axis=0) * ~required[kept]
         if not gaps.any():
             break
-        allowed[np.argmin(np.where(gaps >= ALIKE * gaps.max(), worth, np.inf))] = False
+        order = np.delete(order, np.flatnonzero(gaps >= ALIKE * gaps.max())[-1])
     lowest = min(share for _, share in tried)
     return next(fields for fields, share in tried if share <= lowest + NEARLY_LOWEST)

@@ -36,11 +36,11 @@ def patients(rows=300, seed=0, missing=0.04):
     return X.mask((rng.random(X.shape) < missing) & X.columns.isin(["cholesterol", "sex"])), y
 
 
-def unfitted(model, seed=0, **parts):
+def unfitted(model, seed=0, constraints=None, **parts):
     if model in MODELS and not MODELS[model].installed:
         pytest.skip(f"{model} needs the {MODELS[model].extra} extra")
     return build_pipeline(
-        Candidate(**{"selector": "none", **parts}, model=model), LEVELS, None, seed
+        Candidate(**{"selector": "none", **parts}, model=model), LEVELS, None, seed, constraints
     )
 
 
