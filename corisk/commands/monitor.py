@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corisk.console import AsJson, ModelName, in_utc, print_json, print_table
+from corisk.console import AsJson, ModelName, Version, in_utc, print_json, print_table
 
 if TYPE_CHECKING:
+    from schemas.card import Card
     from service.monitoring import Monitoring
 
 app = typer.Typer()
@@ -16,72 +17,44 @@ app = typer.Typer()
 @app.command()
 def monitor(
     name: ModelName,
+    version: Version = None,
     since: Annotated[
-        datetime | None, typer.Option(help="Only predictions from this time on.", callback=in_utc)
+        datetime | None,
+        typer.Option(
+            help="Only predictions from this time on. Default: the inputs of the last 30 days, "
+            "and all outcomes.",
+            callback=in_utc,
+        ),
+    ] = None,
+    until: Annotated[
+        datetime | None, typer.Option(help="Only predictions before this time.", callback=in_utc)
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show drift, live calibration and the challenger's answers, from the audit log."""
-    from scoring.inference.scorer import Scorer
-    from scoring.storage.registry import CHALLENGER, Registry
     from scoring.storage.settings import Settings
     from service import monitoring
     from service.database import open_database
 
-    settings = Settings()
-    registry = Registry(settings)
-
-    def load(version: int) -> tuple[int, Scorer]:
-        return version, Scorer(registry.fetch(name, version))
-
-    champion = load(registry.in_service(name))
-    rival = registry.aliases()[name].get(CHALLENGER, champion[0])
-    challenger = load(rival) if rival != champion[0] else None
+    settings, period = Settings(), monitoring.Period(since, until)
+    lineup = monitoring.Lineup.registered(settings, name, version)
     with open_database(settings) as database:
-        result = monitoring.monitor(
-            database, lambda *it: registry.fetch(*it).card, champion, challenger, since
-        )
+        result = monitoring.monitor(database, lineup, period)
     if as_json:
         print_json(result.summary())
     else:
-        _show(result)
+        _show(result, lineup.monitored.card)
 
 
-def _show(result: "Monitoring") -> None:
-    from schemas.evidence import METRIC_LABELS
+def _show(result: "Monitoring", card: "Card") -> None:
+    from service.monitoring.tables import tables_of
 
+    until = f"{result.until:%Y-%m-%d}" if result.until else "now"
     print(
         f"{result.model} version {result.version}: {result.predictions:,} predictions "
-        f"for {result.patients:,} patients.\n"
+        f"for {result.patients:,} patients, from {result.since:%Y-%m-%d} until {until}.\n"
     )
-    if result.inputs:
-        print_table(
-            ["Input", "Drift", "Index", "Imputed", "Imputed in training", "Beyond range"],
-            [
-                [i.name, i.verdict, "" if i.index is None else f"{i.index:.3f}"]
-                + [f"{x:.1%}" for x in (i.imputed, i.imputed_in_training, i.beyond_range)]
-                for i in result.inputs
-            ],
-            f"Inputs of {result.examined:,} patients",
-        )
-    if live := result.outcomes.performance:
-        print_table(
-            ["Figure", "Value (95% interval)"],
-            [(METRIC_LABELS[name], figure) for name, figure in live.metrics.items()],
-            f"As answered by version {', '.join(map(str, result.outcomes.versions))}",
-        )
-    if result.challenger and (both := result.challenger.outcomes):
-        old, new = both.champion.metrics, both.challenger.metrics
-        print_table(
-            ["Figure", "Champion", "Challenger", "Difference (95% interval)"],
-            [
-                (METRIC_LABELS[name], f"{old[name].value:z.3f}", f"{new[name].value:z.3f}", change)
-                for name, change in both.differences.items()
-            ],
-            f"Replayed on {both.champion.rows:,} patients with outcomes",
-        )
-    if result.challenger and result.challenger.reasons:
-        reasons = [(f"{rows:,}", why) for why, rows in result.challenger.reasons.items()]
-        print_table(["Records", "Why the challenger would refuse them"], reasons)
+    for table in tables_of(result, card):
+        print_table(table.header, table.rows, table.title)
     for finding in result.findings:
         print(finding)

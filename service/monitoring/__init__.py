@@ -1,6 +1,8 @@
 """How a served model is doing, from the audit log."""
 
 from service.monitoring.assessment import monitor
+from service.monitoring.lineup import Lineup
+from service.monitoring.period import Period
 from service.monitoring.result import Monitoring
 
-__all__ = ["Monitoring", "monitor"]
+__all__ = ["Lineup", "Monitoring", "Period", "monitor"]

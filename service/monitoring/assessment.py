@@ -1,136 +1,187 @@
 """From the audit log to a `Monitoring` result."""
 
-import time
-from collections.abc import Callable
-from contextlib import suppress
-from datetime import datetime
+from functools import cached_property, partial
 
 import numpy as np
 from sqlalchemy import Connection, Engine
 
-from schemas.arrays import Ints
-from schemas.card import Card
-from schemas.errors import UserError
-from schemas.evidence import SMALLEST_CELL
-from scoring.inference.scorer import Scorer
 from scoring.statistics.curves import risk_groups
-from scoring.statistics.metrics import has_enough_of_each, measure
-from scoring.storage.changes import changes_of_meaning, has_same_outcome
+from scoring.storage.changes import changes_of_meaning
+from service.monitoring import history as log
+from service.monitoring.champions import champion_changes
+from service.monitoring.early import check_early
+from service.monitoring.feedback import count_feedback
 from service.monitoring.findings import findings
-from service.monitoring.history import (
-    UNKNOWN,
-    History,
-    first_of_each_patient,
-    read_history,
-    read_records,
+from service.monitoring.history import History, Posted
+from service.monitoring.inputs import Baseline, measure_inputs, worse_of
+from service.monitoring.lineup import Lineup
+from service.monitoring.outcomes import due_by, observed_to_expected, outcome_of, performance
+from service.monitoring.period import Period, moment
+from service.monitoring.replay import (
+    Answers,
+    compare_answers,
+    compare_outcomes,
+    replay,
+    risks_of,
+    shown_mean,
 )
-from service.monitoring.inputs import measure_inputs
-from service.monitoring.replay import Answers, answer, compare_answers, compare_outcomes
-from service.monitoring.result import Monitoring, Outcomes
+from service.monitoring.result import (
+    InputDrift,
+    Monitoring,
+    Outcomes,
+    Replay,
+    VersionRecord,
+)
+from service.monitoring.trend import measure_trend
 
-# A share among this many patients is within half a point of the share among any more.
-MOST_EXAMINED = 50_000
-_YEAR = 365.25 * 24 * 3600
+# A share among this many patients is within a point and a half of the share among any more.
+MOST_EXAMINED = 5_000
+# For the latest patients, the first patients, and each step of the trend.
+FEW_PATIENTS = 500
+MOST_REPLAYED = 50_000
 
 
-def monitor(
-    database: Engine,
-    card_of: Callable[[str, int], Card],
-    champion: tuple[int, Scorer],
-    challenger: tuple[int, Scorer] | None = None,
-    since: datetime | None = None,
-) -> Monitoring:
-    """`champion` and `challenger` are versions with their scorers. It blocks while it reads.
-
-    A patient's inputs are those of their latest prediction. Their outcome is set against their
-    earliest prediction that has one and is older than the horizon: counting younger ones would
-    count events, which are posted early, before the non-events, which cannot be.
-    """
-    version, scorer = champion
-    card, horizon = scorer.card, scorer.card.definition.outcome.horizon_years
-    changes = changes_of_meaning(card, challenger[1].card) if challenger else []
-    challenger = None if changes else challenger
-    scorers = [scorer, challenger[1]] if challenger else [scorer]
+def monitor(database: Engine, lineup: Lineup, period: Period) -> Monitoring:
+    """How the lineup's monitored version has done in the period. It blocks while it reads."""
     with database.connect() as connection:
-        history = read_history(connection, card.definition.name, since)
-        others = np.setdiff1d(history["version"], version)
-        other_meaning, other_outcome = _unlike(card, others, card_of)
-        latest = first_of_each_patient(history[::-1])
-        due = history[history["time"] <= time.time() - horizon * _YEAR] if horizon else history
-        due = _without(due, other_outcome)
-        judged = first_of_each_patient(due[due["outcome"] != UNKNOWN])
-
-        readable = _without(latest, other_meaning)
-        answers = _replay(connection, scorers, _sample(readable))
-        replay = None
-        if challenger:
-            known = _sample(_without(judged, other_meaning))
-            y = known["outcome"].astype(np.intp)
-            head_to_head = compare_outcomes(y, *_replay(connection, scorers, known))
-            replay = compare_answers(challenger[0], answers[0], answers[1], head_to_head)
-
-    accepted = answers[0].accepted
-    inputs = answers[0].inputs[accepted]
-    shown = len(inputs) >= SMALLEST_CELL
-    result = Monitoring(
-        model=card.definition.name,
-        version=version,
-        since=since,
-        predictions=len(history),
-        patients=len(latest),
-        examined=len(inputs),
-        refused=(~accepted).sum(),
-        unreadable=len(latest) - len(readable),
-        mean_risk=answers[0].probability[accepted].mean() if shown else None,
-        flagged=answers[0].predicted[accepted].mean() if shown else None,
-        imputed=np.isnan(inputs).any(axis=1).mean() if len(inputs) else None,
-        inputs=measure_inputs(card, inputs),
-        outcomes=_judge(judged, len(first_of_each_patient(due)), horizon),
-        challenger=replay,
-        challenger_changes=changes,
-    )
-    return result.model_copy(update={"findings": tuple(findings(result, card))})
+        result = _Assessment(connection, lineup, period).result()
+    return result.model_copy(update={"findings": tuple(findings(result, lineup.monitored.card))})
 
 
-def _unlike(
-    card: Card, versions: Ints, card_of: Callable[[str, int], Card]
-) -> tuple[list[int], list[int]]:
-    """The versions whose records the champion would misread, and those of another outcome."""
-    cards = {}
-    for version in versions.tolist():
-        with suppress(UserError):  # a version that was deleted is taken to be alike
-            cards[version] = card_of(card.definition.name, version)
-    return (
-        [version for version, other in cards.items() if changes_of_meaning(other, card)],
-        [version for version, other in cards.items() if not has_same_outcome(other, card)],
-    )
+class _Assessment:
+    """A patient's inputs are their latest, and their outcome is set against their earliest."""
 
+    def __init__(self, connection: Connection, lineup: Lineup, period: Period) -> None:
+        self.connection, self.lineup, self.period = connection, lineup, period
+        self.model = model = lineup.monitored
+        self.horizon = model.card.definition.outcome.horizon_years
+        self.history = log.read_history(connection, model.name, period)
+        self.posted = log.read_posted(connection, model.name, period)
+        self.kin = kin = lineup.kin(np.unique(self.history["version"]).tolist())
+        self.comparable = [version for version in kin.same_fields if version in kin.same_outcome]
+        self.replay = partial(replay, connection, model)
+        self.risks_of = partial(risks_of, connection, model)
 
-def _without(history: History, versions: list[int]) -> History:
-    return history[~np.isin(history["version"], versions)] if versions else history
+    def result(self) -> Monitoring:
+        period, start = self.period, self.period.window_start
+        window = log.between(self.history, start)
+        latest = log.latest_of_each_patient(window)
+        readable = log.of_versions(latest, self.kin.same_fields)
+        examined = log.sample(readable, MOST_EXAMINED)
+        answers = self.replay(examined)
+        accepted, inputs = answers.accepted, answers.accepted_inputs
+        drifts = measure_inputs(self.model.card, self.baseline, inputs)
+        if len(readable) > FEW_PATIENTS and (newest := self._drift(readable[-FEW_PATIENTS:])):
+            drifts = tuple(map(worse_of, drifts, newest))
+        due = self._due(log.of_versions(self.posted, self.kin.same_outcome))
+        step, trend = measure_trend(self.history, due, self.horizon, period, self._drift)
+        challenger, challenger_changes = self._challenger(examined, answers)
+        return Monitoring(
+            model=self.model.name,
+            version=self.model.version,
+            in_service=self.lineup.in_service,
+            since=moment(start),
+            until=period.until,
+            predictions=len(window),
+            patients=len(latest),
+            examined=len(inputs),
+            refused=(~accepted).sum(),
+            unreadable=len(latest) - len(readable),
+            mean_risk=shown_mean(answers.probability[accepted]),
+            flagged=shown_mean(answers.predicted[accepted]),
+            imputed=self._share_imputed(answers),
+            baseline=self.baseline.kind if self.baseline else None,
+            baseline_patients=self.baseline.patients if self.baseline else 0,
+            inputs=drifts,
+            feedback=count_feedback(self.connection, self.model.name, start, period.end),
+            outcomes=self._outcomes(),
+            versions=map(self._own_record, self.kin.cards),
+            step=step,
+            trend=trend,
+            champion_changes=champion_changes(self.connection, self.model.name, period),
+            challenger=challenger,
+            challenger_changes=challenger_changes,
+            refusal=self.lineup.refusal,
+        )
 
+    @cached_property
+    def baseline(self) -> Baseline | None:
+        if trained := Baseline.of_training(self.model.card):
+            return trained
+        patients = log.first_of_each_patient(log.of_versions(self.history, self.kin.same_fields))
+        first = patients[: min(len(patients) // 2, FEW_PATIENTS)]
+        return Baseline.of_first(self.model.card, self.replay(first).accepted_inputs)
 
-def _sample(history: History) -> History:
-    if len(history) <= MOST_EXAMINED:
-        return history
-    chosen = np.random.default_rng(0).choice(len(history), MOST_EXAMINED, replace=False)
-    return history[np.sort(chosen)]
+    @cached_property
+    def judged(self) -> Posted:
+        """A row for each patient who is due, and on whom the monitored version can be judged."""
+        return log.first_of_each_patient(self._due(log.of_versions(self.posted, self.comparable)))
 
+    def _due(self, history: History) -> History:
+        return due_by(history, self.horizon, self.period.now)
 
-def _replay(connection: Connection, scorers: list[Scorer], history: History) -> list[Answers]:
-    return answer(scorers, read_records(connection, history), len(history))
+    def _drift(self, rows: History) -> tuple[InputDrift, ...]:
+        drawn = log.sample(log.of_versions(rows, self.kin.same_fields), FEW_PATIENTS)
+        answers = self.replay(log.latest_of_each_patient(drawn))
+        return measure_inputs(self.model.card, self.baseline, answers.accepted_inputs)
 
+    def _share_imputed(self, answers: Answers) -> float | None:
+        card, gaps = self.model.card, np.isnan(answers.accepted_inputs)
+        is_imputed = [name not in card.definition.optional for name in card.features]
+        return float(gaps[:, is_imputed].any(axis=1).mean()) if len(gaps) else None
 
-def _judge(judged: History, due: int, horizon: float | None) -> Outcomes:
-    y, p = judged["outcome"].astype(np.intp), judged["probability"].copy()
-    is_enough = has_enough_of_each(y)
-    return Outcomes(
-        horizon_years=horizon,
-        due=due,
-        known=len(y),
-        share_known=len(y) / due if due else None,
-        versions=np.unique(judged["version"]).tolist(),
-        # Versions differ in their thresholds, so only the probabilities are judged.
-        performance=measure(y, p, None, np.arange(len(y)), seed=0) if is_enough else None,
-        calibration=risk_groups(y, p) if is_enough else (),
-    )
+    def _outcomes(self) -> Outcomes:
+        history, posted = (
+            log.of_versions(rows, self.comparable) for rows in (self.history, self.posted)
+        )
+        is_all_own = (self.judged["version"] == self.model.version).all()
+        drawn = self.judged if is_all_own else log.sample(self.judged, MOST_REPLAYED)
+        risks = self.risks_of(drawn)
+        rows, risks = drawn[~np.isnan(risks)], risks[~np.isnan(risks)]
+        outcome, due = outcome_of(rows, self.horizon), log.count_patients(self._due(history))
+        known = int(outcome_of(self.judged, self.horizon).known.sum())
+        figures, (y, weight) = performance(outcome, risks), outcome.labels()
+        with_outcome = log.count_patients(posted)
+        return Outcomes(
+            horizon_years=self.horizon,
+            due=due,
+            known=known,
+            share_known=min(known / due, 1) if due else None,
+            awaiting=with_outcome - len(self.judged),
+            versions=np.unique(rows["version"]).tolist(),
+            replayed=(rows["version"] != self.model.version).sum(),
+            left_out=log.count_patients(self.posted) - with_outcome + len(drawn) - len(rows),
+            performance=figures,
+            observed_to_expected=observed_to_expected(outcome, risks),
+            calibration=risk_groups(y, risks, weight) if figures else (),
+            early=check_early(self.model.card, history, posted, self.risks_of, self.period.now),
+        )
+
+    def _own_record(self, version: int) -> VersionRecord:
+        horizon = self.kin.cards[version].definition.outcome.horizon_years
+        own, posted = (log.of_versions(rows, [version]) for rows in (self.history, self.posted))
+        judged = log.first_of_each_patient(due_by(posted, horizon, self.period.now))
+        outcome = outcome_of(judged, horizon)
+        return VersionRecord(
+            version=version,
+            first=moment(own["time"][0]),
+            last=moment(own["time"][-1]),
+            predictions=len(own),
+            mean_risk=shown_mean(own["risk"]),
+            known=outcome.known.sum(),
+            performance=performance(outcome, judged["risk"]),
+        )
+
+    def _challenger(self, examined: History, answers: Answers) -> tuple[Replay | None, list[str]]:
+        """Its replay, or else the changes of meaning that rule one out."""
+        rival = self.lineup.challenger
+        if rival is None or rival.version == self.model.version:
+            return None, []
+        if changes := changes_of_meaning(self.model.card, rival.card):
+            return None, changes
+        judged = log.sample(self.judged, MOST_REPLAYED)
+        theirs = partial(replay, self.connection, rival)
+        both = compare_outcomes(
+            outcome_of(judged, self.horizon), self.replay(judged), theirs(judged)
+        )
+        return compare_answers(rival.version, answers, theirs(examined), both), []

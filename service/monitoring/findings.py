@@ -1,4 +1,4 @@
-"""What monitoring found, in sentences."""
+"""What monitoring found, as conclusions."""
 
 from collections.abc import Iterator
 
@@ -6,98 +6,204 @@ from scipy.special import bdtrc
 
 from schemas.card import Card
 from schemas.evidence import SMALLEST_CELL, Conclusion
-from scoring.statistics.findings import concern, in_words, judge_calibration, judge_ranking, remark
+from scoring.statistics.conclusions import Sentences, judge_calibration, judge_ranking
 from service.monitoring.inputs import FALSE_ALARMS, FEWEST_VALUES
-from service.monitoring.result import Monitoring, Outcomes, Replay
+from service.monitoring.outcomes import TOLERANCE, is_far_from_one, ratio
+from service.monitoring.result import EarlyCheck, InputDrift, Monitoring, Outcomes, Replay
 
-# A share of patients that is worth a word when it is imputed or held beyond that in training.
+# A share of patients that is worth a word when it is imputed or clipped beyond that in training.
 NOTABLE_SHARE = 0.1
 WELL_FOLLOWED_UP = 0.8
+# Wider than at the horizon, since how risk builds up over time is an assumption.
+EARLY_TOLERANCE = 1.5
+# The kinds that say, whichever outcomes were posted first, that the mean risk is badly off.
+BADLY_OFF = ("early_understated", "early_overstated", "lately_off")
+
+_KNOWN = (
+    "Outcomes are known for {known:,} of the {due:,} patients who could have one ({share:.1%})."
+)
+_EARLY = (
+    "after {years:.1f} years, {observed:.1%} had had the event and {expected:.1%} were expected to"
+)
+_CHALLENGER = "The challenger, version {version},"
+_SAY = Sentences(
+    {
+        "alias_refused": "The champion alias was moved, but version {version} still answers. {why}",
+        "no_patients": "No patient has been scored. Examples and what-if edits do not count.",
+        "none_lately": "No patient has been scored in this window. The last was on {last}.",
+        "refused": "Left out of the drift figures: {records:,} records, sent to other versions, "
+        "that this one would refuse.",
+        "unreadable": "Left out of the drift figures: {patients:,} patients, scored by versions "
+        "with other units or codes.",
+        "too_few_for_drift": "Drift is judged from {fewest} patients on.",
+        "no_training": "This version was not trained here, so it cannot be checked against its "
+        "own cohort. Drift is measured from the first {patients:,} patients that were scored.",
+        "drifted": "Far from {baseline}: {inputs}.",
+        "moved": "Somewhat unlike {baseline}: {inputs}.",
+        "often_imputed": "Imputed far more often than in training: {inputs}.",
+        "often_beyond": "Often beyond the training range: {inputs}.",
+        "steady": "No input has clearly drifted from {baseline}.",
+        "left_out": "The outcomes of {patients:,} patients are left out: they were posted to a "
+        "version with another outcome, or this one cannot read their records.",
+        "awaiting": "The outcomes of {patients:,} patients await the {horizon:g}-year horizon.",
+        "none_due": "No prediction is yet older than the outcome's {horizon:g}-year horizon. For "
+        "an early check, post events with their dates, and “no event as of” a date for the others.",
+        "too_few_outcomes": _KNOWN + " Figures need {fewest} with the outcome and as many without.",
+        "poorly_followed": _KNOWN + " The figures are biased if the others differ.",
+        "well_followed": _KNOWN,
+        "replayed": "Other versions answered {patients:,} of the judged patients, so their risks "
+        "are a replay through version {version}. That flatters it if it was trained on them.",
+        "lately_off": "In the latest {step} that can be judged, observed events were {ratio} times "
+        "those expected.",
+        "early_understated": f"Early check: risk is understated. Even if everyone without a "
+        f"posted event is free of it, {_EARLY}. {{course}}",
+        "early_overstated": f"Early check: risk is overstated: {_EARLY}. {{course}}",
+        "early_unclear": f"Early check: among the {{followed:,}} of {{patients:,}} patients with "
+        f"follow-up, {_EARLY}. Post the others' follow-up to tell whether risk is understated.",
+        "early_agrees": f"Early check: risk is not clearly far off: {_EARLY}. {{course}}",
+        "early_events_only": "Early check: the posted events do not show that risk is "
+        "understated. To tell whether it is overstated, post “no event as of” for the others.",
+        "not_replayed": "The challenger is not replayed, because {changes}.",
+        "challenger_refuses": _CHALLENGER + " would refuse {refused:,} of {records:,} records.",
+        "challenger_differs": _CHALLENGER + " would put {share:.1%} of patients on the other side "
+        "of the threshold.",
+        "challenger_judged": _CHALLENGER + " predicts the outcomes {verdict} than version {own}: "
+        "log loss differs by {difference}.",
+    }
+)
+_BASELINES = {"training": "the training patients", "first": "the first patients"}
+_COURSES = {
+    "training": "This assumes that events build up over time as they did in training.",
+    "constant": "This assumes that each patient's hazard is constant until the horizon.",
+}
 
 
 def findings(result: Monitoring, card: Card) -> Iterator[Conclusion]:
-    if not result.patients:
-        yield remark("No patient has been scored. Examples and what-if edits do not count.")
+    """Conclusions on the alias, the inputs, the outcomes and the challenger, in that order."""
+    if result.refusal:
+        yield _SAY.concern("alias_refused", version=result.in_service, why=result.refusal)
+    if not result.versions:
+        yield _SAY.remark("no_patients")
         return
     yield from _inputs(result)
-    yield from _outcomes(result.outcomes, card)
+    yield from _outcomes(result.outcomes, result.version, card)
+    yield from _lately(result)
+    if result.outcomes.early:
+        yield _early(result.outcomes.early)
     if result.challenger:
-        yield from _challenger(result.challenger)
-    if changes := "; ".join(result.challenger_changes):
-        yield concern(f"The challenger is not replayed, because {changes}.")
+        yield from _challenger(result.challenger, result.version)
+    if result.challenger_changes:
+        yield _SAY.concern("not_replayed", changes=result.challenger_changes)
 
 
 def _inputs(result: Monitoring) -> Iterator[Conclusion]:
+    if not result.patients:
+        yield _SAY.remark("none_lately", last=f"{max(v.last for v in result.versions):%Y-%m-%d}")
+        return
     if result.refused:
-        yield remark(
-            f"Left out of the drift figures: {result.refused:,} records, sent to other versions, "
-            "that the champion would refuse."
-        )
+        yield _SAY.remark("refused", records=result.refused)
     if result.unreadable:
-        yield remark(
-            f"Left out of the drift figures: {result.unreadable:,} patients, scored by versions "
-            "with other units, codes or outcome."
-        )
-    if result.examined < FEWEST_VALUES:
-        yield remark(f"Drift is judged from {FEWEST_VALUES} patients on.")
+        yield _SAY.remark("unreadable", patients=result.unreadable)
+    if result.examined < FEWEST_VALUES or not result.baseline:
+        # Without training patients, the first half of those scored are the baseline.
+        fewest = FEWEST_VALUES if result.baseline else 2 * FEWEST_VALUES
+        yield _SAY.remark("too_few_for_drift", fewest=fewest)
         return
+    if result.baseline == "first":
+        yield _SAY.remark("no_training", patients=result.baseline_patients)
 
-    def is_notable(share: float, usual: float) -> bool:
-        by_chance = bdtrc(round(share * result.examined) - 1, result.examined, usual)
-        return share > usual + NOTABLE_SHARE and by_chance < FALSE_ALARMS / len(result.inputs)
+    def is_often_imputed(drift: InputDrift) -> bool:
+        if (usual := drift.imputed_in_training) is None:
+            return False
+        by_chance = bdtrc(round(drift.imputed * result.examined) - 1, result.examined, usual)
+        return drift.imputed > usual + NOTABLE_SHARE and by_chance < FALSE_ALARMS / len(inputs)
 
-    inputs = result.inputs
+    inputs, baseline = result.inputs, _BASELINES[result.baseline]
     faults = {
-        "Far from the training patients": [i.label for i in inputs if i.verdict == "drifted"],
-        "Somewhat unlike the training patients": [i.label for i in inputs if i.verdict == "moved"],
-        "Imputed far more often than in training": [
-            i.label for i in inputs if is_notable(i.imputed, i.imputed_in_training)
-        ],
-        "Often beyond the training range": [
-            i.label for i in inputs if i.beyond_range > NOTABLE_SHARE
-        ],
+        "drifted": tuple(_shift(i) for i in inputs if i.verdict == "drifted"),
+        "moved": tuple(_shift(i) for i in inputs if i.verdict == "moved"),
+        "often_imputed": tuple(i.label for i in inputs if is_often_imputed(i)),
+        "often_beyond": tuple(i.label for i in inputs if i.beyond_range > NOTABLE_SHARE),
     }
-    yield from (concern(f"{fault}: {in_words(named)}.") for fault, named in faults.items() if named)
+    for kind, named in faults.items():
+        if named:
+            yield _SAY.concern(kind, baseline=baseline, inputs=named)
     if not any(faults.values()):
-        yield remark("No input has clearly drifted from the training patients.")
+        yield _SAY.remark("steady", baseline=baseline)
 
 
-def _outcomes(outcomes: Outcomes, card: Card) -> Iterator[Conclusion]:
-    if outcomes.share_known is None:
-        yield remark(
-            f"No prediction is yet older than the outcome's {outcomes.horizon_years:g}-year "
-            "horizon, so none is judged."
-        )
+def _shift(drift: InputDrift) -> str:
+    return f"{drift.label} ({drift.direction}{' in the latest patients' * drift.is_of_latest})"
+
+
+def _outcomes(outcomes: Outcomes, version: int, card: Card) -> Iterator[Conclusion]:
+    horizon, share = outcomes.horizon_years or 0, outcomes.share_known
+    if outcomes.left_out:
+        yield _SAY.remark("left_out", patients=outcomes.left_out)
+    if outcomes.awaiting:
+        yield _SAY.remark("awaiting", patients=outcomes.awaiting, horizon=horizon)
+    if share is None:
+        if horizon and not outcomes.early:
+            yield _SAY.remark("none_due", horizon=horizon)
         return
-    known = (
-        f"Outcomes are posted for {outcomes.known:,} of the {outcomes.due:,} patients who could "
-        f"have one ({outcomes.share_known:.1%})."
-    )
+    known = {"known": outcomes.known, "due": outcomes.due, "share": share}
     if not outcomes.performance:
-        yield remark(f"{known} Figures need {SMALLEST_CELL} with the outcome and as many without.")
+        yield _SAY.remark("too_few_outcomes", fewest=SMALLEST_CELL, **known)
         return
-    if outcomes.share_known < WELL_FOLLOWED_UP:
-        yield concern(f"{known} The figures are biased if the others differ.")
+    if share < WELL_FOLLOWED_UP:
+        yield _SAY.concern("poorly_followed", **known)
     else:
-        yield remark(known)
+        yield _SAY.remark("well_followed", **known)
+    if outcomes.replayed:
+        yield _SAY.remark("replayed", patients=outcomes.replayed, version=version)
     yield from judge_ranking(outcomes.performance, card.evidence)
     yield from judge_calibration(outcomes.performance)
 
 
-def _challenger(replay: Replay) -> Iterator[Conclusion]:
-    name = f"The challenger, version {replay.version},"
+def _lately(result: Monitoring) -> Iterator[Conclusion]:
+    """Years of good calibration would hide a recent change, unless another version caused it."""
+    judged = [(step, found) for step in result.trend if (found := step.observed_to_expected)]
+    if len(judged) < 2:
+        return
+    step, latest = judged[-1]
+    answering = [v.version for v in result.versions if v.first < step.end and v.last >= step.start]
+    if answering == [result.version] and (latest.low > TOLERANCE or latest.high < 1 / TOLERANCE):
+        yield _SAY.concern("lately_off", step=result.step or "", ratio=latest)
+
+
+def _early(check: EarlyCheck) -> Conclusion:
+    point = check.at_least
+    least = ratio(point.observed, point.expected)
+    if least.value > 1 and is_far_from_one(least, EARLY_TOLERANCE):
+        kind = "early_understated"
+    elif not check.curve:
+        return _SAY.remark("early_events_only")
+    else:
+        point = check.curve[-1]
+        followed = ratio(point.observed, point.expected)
+        kind = "early_unclear" if followed.value > 1 else "early_overstated"
+        kind = kind if is_far_from_one(followed, EARLY_TOLERANCE) else "early_agrees"
+    return (_SAY.remark if kind == "early_agrees" else _SAY.concern)(
+        kind,
+        years=check.years,
+        observed=point.observed.value,
+        expected=point.expected,
+        followed=check.followed,
+        patients=check.patients,
+        course=_COURSES[check.course],
+    )
+
+
+def _challenger(replay: Replay, own: int) -> Iterator[Conclusion]:
+    version = replay.version
     if replay.refused:
-        yield concern(f"{name} would refuse {replay.refused:,} of {replay.patients:,} records.")
-    if replay.changed_decisions is not None:
-        yield remark(
-            f"{name} would put {replay.changed_decisions:.1%} of patients on the other side of "
-            "the threshold."
+        yield _SAY.concern(
+            "challenger_refuses", version=version, refused=replay.refused, records=replay.patients
         )
+    if replay.changed_decisions is not None:
+        yield _SAY.remark("challenger_differs", version=version, share=replay.changed_decisions)
     if replay.outcomes:
         loss = replay.outcomes.differences["log_loss"]
         verdict = "better" if loss.high < 0 else "worse" if loss.low > 0 else "no better"
-        yield Conclusion(
-            text=f"{name} predicts the outcomes {verdict} than the champion: "
-            f"log loss differs by {loss}.",
-            is_concern=loss.low > 0,
-        )
+        say = _SAY.concern if loss.low > 0 else _SAY.remark
+        yield say("challenger_judged", version=version, verdict=verdict, own=own, difference=loss)

@@ -1,10 +1,13 @@
-"""Each input among live patients, beside the training patients."""
+"""Each input among live patients, beside the patients that drift is measured from."""
+
+from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
 from schemas.arrays import Floats
-from schemas.card import Card
-from scoring.statistics.drift import Shift, measure_shift
+from schemas.card import Card, InputProfile
+from schemas.fields import ClinicalField
+from scoring.statistics.drift import Shift, bin_counts, measure_shift, profile_input
 from service.monitoring.result import InputDrift, Verdict
 
 FEWEST_VALUES = 20
@@ -12,29 +15,71 @@ FEWEST_VALUES = 20
 MOVED, DRIFTED = 0.1, 0.25
 # The chance that a steady population has any input called moved or drifted.
 FALSE_ALARMS = 0.05
+# A number has gone one way when its mean rank has moved by this share of the patients.
+_ONE_WAY = 0.04
 
 
-def measure_inputs(card: Card, inputs: Floats) -> tuple[InputDrift, ...]:
+class Baseline(NamedTuple):
+    """The patients that drift is measured from."""
+
+    kind: Literal["training", "first"]
+    patients: int
+    profiles: dict[str, InputProfile]
+
+    @classmethod
+    def of_training(cls, card: Card) -> Self | None:
+        """None for a version that was not trained here."""
+        if card.training and any(profile.shares for profile in card.inputs.values()):
+            return cls("training", card.training.rows, card.inputs)
+        return None
+
+    @classmethod
+    def of_first(cls, card: Card, inputs: Floats) -> Self | None:
+        """From the inputs of the first patients who were scored, if there are enough."""
+        if len(inputs) < FEWEST_VALUES:
+            return None
+        profiles = {
+            name: profile_input(values, card.definition.fields[name], None)
+            for name, values in zip(card.features, inputs.T, strict=True)
+        }
+        return cls("first", len(inputs), profiles)
+
+
+def measure_inputs(card: Card, baseline: Baseline | None, inputs: Floats) -> tuple[InputDrift, ...]:
+    """An entry for each of the card's inputs, which are the columns; none without any patient."""
     if not len(inputs):
         return ()
     drifts = []
-    for (name, profile), values in zip(card.inputs.items(), inputs.T, strict=True):
-        unmeasured = np.isnan(values)
-        is_enough = (~unmeasured).sum() >= FEWEST_VALUES
-        shift = measure_shift(profile, card.training.rows, values) if is_enough else None
-        low, high = profile.clip_range or (-np.inf, np.inf)
-        drifts.append(
-            InputDrift(
-                name=name,
-                label=card.definition.fields[name].label,
-                index=shift.psi if shift else None,
-                verdict=_verdict(shift, len(card.inputs)),
-                imputed=unmeasured.mean(),
-                imputed_in_training=profile.missing_share,
-                beyond_range=((values < low) | (values > high)).mean(),
-            )
+    for (name, own), values in zip(card.inputs.items(), inputs.T, strict=True):
+        field, unmeasured, shift = card.definition.fields[name], np.isnan(values), None
+        profile = baseline.profiles[name] if baseline else own
+        if baseline and (~unmeasured).sum() >= FEWEST_VALUES:
+            shift = measure_shift(profile, baseline.patients, values)
+        verdict = _verdict(shift, len(card.inputs))
+        low, high = own.clip_range or (-np.inf, np.inf)
+        is_beyond = ((values < low) | (values > high)) & ~(field.zero_apart & (values == 0))
+        drift = InputDrift(
+            name=name,
+            label=field.label,
+            index=shift.psi if shift else None,
+            verdict=verdict,
+            imputed=unmeasured.mean(),
+            imputed_in_training=own.missing_share if own.shares else None,
+            beyond_range=is_beyond.mean(),
         )
+        if drift.has_shifted:
+            drift = drift.model_copy(update={"direction": _direction(field, profile, values)})
+        drifts.append(drift)
     return tuple(drifts)
+
+
+def worse_of(among_all: InputDrift, among_latest: InputDrift) -> InputDrift:
+    """A shift among the latest patients must not be averaged away by those before them."""
+    rank = get_args(Verdict).index
+    if not among_latest.has_shifted or rank(among_latest.verdict) <= rank(among_all.verdict):
+        return among_all
+    shift = among_latest.model_dump(include={"index", "verdict", "direction"})
+    return among_all.model_copy(update=shift | {"is_of_latest": True})
 
 
 def _verdict(shift: Shift | None, n_inputs: int) -> Verdict:
@@ -44,3 +89,12 @@ def _verdict(shift: Shift | None, n_inputs: int) -> Verdict:
     if shift.psi < MOVED or shift.p_value > FALSE_ALARMS / n_inputs:
         return "steady"
     return "moved" if shift.psi < DRIFTED else "drifted"
+
+
+def _direction(field: ClinicalField, profile: InputProfile, values: Floats) -> str:
+    before, counts = np.array(profile.shares), bin_counts(values, np.array(profile.edges))
+    growth = counts / counts.sum() - before
+    if field.labels:
+        return f"more often {field.labels[growth.argmax()]}"
+    rise = growth @ (before.cumsum() - before / 2)
+    return "spread differently" if abs(rise) < _ONE_WAY else "higher" if rise > 0 else "lower"

@@ -1,21 +1,23 @@
 """Puts stored records through a version again, and compares two versions on them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from sqlalchemy import Connection
 
-from schemas.arrays import Floats, Ints, Mask
+from schemas.arrays import Floats, Mask
 from schemas.errors import RefusedError
 from schemas.evidence import COMMONEST_REASONS, SMALLEST_CELL
-from scoring.inference.scorer import Scorer
-from scoring.statistics.metrics import has_enough_of_each, performance_of, resample_metrics
+from scoring.statistics.counts import has_enough_of_each
+from scoring.statistics.metrics import performance_of, resample_metrics
+from scoring.statistics.outcome import Outcome
+from service.models import LoadedModel
+from service.monitoring.history import History, read_records
 from service.monitoring.result import HeadToHead, Replay
 
 
-@dataclass
-class Answers:
+class Answers(NamedTuple):
     """One version's view of some records. A record that it refuses has a NaN probability."""
 
     inputs: Floats
@@ -27,61 +29,70 @@ class Answers:
     def accepted(self) -> Mask:
         return ~np.isnan(self.probability)
 
+    @property
+    def accepted_inputs(self) -> Floats:
+        return self.inputs[self.accepted]
 
-def answer(scorers: Sequence[Scorer], records: Iterable[object], count: int) -> list[Answers]:
-    """Records are read once and not kept."""
-    answers = [
-        Answers(
-            np.empty((count, len(scorer.features))),
-            np.zeros(count),
-            np.zeros(count, bool),
-            Counter(),
-        )
-        for scorer in scorers
-    ]
-    for row, record in enumerate(records):
-        for scorer, own in zip(scorers, answers, strict=True):
-            try:
-                own.inputs[row] = scorer.schema.check(record).inputs
-            except RefusedError as error:
-                own.probability[row] = np.nan
-                own.reasons.update(map(str, error.problems))
-    for scorer, own in zip(scorers, answers, strict=True):
-        if (rows := own.accepted).any():
-            scores = scorer.score(own.inputs[rows], explain=False)
-            own.probability[rows], own.predicted[rows] = scores.probability, scores.prediction
+
+def replay(connection: Connection, model: LoadedModel, history: History) -> Answers:
+    """What the version answers to the record of each row. Records are read and not kept."""
+    scorer, count = model.scorer, len(history)
+    inputs = np.empty((count, len(scorer.features)))
+    answers = Answers(inputs, np.zeros(count), np.zeros(count, bool), Counter())
+    for row, record in enumerate(read_records(connection, history)):
+        try:
+            inputs[row] = scorer.schema.check(record).inputs
+        except RefusedError as error:
+            answers.probability[row] = np.nan
+            answers.reasons.update(map(str, error.problems))
+    if (rows := answers.accepted).any():
+        scores = scorer.score(inputs[rows], explain=False)
+        answers.probability[rows], answers.predicted[rows] = scores.probability, scores.prediction
     return answers
+
+
+def risks_of(connection: Connection, model: LoadedModel, history: History) -> Floats:
+    """The version's own answer where it gave one, and else its replay: NaN if it refuses."""
+    risks, others = history["risk"].copy(), history["version"] != model.version
+    risks[others] = replay(connection, model, history[others]).probability
+    return np.asarray(risks)
+
+
+def shown_mean(values: Floats | Mask) -> float | None:
+    """The mean, unless it would describe a few individuals."""
+    return float(values.mean()) if len(values) >= SMALLEST_CELL else None
 
 
 def compare_answers(
     version: int, champion: Answers, challenger: Answers, outcomes: HeadToHead | None
 ) -> Replay:
+    """How the challenger, which is `version`, would answer the same records."""
     both = champion.accepted & challenger.accepted
-    shown = both.sum() >= SMALLEST_CELL
-    changed = champion.predicted != challenger.predicted
     return Replay(
         version=version,
         patients=len(both),
         refused=(~challenger.accepted).sum(),
         reasons=dict(challenger.reasons.most_common(COMMONEST_REASONS)),
-        champion_mean_risk=champion.probability[both].mean() if shown else None,
-        challenger_mean_risk=challenger.probability[both].mean() if shown else None,
-        changed_decisions=changed[both].mean() if shown else None,
+        champion_mean_risk=shown_mean(champion.probability[both]),
+        challenger_mean_risk=shown_mean(challenger.probability[both]),
+        changed_decisions=shown_mean((champion.predicted != challenger.predicted)[both]),
         outcomes=outcomes,
     )
 
 
-def compare_outcomes(y: Ints, champion: Answers, challenger: Answers) -> HeadToHead | None:
+def compare_outcomes(outcome: Outcome, champion: Answers, challenger: Answers) -> HeadToHead | None:
+    """Paired figures on the patients whom both answer, or None if they are too few."""
     both = champion.accepted & challenger.accepted
-    y = y[both]
-    if not has_enough_of_each(y):
+    y, weight = outcome.take(both).labels()
+    if not has_enough_of_each(y, weight):
         return None
+    each = np.arange(len(y))
     old, new = (
-        resample_metrics(y, own.probability[both], own.predicted[both], np.arange(len(y)), seed=0)
+        resample_metrics(y, own.probability[both], own.predicted[both], each, 0, weight)
         for own in (champion, challenger)
     )
     return HeadToHead(
-        champion=performance_of(y, champion.probability[both], old),
-        challenger=performance_of(y, challenger.probability[both], new),
+        champion=performance_of(y, champion.probability[both], old, weight),
+        challenger=performance_of(y, challenger.probability[both], new, weight),
         differences={name: new[name].minus(old[name]).estimate() for name in old if name in new},
     )

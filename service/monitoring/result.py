@@ -1,4 +1,4 @@
-"""What monitoring finds, as the command and the web page show it. It holds aggregates only."""
+"""What monitoring finds, as the command, the page and the gauges show it: aggregates only."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -6,36 +6,87 @@ from typing import Any, Literal
 from schemas.base import Document
 from schemas.evidence import Conclusion, Estimate, Performance, RiskGroup
 
-Verdict = Literal["steady", "moved", "drifted", "too few"]
+Verdict = Literal["too few", "steady", "moved", "drifted"]
 
 
 class InputDrift(Document):
-    """One of the champion's inputs among live patients, beside its training patients."""
+    """One input among live patients, beside the baseline patients."""
 
     name: str
     label: str
     # The population stability index; absent when too few values were measured.
     index: float | None
     verdict: Verdict
+    # Which way an input that is not steady has gone, such as "higher" or "more often male".
+    direction: str | None = None
+    # Whether the three above are those of the latest patients, who have moved further than all.
+    is_of_latest: bool = False
     imputed: float
-    imputed_in_training: float
+    imputed_in_training: float | None
     # The share scored as if at the edge of the training range.
     beyond_range: float
 
+    @property
+    def has_shifted(self) -> bool:
+        return self.verdict in ("moved", "drifted")
+
+
+class EarlyPoint(Document):
+    """The share of patients with the event so many years after their prediction."""
+
+    years: float
+    expected: float
+    observed: Estimate
+
+
+class EarlyCheck(Document):
+    """Dated outcomes before the horizon, against the events that the model expects by then."""
+
+    years: float
+    # How the risk at the horizon is taken to build up over time.
+    course: Literal["training", "constant"]
+    patients: int
+    followed: int
+    # Among all patients, with everyone who has no posted event taken to be free of it until now.
+    at_least: EarlyPoint
+    # Among the followed patients, up to `years`. Empty until enough are known to be event-free.
+    curve: tuple[EarlyPoint, ...]
+    auroc: Estimate | None
+
 
 class Outcomes(Document):
-    """The answers that were given, against the outcomes that were posted for them."""
+    """One version's risks, against the outcomes that were posted."""
 
     horizon_years: float | None
-    # Patients with a prediction older than the horizon, and those of them with an outcome.
+    # Patients with a prediction older than the horizon, and those of them with a known outcome.
     due: int
     known: int
     share_known: float | None
-    # The versions that gave those answers.
+    # Patients with an outcome whose prediction is not yet that old.
+    awaiting: int
+    # The versions that answered the known patients.
     versions: tuple[int, ...]
-    # Absent until there are enough patients both with and without the outcome.
+    # Those of them whom another version answered, and whose records were replayed through this one.
+    replayed: int
+    # Patients left out: their outcome is another one, or this version cannot read their record.
+    left_out: int
+    # These are absent until there are enough patients both with and without the outcome.
     performance: Performance | None
+    observed_to_expected: Estimate | None
     calibration: tuple[RiskGroup, ...]
+    early: EarlyCheck | None
+
+
+class VersionRecord(Document):
+    """One version, judged on its own answers alone."""
+
+    version: int
+    first: datetime
+    last: datetime
+    predictions: int
+    mean_risk: float | None
+    known: int
+    performance: Performance | None
 
 
 class HeadToHead(Document):
@@ -47,50 +98,92 @@ class HeadToHead(Document):
 
 
 class Replay(Document):
-    """The stored records, put through the champion and the challenger."""
+    """The stored records, put through the monitored version and the challenger."""
 
     version: int
     patients: int
     # Records that the challenger would refuse, and the commonest reasons.
     refused: int
     reasons: dict[str, int]
-    # Among records that both answer; absent when there are none.
+    # Among records that both answer; absent when there are too few.
     champion_mean_risk: float | None = None
     challenger_mean_risk: float | None = None
     changed_decisions: float | None = None
     outcomes: HeadToHead | None = None
 
 
+class Step(Document):
+    """The predictions of one day, week or the like, as whichever version answered them."""
+
+    start: datetime
+    end: datetime
+    predictions: int
+    mean_risk: float | None
+    # The largest population stability index among the inputs, and the inputs that have shifted.
+    drift: float | None
+    shifts: tuple[InputDrift, ...]
+    known: int
+    observed_to_expected: Estimate | None
+
+
+class ChampionChange(Document):
+    time: datetime
+    version: int
+
+
+class Feedback(Document):
+    """What clinicians did with the CDS Hooks cards."""
+
+    cards: int
+    accepted: int
+    overridden: int
+    reasons: dict[str, int]
+
+
 class Monitoring(Document):
     model: str
-    # The champion, whose training patients drift is measured from.
+    # The version that is judged, and the one that answers now.
     version: int
-    since: datetime | None
+    in_service: int
+    # The window, to which the keys from here to `feedback` belong.
+    since: datetime
+    until: datetime | None
     predictions: int
     patients: int
-    # The patients whose inputs were examined: all of them, or a random sample of a long trail.
+    # The patients whose inputs were examined: all of them, or a random sample of many.
     examined: int
-    # Records that other versions answered and the champion would refuse. They are not examined.
+    # Records that other versions answered and this one would refuse. They are not examined.
     refused: int
-    # Patients last scored by a version with other units, codes or outcome. Nor are these.
+    # Patients last scored by a version with other units or codes. Nor are these.
     unreadable: int
-    # The champion's mean risk for the examined, and the share at or above its threshold.
+    # This version's mean risk for the examined, and the share at or above its threshold.
     mean_risk: float | None
     flagged: float | None
     # The share of the examined with any input imputed.
     imputed: float | None
+    # Drift is from the training patients or, where there were none, from the first ones scored.
+    baseline: Literal["training", "first"] | None
+    baseline_patients: int
     inputs: tuple[InputDrift, ...]
+    feedback: Feedback
+    # Outcomes come late, so these cover all history unless the period was given a start.
     outcomes: Outcomes
+    versions: tuple[VersionRecord, ...]
+    step: str | None
+    trend: tuple[Step, ...]
+    champion_changes: tuple[ChampionChange, ...]
     challenger: Replay | None
     # Why the challenger could not be replayed, if it could not.
     challenger_changes: tuple[str, ...]
+    refusal: str | None
     findings: tuple[Conclusion, ...] = ()
 
     def summary(self) -> dict[str, Any]:
         """For `--json`: live metrics are plain numbers, as in `train` and `validate`."""
         document = self.model_dump(mode="json")
-        if performance := self.outcomes.performance:
-            document["outcomes"]["performance"] = performance.summary()
+        judged: list[Outcomes | VersionRecord] = [self.outcomes, *self.versions]
+        for part, dumped in zip(judged, [document["outcomes"], *document["versions"]], strict=True):
+            dumped["performance"] = part.performance and part.performance.summary()
         if self.challenger and (both := self.challenger.outcomes):
             document["challenger"]["outcomes"] |= {
                 "champion": both.champion.summary(),

@@ -2,29 +2,51 @@
 
 import asyncio
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 
-from service.audit import AuditWriter, Origin, set_outcome
+from service.access.callers import Caller
+from service.audit import AuditWriter, Origin
 from service.database import open_database
+from service.database.tables import outcomes as outcomes_table
 from service.database.tables import predictions
 from service.models import LoadedModel
 from service.prediction.predictor import Predictor
 
-CALLER = "key:test"
+CALLER = Caller("key", "test")
+DAY = 24 * 3600
 
 
-def predict(settings, stored, records, outcomes=(), version=1, purpose="care", days_ago=0):
+def predict(settings, stored, records, outcomes=(), version=1, days_ago=0, **origin):
     """Returns the replies. `outcomes` are posted for the first so many."""
-    with open_database(settings) as engine:
+    origin = Origin(CALLER, "request")._replace(**origin)
+    # In a thread, since a browser test's own thread already has an event loop.
+    with open_database(settings) as engine, ThreadPoolExecutor(1) as thread:
         writer = AuditWriter(engine)
-        origin = Origin(CALLER, "request", purpose=purpose)
         batch = Predictor(writer).predict_batch(LoadedModel(version, stored), records, origin)
-        replies = [json.loads(reply) for reply in asyncio.run(batch)]
+        replies = [json.loads(reply) for reply in thread.submit(asyncio.run, batch).result()]
         writer.close()
-        for reply, outcome in zip(replies, outcomes, strict=False):
-            set_outcome(engine, reply["id"], CALLER, bool(outcome))
         if days_ago:
-            earlier = predictions.c.created_at - days_ago * 24 * 3600
+            earlier = predictions.c.created_at - days_ago * DAY
             these = predictions.update().where(predictions.c.id >= replies[0]["id"])
             with engine.begin() as connection:
                 connection.execute(these.values(created_at=earlier))
+    post_outcomes(settings, replies, [(outcome, None) for outcome in outcomes])
     return replies
+
+
+def post_outcomes(settings, replies, outcomes):
+    """In one commit. Each is a status (0 none, 1 event, 2 competing) and its days ago, or None."""
+    rows = [
+        {
+            "prediction_id": reply["id"],
+            "outcome": bool(status == 1),
+            "competing": bool(status == 2),
+            "dated_at": None if days_ago is None else time.time() - float(days_ago) * DAY,
+            "created_at": time.time(),
+        }
+        for reply, (status, days_ago) in zip(replies, outcomes, strict=False)
+    ]
+    if rows:
+        with open_database(settings) as engine, engine.begin() as connection:
+            connection.execute(outcomes_table.insert(), rows)

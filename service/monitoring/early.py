@@ -1,0 +1,105 @@
+"""Judges a model before its horizon, from events and follow-up that were posted with dates."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from schemas.arrays import Floats
+from schemas.card import Card
+from scoring.statistics.curves import observed_share
+from scoring.statistics.outcome import CENSORED, TimeToEventOutcome
+from service.monitoring.history import History, Posted, first_of_each_patient, sample
+from service.monitoring.outcomes import performance, years_until
+from service.monitoring.result import EarlyCheck, EarlyPoint
+
+FEWEST_EVENT_FREE = 20
+SHORTEST_YEARS = 1 / 12
+MOST_PATIENTS = 50_000
+# Enough to give the mean risk of all patients.
+_RISKS_SAMPLED = 2_000
+_POINTS = 5
+
+
+def check_early(
+    card: Card,
+    history: History,
+    posted: Posted,
+    risks_of: Callable[[History], Floats],
+    now: float,
+) -> EarlyCheck | None:
+    """None without dated outcomes, or once most patients' follow-up has reached the horizon.
+
+    The followed patients would overstate the rate if events are posted more readily than their
+    absence. So the rate is also given among all patients, as a lower bound that cannot.
+    """
+    horizon = card.definition.outcome.horizon_years
+    # An event without a date had happened by the time that it was posted.
+    dated = posted[~np.isnan(posted["date"]) | (posted["status"] != CENSORED)]
+    if not (horizon and len(dated)):
+        return None
+    followed = sample(first_of_each_patient(dated), MOST_PATIENTS)
+    risks = risks_of(followed)
+    followed, risks = followed[~np.isnan(risks)], risks[~np.isnan(risks)]
+    outcome = TimeToEventOutcome(_years(followed, followed), followed["status"].copy(), horizon)
+    patients = first_of_each_patient(history)
+    everyone = _free_unless_posted(sample(patients, MOST_PATIENTS), dated, horizon, now)
+    has_curve = (outcome.status == CENSORED).sum() >= FEWEST_EVENT_FREE
+    years = _usual_follow_up(outcome if has_curve else everyone)
+    all_risks = risks_of(sample(patients, _RISKS_SAMPLED))
+    if not (
+        SHORTEST_YEARS <= years < horizon and everyone.at_risk([years])[0] >= FEWEST_EVENT_FREE
+    ):
+        return None
+    if np.isnan(all_risks).all():
+        return None
+
+    course = _training_course(card)
+
+    def point(outcome: TimeToEventOutcome, risks: Floats, years: float) -> EarlyPoint:
+        share = np.interp(years, *course) if course else years / horizon
+        expected = np.nanmean(1 - (1 - risks) ** share)
+        observed = observed_share(*replace(outcome, horizon=years).labels())
+        return EarlyPoint(years=years, expected=expected, observed=observed)
+
+    times = np.linspace(0, years, _POINTS + 1)[1:].tolist() if has_curve else []
+    ranking = performance(replace(outcome, horizon=years), risks) if has_curve else None
+    return EarlyCheck(
+        years=years,
+        course="training" if course else "constant",
+        patients=len(patients),
+        followed=len(followed),
+        at_least=point(everyone, all_risks, years),
+        curve=[point(outcome, risks, time) for time in times],
+        auroc=ranking.metrics["auroc"] if ranking else None,
+    )
+
+
+def _years(start: History, posted: Posted) -> Floats:
+    return years_until(start, np.where(np.isnan(posted["date"]), posted["posted"], posted["date"]))
+
+
+def _free_unless_posted(
+    patients: History, dated: Posted, horizon: float, now: float
+) -> TimeToEventOutcome:
+    """From each patient's first prediction to their first posted event, or else until now."""
+    years, status = years_until(patients, np.array(now)), np.full(len(patients), CENSORED)
+    events = first_of_each_patient(dated[dated["status"] != CENSORED])
+    _, rows, own = np.intersect1d(patients["patient"], events["patient"], return_indices=True)
+    years[rows], status[rows] = _years(patients[rows], events[own]), events["status"][own]
+    return TimeToEventOutcome(years, status, horizon)
+
+
+def _usual_follow_up(outcome: TimeToEventOutcome) -> float:
+    """The years that half of the event-free patients have reached."""
+    free = outcome.years[outcome.status == CENSORED]
+    return float(np.quantile(free, 0.5, method="lower")) if len(free) else 0.0
+
+
+def _training_course(card: Card) -> tuple[Floats, Floats] | None:
+    """Years, and the share of the training cohort's hazard by the horizon that had come by each."""
+    follow_up = card.evidence.follow_up if card.evidence else None
+    if not follow_up or len(follow_up.overall.incidence) < len(follow_up.years):
+        return None
+    hazard = -np.log1p(-np.array(follow_up.overall.incidence))
+    return (np.array(follow_up.years), hazard / hazard[-1]) if 0 < hazard[-1] < np.inf else None

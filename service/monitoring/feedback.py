@@ -1,0 +1,33 @@
+"""Counts what clinicians did with a model's CDS Hooks cards."""
+
+from collections import Counter
+
+from sqlalchemy import Connection, func, literal_column, select
+
+from service.database.tables import card_feedback, predictions
+from service.monitoring.result import Feedback
+
+
+def count_feedback(connection: Connection, model: str, start: float, end: float) -> Feedback:
+    """For the cards that were shown between two times. Each counts by its latest report."""
+    shown = (
+        # A partial index is used only when its condition is spelled out.
+        predictions.c.channel == literal_column("'cds'"),
+        predictions.c.model == model,
+        predictions.c.created_at >= start,
+        predictions.c.created_at < end,
+    )
+    reports = (
+        select(card_feedback.c.prediction_id, card_feedback.c.outcome, card_feedback.c.reason)
+        .join_from(card_feedback, predictions)
+        .where(*shown)
+        .order_by(card_feedback.c.occurred_at, card_feedback.c.created_at)
+    )
+    latest = {card: (outcome, reason) for card, outcome, reason in connection.execute(reports)}
+    reasons = Counter(why or "none" for outcome, why in latest.values() if outcome == "overridden")
+    return Feedback(
+        cards=connection.scalar(select(func.count()).select_from(predictions).where(*shown)),
+        accepted=len(latest) - reasons.total(),
+        overridden=reasons.total(),
+        reasons=dict(reasons.most_common()),
+    )

@@ -1,0 +1,95 @@
+"""Monitoring as Prometheus gauges, kept fresh whether or not anyone looks."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+from sqlalchemy import Engine
+
+from service.monitoring.assessment import monitor
+from service.monitoring.findings import BADLY_OFF
+from service.monitoring.lineup import Lineup
+from service.monitoring.outcomes import is_far_from_one
+from service.monitoring.period import Period
+from service.monitoring.result import Monitoring
+
+if TYPE_CHECKING:
+    from service.core import Service
+
+# A worker rests this many times as long as it computed, and at least this many registry polls.
+REST_FACTOR, REST_POLLS = 50, 10
+
+_GAUGES = {
+    "input_drift_index": "An input's population stability index.",
+    "drifted_inputs": "Inputs that have drifted in the recent window.",
+    "live_auroc": "AUROC against the posted outcomes.",
+    "observed_to_expected": "Observed events over those expected: above 1 is understated risk.",
+    "miscalibrated": "1 while the mean risk is clearly and badly off.",
+    "monitored_timestamp_seconds": "When these gauges were worked out.",
+}
+
+
+class Gauges(Collector):
+    """Each worker works them out from the shared audit log, so all give the same figures."""
+
+    def __init__(self, service: "Service") -> None:
+        self._service = service
+        self._results: dict[str, tuple[Monitoring, float]] = {}
+        self._rest(0)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        """Only versions in service are reported, so a promotion ends its predecessor's alerts."""
+        families = {
+            name: GaugeMetricFamily(f"corisk_{name}", text) for name, text in _GAUGES.items()
+        }
+        for model in self._service.models.champions.values():
+            result, when = self._results.get(model.name, (None, 0.0))
+            if result and result.version == model.version:
+                for name, labels, value in _samples(result, when):
+                    labels |= {"model": model.name, "version": str(model.version)}
+                    families[name].add_sample(f"corisk_{name}", labels, value)
+        yield from families.values()
+
+    async def refresh(self) -> None:
+        """Works them out again, unless it is still resting. One model's failure spares the rest."""
+        if time.monotonic() < self._rests_until:
+            return
+        worked, failure = 0.0, None
+        for name in self._service.models.champions:
+            try:
+                lineup = replace(await Lineup.served(self._service.models, name), challenger=None)
+                result, seconds = await self._service.report(_timed, lineup)
+            except Exception as error:  # noqa: BLE001 - it is raised below
+                failure = error
+            else:
+                self._results[name], worked = (result, time.time()), worked + seconds
+        self._rest(worked)
+        if failure:
+            raise failure
+
+    def _rest(self, worked: float) -> None:
+        least = REST_POLLS * self._service.settings.poll_seconds
+        self._rests_until = time.monotonic() + max(least, REST_FACTOR * worked)
+
+
+def _timed(database: Engine, lineup: Lineup) -> tuple[Monitoring, float]:
+    started = time.thread_time()
+    return monitor(database, lineup, Period()), time.thread_time() - started
+
+
+def _samples(result: Monitoring, when: float) -> Iterator[tuple[str, dict[str, str], float]]:
+    for drift in result.inputs:
+        if drift.index is not None:
+            yield "input_drift_index", {"input": drift.name}, drift.index
+    yield "drifted_inputs", {}, sum(drift.verdict == "drifted" for drift in result.inputs)
+    outcomes = result.outcomes
+    is_off = any(finding.kind in BADLY_OFF for finding in result.findings)
+    if outcomes.performance and (ratio := outcomes.observed_to_expected):
+        is_off |= is_far_from_one(ratio)
+        yield "live_auroc", {}, outcomes.performance.metrics["auroc"].value
+        yield "observed_to_expected", {}, ratio.value
+    yield "miscalibrated", {}, is_off
+    yield "monitored_timestamp_seconds", {}, when

@@ -1,0 +1,172 @@
+"""A monitoring result as tables of text, which the command and the page both show."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from schemas.card import Card
+from schemas.evidence import METRIC_LABELS, Estimate, Performance
+from service.monitoring.result import EarlyCheck, Feedback, InputDrift, Monitoring, Replay
+from service.wording import OVERRIDE_REASONS
+
+ABSENT = "\N{EN DASH}"
+_DATE_FORMATS = {"minute": "%d %b %H:%M", "hour": "%d %b %H:%M", "month": "%b %Y", "year": "%Y"}
+_OTHER_REASONS = {"other": "Another reason", "none": "No reason given"}
+
+
+class Table(NamedTuple):
+    """`concerns` holds the positions of the rows that call for a look."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    concerns: Sequence[int] = ()
+
+
+def tables_of(result: Monitoring, card: Card) -> list[Table]:
+    """The tables that have anything to show. `card` is the monitored version's."""
+    tables = [_inputs(result), _outcomes(result, card), _versions(result)]
+    if result.outcomes.early:
+        tables.insert(2, _early(result.outcomes.early))
+    if result.challenger:
+        tables += _challenger(result.challenger, result.version)
+    return [table for table in (*tables, _feedback(result.feedback), _trend(result)) if table.rows]
+
+
+def step_label(start: datetime, step: str | None) -> str:
+    """The start of a step, as precisely as its length calls for."""
+    return start.strftime(_DATE_FORMATS.get(step or "", "%d %b %Y"))
+
+
+def shifts_in_words(shifts: Sequence[InputDrift]) -> str:
+    """Each input that has shifted, with its direction."""
+    return "; ".join(f"{drift.label}: {drift.direction}" for drift in shifts)
+
+
+def _inputs(result: Monitoring) -> Table:
+    rows = [
+        [
+            drift.label,
+            ", ".join(filter(None, (drift.verdict, drift.direction)))
+            + " (latest patients)" * drift.is_of_latest,
+            _number(drift.index),
+            *map(_share, (drift.imputed, drift.imputed_in_training, drift.beyond_range)),
+        ]
+        for drift in result.inputs
+    ]
+    return Table(
+        f"Inputs of {result.examined:,} patients",
+        ["Input", "Drift", "Stability index", "Imputed", "Imputed in training", "Beyond range"],
+        rows,
+        [row for row, drift in enumerate(result.inputs) if drift.has_shifted],
+    )
+
+
+def _outcomes(result: Monitoring, card: Card) -> Table:
+    live, replayed = result.outcomes.performance, result.outcomes.replayed
+    on_card = card.evidence.metrics if card.evidence else {}
+    how = f"replayed for {replayed:,} of them" if replayed else "on its own answers"
+    return Table(
+        f"Version {result.version} against {live.rows if live else 0:,} patients' outcomes, {how}",
+        ["Figure", "Live (95% interval)", "On its card"],
+        [
+            [METRIC_LABELS[name], str(figure), str(on_card.get(name, ABSENT))]
+            for name, figure in (live.metrics if live else {}).items()
+        ],
+    )
+
+
+def _early(check: EarlyCheck) -> Table:
+    points = [(f"The {check.followed:,} with follow-up", point) for point in check.curve[-1:]]
+    points.append((f"All {check.patients:,}, event-free unless posted", check.at_least))
+    ranking = f", AUROC {check.auroc}" if check.auroc else ""
+    return Table(
+        f"Early check at {check.years:.1f} years{ranking}",
+        ["Patients", "Expected", "Observed (95% interval)"],
+        [[who, _share(point.expected), _interval(point.observed)] for who, point in points],
+    )
+
+
+def _versions(result: Monitoring) -> Table:
+    def figures(live: Performance | None) -> list[str]:
+        if live is None:
+            return [ABSENT] * 2
+        rates = f"{_share(live.mean_risk)} and {_share(live.observed_rate)}"
+        return [str(live.metrics["auroc"]), rates]
+
+    return Table(
+        "Each version on its own answers",
+        ["Version", "Answered", "Predictions", "Outcomes", "AUROC", "Predicted and observed"],
+        [
+            [
+                f"{own.version}{' (in service)' * (own.version == result.in_service)}",
+                f"{own.first:%d %b %Y} to {own.last:%d %b %Y}",
+                f"{own.predictions:,}",
+                f"{own.known:,}",
+                *figures(own.performance),
+            ]
+            for own in result.versions
+        ],
+    )
+
+
+def _challenger(replay: Replay, own: int) -> Iterator[Table]:
+    risks = replay.champion_mean_risk, replay.challenger_mean_risk
+    rows = [["Mean risk in the window", *map(_share, risks), ""]] if None not in risks else []
+    if both := replay.outcomes:
+        old, new = both.champion.metrics, both.challenger.metrics
+        rows += [
+            [METRIC_LABELS[name], _number(old[name].value), _number(new[name].value), str(change)]
+            for name, change in both.differences.items()
+        ]
+    judged = f", {both.champion.rows:,} patients with outcomes" if both else ""
+    yield Table(
+        f"The challenger, replayed on the same records{judged}",
+        ["Figure", f"Version {own}", f"Version {replay.version}", "Difference (95% interval)"],
+        rows,
+    )
+    reasons = [[why, f"{records:,}"] for why, records in replay.reasons.items()]
+    yield Table("Records that the challenger would refuse", ["Reason", "Records"], reasons)
+
+
+def _feedback(feedback: Feedback) -> Table:
+    labels = OVERRIDE_REASONS | _OTHER_REASONS
+    counts = {
+        "Accepted": feedback.accepted,
+        **{f"Overridden: {labels.get(why, why)}": cards for why, cards in feedback.reasons.items()},
+        "No feedback": feedback.cards - feedback.accepted - feedback.overridden,
+    }
+    rows = [[what, f"{cards:,}"] for what, cards in counts.items() if cards]
+    return Table(f"Feedback on {feedback.cards:,} CDS Hooks cards", ["Feedback", "Cards"], rows)
+
+
+def _trend(result: Monitoring) -> Table:
+    rows, concerns = [], []
+    for step in result.trend:
+        changes = [c for c in result.champion_changes if step.start <= c.time < step.end]
+        if step.predictions or changes:
+            concerns += [len(rows)] * bool(step.shifts)
+            rows.append(
+                [
+                    step_label(step.start, result.step),
+                    shifts_in_words(step.shifts) or ("none" if step.drift is not None else ABSENT),
+                    f"{step.predictions:,}",
+                    _share(step.mean_risk),
+                    str(step.observed_to_expected or ABSENT),
+                    ", ".join(f"version {change.version}" for change in changes),
+                ]
+            )
+    header = ["From (UTC)", "Shifts", "Predictions", "Mean risk", "Observed over expected"]
+    return Table(f"By {result.step}, as answered", [*header, "New champion"], rows, concerns)
+
+
+def _share(share: float | None) -> str:
+    return ABSENT if share is None else f"{share:.1%}"
+
+
+def _number(number: float | None) -> str:
+    return ABSENT if number is None else f"{number:z.3f}"
+
+
+def _interval(share: Estimate) -> str:
+    return f"{share.value:.1%} ({share.low:.1%} to {share.high:.1%})"

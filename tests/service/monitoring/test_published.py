@@ -1,0 +1,140 @@
+"""A published ten-year equation: no training patients, and outcomes long before its horizon."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from pipelines.equations import load_equation
+from scoring.storage.settings import Settings
+from service.database import open_database
+from service.database.tables import card_feedback
+from service.models import LoadedModel
+from service.monitoring import Lineup, Period, monitor
+from service.monitoring import history as log
+from tests.support.audit import post_outcomes, predict
+
+YEAR = 365.25
+score2 = cache(lambda: load_equation("score2"))
+
+
+@pytest.fixture
+def settings(tmp_path):
+    return Settings(home=tmp_path)
+
+
+def patients(count, ages=(50, 69), **values):
+    rng = np.random.default_rng(count)
+    common = score2().card.example | {"region": "very-high"} | values
+    return [
+        common | {"age": age, "systolic_bp": pressure, "subject": f"{ages} {number}"}
+        for number, (age, pressure) in enumerate(
+            zip(
+                rng.integers(*ages, count).tolist(),
+                rng.normal(145, 15, count).tolist(),
+                strict=True,
+            )
+        )
+    ]
+
+
+def monitored(settings):
+    with open_database(settings) as database:
+        result = monitor(database, Lineup(LoadedModel(1, score2()), 1, {}.__getitem__), Period())
+    return result, {finding.kind: finding for finding in result.findings}
+
+
+def follow(settings, hazard_ratio, years=2, count=3000, posted=lambda status: True):
+    """Events come at `hazard_ratio` times the predicted rate. Some die first, and some are lost.
+
+    Returns the mean predicted risk by `years`, and the true one.
+    """
+    replies = predict(settings, score2(), patients(count), days_ago=years * YEAR)
+    rng = np.random.default_rng(0)
+    rate = -np.log1p(-np.array([reply["probability"] for reply in replies])) / 10
+    times = np.array(
+        [
+            np.minimum(rng.exponential(15, count), years),
+            rng.exponential(1 / (hazard_ratio * rate)),
+            rng.exponential(200, count),
+        ]
+    )
+    outcomes = zip(times.argmin(axis=0), (years - times.min(axis=0)) * YEAR, strict=True)
+    kept = [(reply, own) for reply, own in zip(replies, outcomes, strict=True) if posted(own[0])]
+    post_outcomes(settings, *zip(*kept, strict=True))
+    return [np.mean(1 - np.exp(-ratio * rate * years)) for ratio in (1, hazard_ratio)]
+
+
+@pytest.mark.parametrize(
+    ("hazard_ratio", "kind"),
+    [(1, "early_agrees"), (2.5, "early_understated"), (0.4, "early_overstated")],
+)
+def test_two_years_show_whether_it_is_badly_off(settings, hazard_ratio, kind):
+    expected, truth = follow(settings, hazard_ratio)
+    result, findings = monitored(settings)
+    assert "hazard is constant" in findings[kind].text
+    assert result.outcomes.performance is None
+    last = result.outcomes.early.curve[-1]
+    assert (last.years, last.expected) == pytest.approx((2, expected), rel=0.001)
+    assert last.observed.low < truth < last.observed.high
+
+
+@pytest.mark.parametrize(
+    ("hazard_ratio", "kind"), [(1, "early_events_only"), (2.5, "early_understated")]
+)
+def test_events_posted_alone_raise_no_false_alarm(settings, hazard_ratio, kind):
+    follow(settings, hazard_ratio, posted=lambda status: status == 1)
+    assert [each for each in monitored(settings)[1] if each.startswith("early")] == [kind]
+
+
+def test_events_posted_more_readily_than_their_absence_are_not_called_understated(settings):
+    rng = np.random.default_rng(1)
+    follow(settings, 1, posted=lambda status: status == 1 or rng.random() < 0.2)
+    assert [each for each in monitored(settings)[1] if each.startswith("early")] == [
+        "early_unclear"
+    ]
+
+
+def test_at_the_horizon_the_lost_are_weighted_and_not_dropped(settings):
+    follow(settings, 1, years=11)
+    outcomes = monitored(settings)[0].outcomes
+    live = outcomes.performance
+    assert not outcomes.observed_to_expected.excludes(1)
+    assert live.events / outcomes.known > 1.15 * live.observed_rate
+
+
+def test_drift_is_from_the_first_patients_and_says_so(settings):
+    predict(settings, score2(), patients(200, (40, 55), current_smoker=False), days_ago=60)
+    predict(settings, score2(), patients(200, (55, 69), current_smoker=True))
+    result, findings = monitored(settings)
+    shifts = {drift.name: drift.direction for drift in result.inputs if drift.has_shifted}
+    assert shifts == {"age": "higher", "current_smoker": "more often yes"}
+    assert "first 200 patients" in findings["no_training"].text
+
+
+def test_a_card_counts_once_by_its_latest_feedback(settings):
+    first, second, _ = predict(settings, score2(), patients(3), channel="cds")
+    predict(settings, score2(), patients(2))
+    reports = [(first, 2, "accepted", None), (first, 1, "overridden", "wrong-data")]
+    with open_database(settings) as database, database.begin() as connection:
+        for reply, time, outcome, reason in (*reports, (second, 1, "overridden", "later")):
+            row = {"occurred_at": time, "outcome": outcome, "reason": reason, "created_at": 3}
+            connection.execute(
+                card_feedback.insert().values(prediction_id=reply["id"], caller="key:a", **row)
+            )
+    expected = {"cards": 3, "accepted": 1, "overridden": 1, "reasons": {"later": 1}}
+    assert monitored(settings)[0].feedback.model_dump() == expected
+
+
+def test_reading_in_parts_loses_and_repeats_no_row(settings, monkeypatch):
+    monkeypatch.setattr(log, "_ROWS_AT_ONCE", 7)
+    replies = [
+        reply
+        for count, version in ((5, 2), (20, 1), (3, 2), (8, 1), (6, 1))
+        for reply in predict(settings, score2(), patients(count), version=version)
+    ]
+    with open_database(settings) as database, database.connect() as connection:
+        history = log.read_history(connection, "score2", Period())
+    assert history["id"].astype(str).tolist() == [reply["id"] for reply in replies]
+    assert history["risk"] == pytest.approx([reply["probability"] for reply in replies], abs=1e-8)
+    assert log.count_patients(history) == 20
