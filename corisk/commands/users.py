@@ -16,12 +16,19 @@ UserName = Annotated[str, typer.Argument(help="The name that they sign in with."
 def invite(
     name: UserName,
     url: Annotated[
-        str, typer.Option(envvar="CORISK_PUBLIC_URL", help="Where browsers reach the service.")
-    ] = f"http://{LOOPBACK}:{SERVICE_PORT}",
+        str | None,
+        typer.Option(
+            envvar="CORISK_PUBLIC_URL",
+            help="Where browsers reach the service. Default: where it last listened.",
+        ),
+    ] = None,
 ) -> None:
     """Print a link that works once, for three days. It also resets a forgotten password."""
+    from scoring.storage.settings import Settings
     from service.access import accounts
+    from service.address import last_address
 
+    url = url or last_address(Settings()) or f"http://{LOOPBACK}:{SERVICE_PORT}"
     with service_database() as database:
         print(f"{url.rstrip('/')}/invitation/{accounts.invite(database, name)}")
 

@@ -1,5 +1,6 @@
 """The web page's users: invitations, passwords and sessions. Tokens are stored as hashes."""
 
+import json
 import secrets
 import time
 import unicodedata
@@ -11,6 +12,7 @@ from argon2.exceptions import VerificationError
 from sqlalchemy import Connection, Engine, exc, select
 
 from schemas.errors import NotFoundError, UserError
+from schemas.usage import command
 from service.access.digests import digest_of
 from service.audit import events
 from service.database.tables import invitations, sessions, users
@@ -26,22 +28,26 @@ _hasher = PasswordHasher()
 
 
 class Invitation(NamedTuple):
+    """An open invitation."""
+
     # Absent in the first invitation, whose holder chooses a name.
     name: str | None
 
 
 def invite(engine: Engine, name: str) -> str:
-    """It replaces any earlier invitation. For an existing user, it sets a new password."""
+    """Returns a token that replaces any earlier one. For an existing user, it sets a password."""
     with engine.begin() as connection:
-        return _invite(connection, _checked_name(name))
+        return _invite(connection, _stored_name(connection, _checked_name(name)))
 
 
 def invite_first_user(engine: Engine) -> str | None:
+    """An invitation's token, or None once anyone has signed up."""
     with engine.begin() as connection:
         return None if connection.execute(users.select()).first() else _invite(connection, None)
 
 
 def find_invitation(engine: Engine, token: str) -> Invitation | None:
+    """None if the token is unknown, used or expired."""
     with engine.connect() as connection:
         found = connection.execute(select(invitations.c.user_name).where(*_is_open(token))).first()
     return Invitation(*found) if found else None
@@ -59,14 +65,14 @@ def accept_invitation(engine: Engine, token: str, name: str, password: str) -> s
         with engine.begin() as connection:
             if not (spent := connection.execute(spend).first()):
                 raise NotFoundError("This invitation has been used or has expired.")
-            name = spent.user_name or _checked_name(name)
+            name = spent.user_name or _stored_name(connection, _checked_name(name))
             renewal = users.update().where(users.c.name == name).values(account)
             if not (spent.user_name and connection.execute(renewal).rowcount):
                 connection.execute(
                     users.insert().values(name=name, created_at=time.time(), **account)
                 )
             connection.execute(sessions.delete().where(sessions.c.user_name == name))
-            events.record(connection, "user.joined", name, actor=f"user:{name}")
+            events.record(connection, "user.joined", name, actor=f"user:{name}", count=1)
             return _open_session(connection, name)
     except exc.IntegrityError:
         raise UserError("That name is taken: choose another.") from None
@@ -74,9 +80,7 @@ def accept_invitation(engine: Engine, token: str, name: str, password: str) -> s
 
 def sign_in(engine: Engine, name: str, password: str) -> str | None:
     """Returns a session's token. An unknown name takes as long to refuse as a wrong password."""
-    known = select(users.c.password_hash).where(users.c.name == name, users.c.disabled_at.is_(None))
-    with engine.connect() as connection:
-        stored = connection.scalar(known) if name.isprintable() else None
+    name, stored = _account(engine, name)
     try:
         _hasher.verify(stored or _nobodys_hash(), _normalised(password))
     except VerificationError:
@@ -85,7 +89,14 @@ def sign_in(engine: Engine, name: str, password: str) -> str | None:
         return _open_session(connection, name)
 
 
+def guessed_at(engine: Engine, name: str) -> str:
+    """Stands for the password that a sign-in would be tried against, and so changes at a reset."""
+    name, stored = _account(engine, name)
+    return digest_of(stored or name.casefold())
+
+
 def user_of(engine: Engine, token: str) -> str | None:
+    """The user of a session that is still open, which this keeps from going idle."""
     now, is_this = time.time(), sessions.c.token_sha256 == digest_of(token)
     query = (
         select(sessions)
@@ -101,25 +112,27 @@ def user_of(engine: Engine, token: str) -> str | None:
 
 
 def sign_out(engine: Engine, token: str) -> None:
+    """Ends the session, if there is one."""
     with engine.begin() as connection:
         connection.execute(sessions.delete().where(sessions.c.token_sha256 == digest_of(token)))
 
 
 def disable(engine: Engine, name: str) -> None:
     """It also ends the user's sessions and withdraws their invitation."""
-    name = tidy_name(name)
     with engine.begin() as connection:
+        name = _stored_name(connection, name)
         changes = (
             users.update().where(users.c.name == name).values(disabled_at=time.time()),
             invitations.delete().where(invitations.c.user_name == name),
             sessions.delete().where(sessions.c.user_name == name),
         )
         if not sum(connection.execute(change).rowcount for change in changes):
-            raise NotFoundError(f"There is no user {name!r}: see `corisk users list`.")
-        events.record(connection, "user.disabled", name)
+            raise NotFoundError(f"There is no user {name!r}: see {command('users list')}.")
+        events.record(connection, "user.disabled", name, count=1)
 
 
 def listing(engine: Engine) -> list[dict[str, Any]]:
+    """Each user's name and state: invited, active or disabled."""
     invited = select(invitations.c.user_name).where(invitations.c.expires_at > time.time())
     with engine.connect() as connection:
         states = dict.fromkeys(filter(None, connection.scalars(invited)), "invited")
@@ -128,12 +141,47 @@ def listing(engine: Engine) -> list[dict[str, Any]]:
     return [{"name": name, "state": state} for name, state in sorted(states.items())]
 
 
-def tidy_name(name: str) -> str:
+def units_of(engine: Engine, name: str) -> dict[str, str]:
+    """The unit that the user has chosen for each quantity."""
+    with engine.connect() as connection:
+        stored = connection.scalar(select(users.c.units).where(users.c.name == name))
+    return dict(json.loads(stored or "{}"))
+
+
+def set_units(engine: Engine, name: str, units: dict[str, str]) -> None:
+    """Replaces the user's choices of units."""
+    with engine.begin() as connection:
+        connection.execute(
+            users.update().where(users.c.name == name).values(units=json.dumps(units))
+        )
+
+
+def _account(engine: Engine, name: str) -> tuple[str, str | None]:
+    """The name as it is stored, and the password's hash if that user may sign in."""
+    active = select(users.c.password_hash).where(users.c.disabled_at.is_(None))
+    with engine.connect() as connection:
+        name = _stored_name(connection, name)
+        found = (
+            connection.scalar(active.where(users.c.name == name)) if name.isprintable() else None
+        )
+    return name, found
+
+
+def _stored_name(connection: Connection, name: str) -> str:
+    """Case does not count, except between accounts that already differ in nothing else."""
+    name = _tidy(name)
+    known = connection.scalars(select(users.c.name).order_by(users.c.created_at)).all()
+    invited = filter(None, connection.scalars(select(invitations.c.user_name)))
+    alike = [other for other in (*known, *invited) if other.casefold() == name.casefold()]
+    return alike[0] if alike and name not in alike else name
+
+
+def _tidy(name: str) -> str:
     return " ".join(_normalised(name).split())
 
 
 def _checked_name(name: str) -> str:
-    name = tidy_name(name)
+    name = _tidy(name)
     if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
         raise UserError(f"Choose a name of 1 to {LONGEST_NAME} visible characters.")
     return name
@@ -152,7 +200,7 @@ def _invite(connection: Connection, name: str | None) -> str:
             token_sha256=digest_of(token), user_name=name, expires_at=expires_at
         )
     )
-    events.record(connection, "user.invited", name or "the first user")
+    events.record(connection, "user.invited", name or "the first user", count=1)
     return token
 
 

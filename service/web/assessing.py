@@ -1,110 +1,141 @@
-"""From a patient's form to the result, and to what-if comparisons with it."""
+"""From a patient's form to a stored prediction."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field
 
 from msgspec.json import decode
 from starlette.requests import Request
 from starlette.responses import Response
 
-from schemas.errors import NotFoundError, RefusedError
+from schemas.errors import NotFoundError, RefusedError, UnavailableError
 from schemas.fields import Value
 from schemas.replies import Prediction
 from service import audit
+from service.access import accounts
 from service.audit import AuditRecord, Origin, Purpose
-from service.http.requests import request_id, service_of
+from service.http.requests import origin_of, service_of
 from service.models import LoadedModel
-from service.web.browsing import model_in_path
+from service.web.advice import Advice, advise
+from service.web.carrying import carry
 from service.web.form import PatientForm
-from service.web.pages import posted_texts, redirect, render, signed_in
+from service.web.pages import (
+    Interruption,
+    kept_texts,
+    own_address,
+    posted_texts,
+    redirect,
+    render,
+    served_model,
+    signed_in,
+    units_for,
+)
 from service.web.units import Units
-from service.wording import list_changes, list_reasons, list_warnings
-
-MOST_RECENT = 50
 
 
-async def assess(request: Request) -> Response:
-    return await _assess(request, "care")
+@dataclass
+class Attempt:
+    """A form, and what came of sending it."""
+
+    form: PatientForm
+    interruption: Interruption | None = None
+    advice: Advice = field(default_factory=Advice)
+    prediction_id: str | None = None
+
+    @property
+    def status(self) -> int:
+        return self.interruption.status if self.interruption else 422 if self.advice else 200
 
 
-async def assess_example(request: Request) -> Response:
-    return await _assess(request, "example")
+async def assess(request: Request, interruption: Interruption | None) -> Response:
+    """A real patient's form. `?from=` names one of the user's results, whose values fill it."""
+    return await _form_page(request, interruption, "care")
 
 
-async def result(request: Request) -> Response:
-    """A result is read from the audit log, so its address holds nothing about the patient."""
-    await signed_in(request)
-    found, units = await _own_result(request, request.path_params["id"]), Units(request.session)
-    model = await service_of(request).models.get(found.model, found.version)
-    if model.sha256 != found.sha256:
-        raise NotFoundError("The version that gave this result is no longer in the registry.")
-    form = PatientForm.blank(model.scorer.schema, units).filled(_values(model, found))
-    if request.method == "POST":
-        form = replace(form.submitted(await posted_texts(request)), subject=found.subject or "")
-        try:
-            new = await _predict(request, model, form, "what-if")
-            return redirect(f"/results/{new}?from={found.id}")
-        except RefusedError as refusal:
-            form = form.refused(refusal.problems)
-
-    definition, earlier, changes = model.card.definition, None, []
-    if "from" in request.query_params:
-        first = await _own_result(request, request.query_params["from"])
-        if first.sha256 == found.sha256:
-            earlier = first
-            changes = list_changes(
-                _values(model, first), _values(model, found), definition, units.describe
-            )
-    return render(
-        request,
-        "result.html",
-        422 if form.has_errors else 200,
-        model=model,
-        audited=found,
-        earlier=earlier,
-        changes=changes,
-        form=form,
-        reasons=list_reasons(found.result, definition, units.describe),
-        warnings=list_warnings(found.result, definition),
-    )
+async def example(request: Request, interruption: Interruption | None) -> Response:
+    """The form for a made-up patient, whom monitoring leaves out."""
+    return await _form_page(request, interruption, "example")
 
 
-async def recent(request: Request) -> Response:
-    found = await service_of(request).query(audit.recent, await signed_in(request), MOST_RECENT)
-    return render(request, "recent.html", results=found, most=MOST_RECENT)
+async def submit(
+    request: Request, model: LoadedModel, form: PatientForm, units: Units, origin: Origin
+) -> Attempt:
+    """Asks for the prediction, and remembers the units in which the values were typed."""
+    service, before = service_of(request), dict(units.chosen)
+    for entry in form.entries:
+        if entry.text:
+            units.choose(entry.field, entry.unit)
+    try:
+        if units.chosen != before:
+            await service.query(accounts.set_units, origin.caller.name, units.chosen)
+        reply = await service.predict(model, form.record, origin)
+    except RefusedError as refusal:
+        return Attempt(form, advice=advise(form, model.card.definition, refusal.problems))
+    except UnavailableError as error:
+        return Attempt(form, Interruption(503, f"{error} Your values are kept."))
+    return Attempt(form, prediction_id=decode(reply, type=Prediction).id)
 
 
-async def _assess(request: Request, purpose: Purpose) -> Response:
-    model = await model_in_path(request)
-    form = PatientForm.blank(model.scorer.schema, Units(request.session))
-    if request.method == "POST":
-        form = form.submitted(await posted_texts(request))
-        try:
-            return redirect(f"/results/{await _predict(request, model, form, purpose)}")
-        except RefusedError as refusal:
-            form = form.refused(refusal.problems)
+async def own_result(request: Request, prediction_id: str) -> AuditRecord | None:
+    """One of the user's own results."""
+    return await service_of(request).query(audit.find, prediction_id, await signed_in(request))
+
+
+def entered_values(model: LoadedModel, found: AuditRecord) -> dict[str, Value]:
+    """The values of a result as they were given, without those that were derived from them."""
+    schema = model.scorer.schema
+    derived = {each.field for each in schema.check(found.record).findings if each.kind == "derived"}
+    return {name: x for name, x in schema.values_of(found.record).items() if name not in derived}
+
+
+async def _form_page(
+    request: Request, interruption: Interruption | None, purpose: Purpose
+) -> Response:
+    model = await served_model(request)
+    units = await units_for(request, model.card.definition)
+    posted = await posted_texts(request)
+    form, source = PatientForm.blank(model.scorer.schema, units), None
+    if carried := await _carried(request, posted):
+        source, values, subject = carried
+        form = form.filled(carry(values, source.card.definition, model.card.definition), subject)
     elif purpose == "example":
         form = form.filled(model.card.example)
-    status = 422 if form.has_errors else 200
+
+    attempt = Attempt(form)
+    if request.method == "POST" and "source" not in posted:
+        attempt = Attempt(form.submitted(posted), interruption)
+        if not interruption:
+            origin = origin_of(request, "web", purpose)
+            attempt = await submit(request, model, attempt.form, units, origin)
+    if attempt.prediction_id:
+        return redirect(f"/results/{attempt.prediction_id}")
+    served = service_of(request).models.champions
     return render(
-        request, "assess.html", status, model=model, form=form, is_example=purpose == "example"
+        request,
+        "assess.html",
+        attempt.status,
+        model=model,
+        attempt=attempt,
+        action=own_address(request),
+        is_example=purpose == "example",
+        source=source,
+        alternatives=[served[n] for n in dict.fromkeys(attempt.advice.alternatives) if n in served],
+        kept=await kept_texts(request),
     )
 
 
-async def _predict(
-    request: Request, model: LoadedModel, form: PatientForm, purpose: Purpose
-) -> str:
-    origin = Origin(request.scope["corisk.caller"], request_id(request), "web", purpose)
-    answer = await service_of(request).predict(model, form.record, origin)
-    Units(request.session).remember((entry.field, entry.unit) for entry in form.entries)
-    return decode(answer, type=Prediction).id
-
-
-async def _own_result(request: Request, prediction_id: str) -> AuditRecord:
-    caller = request.scope["corisk.caller"]
-    if found := await service_of(request).query(audit.find, prediction_id, caller):
-        return found
-    raise NotFoundError("You have no result at this address.")
-
-
-def _values(model: LoadedModel, found: AuditRecord) -> dict[str, Value]:
-    return model.scorer.schema.values_of(found.record)
+async def _carried(
+    request: Request, posted: dict[str, str]
+) -> tuple[LoadedModel, dict[str, Value], str | None] | None:
+    """The model, values and reference that come from a result or from another model's form."""
+    if "source" in posted:
+        source = await served_model(request, posted["source"])
+        blank = PatientForm.blank(source.scorer.schema, Units(source.card.definition, {}))
+        form = blank.submitted(posted)
+        return source, {e.name: e.value for e in form.entries if not e.is_blank}, form.subject
+    if "from" not in request.query_params:
+        return None
+    found = await own_result(request, request.query_params["from"])
+    if found is None or found.purpose == "what-if":
+        raise NotFoundError("You have no patient's result to take values from at this address.")
+    models = service_of(request).models
+    source = await models.that_answered(found.model, found.version, found.sha256)
+    return source, entered_values(source, found), found.subject

@@ -1,55 +1,57 @@
-"""The pages about models: the list, and each one's report and monitoring."""
+"""The pages about models: the list, and each one's report."""
 
-from contextlib import suppress
+import re
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from schemas.errors import NotFoundError, UserError
+from schemas.errors import NotFoundError
 from service.http.requests import service_of
 from service.models import LoadedModel
-from service.monitoring import monitor
-from service.web.pages import HEADERS, render, signed_in
+from service.web.pages import HEADERS, PROVENANCES, TEMPLATES, render, served_model, signed_in
 
 # A report comes from the registry, so it may run nothing and reach nothing.
-_REPORT_POLICY = (
-    "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
-)
-
-
-async def model_in_path(request: Request) -> LoadedModel:
-    await signed_in(request)
-    try:
-        return await service_of(request).models.get(request.path_params["name"])
-    except NotFoundError:
-        raise NotFoundError("No model of that name is served.") from None
+_REPORT_HEADERS = HEADERS | {
+    "Content-Security-Policy": "sandbox allow-downloads; default-src 'none'; "
+    "style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
+}
+_BODY = re.compile(rb"<body[^>]*>")
 
 
 async def home(request: Request) -> Response:
+    """The served models by clinical question, with published equations first under each."""
     await signed_in(request)
-    champions = service_of(request).models.champions
-    return render(request, "home.html", models=[champions[name] for name in sorted(champions)])
+    groups: dict[str | None, list[LoadedModel]] = {}
+    for model in sorted(service_of(request).models.champions.values(), key=_place):
+        groups.setdefault(model.card.definition.question, []).append(model)
+    return render(request, "home.html", groups=groups)
 
 
 async def report(request: Request) -> Response:
-    model = await model_in_path(request)
-    return render(request, "report.html", model=model, has_report=bool(model.stored.report))
+    """The report as a page of its own, which prints whole, under a bar that leads back."""
+    model = await served_model(request)
+    if not (document := model.stored.report):
+        return render(request, "no_report.html", model=model)
+    bar = TEMPLATES.get_template("report_bar.html").render(model=model).encode()
+    start = body.end() if (body := _BODY.search(document)) else 0
+    return HTMLResponse(document[:start] + bar + document[start:], headers=_REPORT_HEADERS)
 
 
 async def report_alone(request: Request) -> Response:
-    model = await model_in_path(request)
+    """The report's file. With `?save`, it is downloaded under its model's name and version."""
+    model = await served_model(request)
     if not model.stored.report:
         raise NotFoundError("This version was registered without a report.")
-    headers = HEADERS | {"Content-Security-Policy": _REPORT_POLICY}
-    return HTMLResponse(model.stored.report, headers=headers)
+    manner = "attachment" if "save" in request.query_params else "inline"
+    name = {"Content-Disposition": f'{manner}; filename="{model.name}-v{model.version}.html"'}
+    return HTMLResponse(model.stored.report, headers=_REPORT_HEADERS | name)
 
 
-async def monitoring(request: Request) -> Response:
-    service, model = service_of(request), await model_in_path(request)
-    rival = None
-    with suppress(UserError):  # the champion's figures need no registry
-        rival = await service.models.challenger(model.name)
-    champion = model.version, model.scorer
-    challenger = (rival.version, rival.scorer) if rival and rival is not model else None
-    result = await service.query(monitor, service.models.card_of, champion, challenger)
-    return render(request, "monitoring.html", model=model, result=result)
+async def not_found(_: Request) -> Response:
+    raise NotFoundError("There is no page at this address.")
+
+
+def _place(model: LoadedModel) -> tuple[object, ...]:
+    definition = model.card.definition
+    provenance = list(PROVENANCES).index(model.card.provenance)
+    return definition.question is None, definition.question or "", provenance, definition.title

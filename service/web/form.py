@@ -1,18 +1,19 @@
-"""A patient's form, made from a dataset's definition. The rules are the record schema's own."""
+"""A patient's form, made from a model's definition. The rules are the record schema's own."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 from schemas.definition import SUBJECT
-from schemas.errors import Problem
 from schemas.fields import ClinicalField, Value
 from schemas.records import RecordSchema
-from service.web.units import Units, factor_of, number_text
+from service.web.units import Units, limits_in, number_text, offered, shown_number
 
-# "1,200" could be read in two ways, so a comma is never followed by exactly three digits.
-NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+|\d+,(?!\d{3}$)\d+)", re.ASCII)
+# A laboratory's bound may come before the number.
+_TYPED = re.compile(r"(?P<bound>[<>≤≥]=?)? *(?P<digits>[-+]?(\d+[.,]?\d*|[.,]\d+))", re.ASCII)
+# "1,200" could be read in two ways.
+AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}", re.ASCII)
 # The value of a choice's "Not measured" answer. A blank is no category's label.
 UNMEASURED = " "
 
@@ -23,137 +24,154 @@ class FormInput:
 
     name: str
     field: ClinicalField
-    may_be_unmeasured: bool
-    is_exclusion: bool
+    # A screening question settles whether the model applies. A source serves to derive another.
+    kind: Literal["screening", "input", "optional", "source"]
+    may_be_unmeasured: bool = False
+    # The fields that it can be worked out from, if the form has them.
+    sources: tuple[str, ...] = ()
+    hint: str = ""
     text: str = ""
     unit: str | None = None
     unmeasured: bool = False
-    error: str = ""
+    # The number behind a text that was rounded for display, until the text or the unit is changed.
+    exact: float | None = None
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self.text or self.unmeasured)
+
+    @property
+    def digits(self) -> str | None:
+        """The number in the text, as it was typed."""
+        found = _TYPED.fullmatch(self.text)
+        return found["digits"] if found else None
+
+    @property
+    def number(self) -> float | None:
+        """In the unit that was chosen. None for a text that is not clearly a number."""
+        digits = self.digits
+        return (
+            float(digits.replace(",", ".")) if digits and not AMBIGUOUS.fullmatch(digits) else None
+        )
+
+    @property
+    def has_known_unit(self) -> bool:
+        return self.unit in (self.field.unit, *self.field.units)
 
     @property
     def value(self) -> Value:
-        """What `/predict` would be sent. Text that is no number is passed on, to be refused."""
-        if self.unmeasured and not self.text:
-            return None
-        if self.field.type != "number" or self.unmeasured or not NUMBER.fullmatch(self.text):
-            return self.text
-        factor = factor_of(self.field, self.unit)
-        if factor is None:
-            return self.text
-        converted = float(self.text.replace(",", ".")) * factor
-        return round(converted, 0) if self.field.whole and factor != 1 else converted
-
-    def advice(self, problem: Problem) -> str:
-        """The broken rule, in the terms of the form and of the unit that was chosen."""
-        if problem.rule == "population":
-            return problem.message
+        """What `/predict` would be sent. What cannot be read is sent as a blank, to be refused."""
+        if self.unmeasured:
+            return "" if self.text else None
         if self.field.type != "number":
-            return "Choose an answer."
-        if self.unmeasured and self.text:
-            return "Enter a value or tick “Not measured”, but not both."
-        factor = factor_of(self.field, self.unit)
-        if factor is None:
-            return "Choose one of the listed units."
-        if not self.text and self.may_be_unmeasured:
-            return "Enter a value, or tick “Not measured”."
-        number = "a whole number" if self.field.whole else "a number"
-        if not self.field.range:
-            return f"Enter {number}."
-        low, high = (number_text(edge / factor, digits=4) for edge in self.field.range)
-        span = f"{low} to {high} {self.unit or ''}".rstrip()
-        return f"Enter {number} from {span}.{self._other_unit_hint(factor)}"
+            return self.text
+        if self.exact is not None:
+            return self.exact
+        if self.number is None or not self.has_known_unit:
+            return ""
+        converted = self.field.from_unit(self.number, self.unit)
+        if self.field.whole and self.unit != self.field.unit:
+            converted = round(converted, 0)
+        bound = self.text.removesuffix(self.digits or "").strip()
+        return bound + number_text(converted) if bound else converted
 
-    def _other_unit_hint(self, factor: float) -> str:
-        value = self.value
-        if isinstance(value, float) and self.field.range:
-            low, high = self.field.range
-            for unit, other in ((self.field.unit, 1.0), *self.field.other_units.items()):
-                if low <= value / factor * other <= high and unit != self.unit:
-                    return f" If this value is in {unit}, change the unit."
-        return ""
+    def filled(self, value: Value) -> Self:
+        if value is None:
+            return replace(self, text="", unmeasured=self.may_be_unmeasured)
+        if isinstance(value, bool | str):
+            return replace(self, text=self.field.in_words(value))
+        return replace(self, text=shown_number(self.field.in_unit(value, self.unit)), exact=value)
+
+    def submitted(self, posted: Mapping[str, str]) -> Self:
+        given = posted.get(f"value.{self.name}", "")
+        is_number = self.field.type == "number"
+        unmeasured = f"unmeasured.{self.name}" in posted if is_number else given == UNMEASURED
+        usual = next(iter(offered(self.field)), None)
+        text, unit = given.strip(), posted.get(f"unit.{self.name}", usual)
+        exact = self.exact if (text, unit) == (self.text, self.unit) else None
+        return replace(self, text=text, unit=unit, unmeasured=unmeasured, exact=exact)
 
 
 @dataclass(frozen=True)
 class PatientForm:
+    """The questions that one model asks, with the answers so far."""
+
     entries: tuple[FormInput, ...]
     subject: str = ""
-    subject_error: str = ""
-    # What is wrong with the entries as a whole.
-    error: str = ""
 
     @classmethod
     def blank(cls, schema: RecordSchema, units: Units) -> Self:
-        """The exclusions first, then the needed fields in the definition's order."""
-        definition = schema.definition
-        exclusions = [
-            FormInput(name, field, may_be_unmeasured=False, is_exclusion=True)
-            for name, field in definition.population.exclusions.items()
+        """The screening questions first, then the needed fields in the definition's order."""
+        definition, population = schema.definition, schema.definition.population
+        entries = [
+            FormInput(name, definition.accepted[name], "screening")
+            for name in (*population.requires, *population.exclusions)
+            if name not in schema.needed
         ]
-        inputs = [
-            FormInput(name, field, schema.may_be_null(name), False, unit=units.of(field))
-            for name, field in definition.fields.items()
-            if name in schema.needed
-        ]
-        return cls((*exclusions, *inputs))
+        for name in definition.fields:
+            if name in schema.needed:
+                entries += _asking_for(name, schema, units)
+        return cls(tuple({entry.name: entry for entry in entries}.values()))
 
-    def filled(self, values: Mapping[str, Value], subject: str = "") -> Self:
-        """With the values of a patient who was accepted, and so met no exclusion."""
-        entries = (
-            _filled(entry, False if entry.is_exclusion else values[entry.name])
-            for entry in self.entries
-        )
-        return replace(self, entries=tuple(entries), subject=subject)
+    def filled(self, values: Mapping[str, Value], subject: str | None = None) -> Self:
+        """With those of the values that it asks for."""
+        entries = (e.filled(values[e.name]) if e.name in values else e for e in self.entries)
+        return replace(self, entries=tuple(entries), subject=subject or "")
 
     def submitted(self, posted: Mapping[str, str]) -> Self:
-        entries = (_submitted(entry, posted) for entry in self.entries)
-        return replace(self, entries=tuple(entries), subject=posted.get(SUBJECT, "").strip())
+        """With the answers that a browser sent."""
+        entries = tuple(entry.submitted(posted) for entry in self.entries)
+        return replace(self, entries=entries, subject=posted.get(SUBJECT, "").strip())
 
     @property
     def record(self) -> dict[str, Value]:
-        # An exclusion that is null passes in the API; here the question must be answered.
-        record = {e.name: e.text if e.is_exclusion else e.value for e in self.entries}
+        """The request for `/predict`."""
+        record = {
+            # The API lets a screening question go unanswered, and the form does not.
+            entry.name: entry.text if entry.kind == "screening" else entry.value
+            for entry in self.entries
+            if not self._may_be_left_out(entry)
+        }
         return record | {SUBJECT: self.subject or None}
 
-    def refused(self, problems: list[Problem]) -> Self:
-        by_field = {problem.field: problem for problem in problems}
-        entries = tuple(
-            replace(entry, error=entry.advice(by_field[entry.name]))
-            if entry.name in by_field
-            else entry
-            for entry in self.entries
-        )
-        error = subject_error = ""
-        if "" in by_field:
-            labels = ", ".join(entry.field.label for entry in entries if entry.unmeasured)
-            error = f"At most a third of the values may be unmeasured. Enter more of: {labels}."
-        if SUBJECT in by_field:
-            subject_error = by_field[SUBJECT].message.replace("Send", "Enter", 1)
-        return replace(self, entries=entries, error=error, subject_error=subject_error)
-
     @property
-    def has_errors(self) -> bool:
-        return bool(self.error or self.subject_error or any(e.error for e in self.entries))
+    def unanswered(self) -> list[FormInput]:
+        """The questions that still need an answer."""
+        return [e for e in self.entries if e.is_blank and not self._may_be_left_out(e)]
+
+    def named(self, names: Iterable[str]) -> list[FormInput]:
+        wanted = set(names)
+        return [entry for entry in self.entries if entry.name in wanted]
+
+    def _may_be_left_out(self, entry: FormInput) -> bool:
+        is_derived = entry.sources and all(source.text for source in self.named(entry.sources))
+        return entry.is_blank and bool(entry.kind in ("optional", "source") or is_derived)
 
 
-def _submitted(entry: FormInput, posted: Mapping[str, str]) -> FormInput:
-    text = posted.get(f"value.{entry.name}", "")
-    if entry.field.type == "number":
-        unmeasured = f"unmeasured.{entry.name}" in posted
-    else:
-        unmeasured = text == UNMEASURED
-    unit = posted.get(f"unit.{entry.name}", entry.field.unit)
-    return replace(entry, text=text.strip(), unit=unit, unmeasured=unmeasured)
-
-
-def _filled(entry: FormInput, value: Value) -> FormInput:
-    if value is None:
-        return replace(entry, unmeasured=True)
-    if isinstance(value, bool):
-        return replace(entry, text="yes" if value else "no")
-    if isinstance(value, str):
-        return replace(entry, text=value)
-    # Rounding a value into another unit would change it, and with it the comparison.
-    converted = value / (factor_of(entry.field, entry.unit) or 1)
-    if number_text(converted, digits=6) != number_text(converted):
-        return replace(entry, text=number_text(value), unit=entry.field.unit)
-    return replace(entry, text=number_text(converted))
+def _asking_for(name: str, schema: RecordSchema, units: Units) -> list[FormInput]:
+    """A needed field's question, followed by those that it could be worked out from."""
+    definition, field = schema.definition, schema.definition.fields[name]
+    is_derivable = name in definition.derive and field.type == "number"
+    sources = definition.sources_of(name) if is_derivable else ()
+    is_optional = name in definition.optional
+    entry = FormInput(
+        name,
+        field,
+        "optional" if is_optional else "input",
+        schema.may_be_null(name) and not is_optional,
+        sources,
+        unit=units.of(field),
+    )
+    if name in schema.site_values:
+        entry = entry.filled(field.value_of(schema.site_values[name]))
+        entry = replace(entry, hint=f"This site's setting is {entry.text}.")
+    elif name in definition.population.ranges:
+        limits = limits_in(field, definition.bounds(name), entry.unit)
+        entry = replace(entry, hint=f"This model takes {limits}.")
+    hint = f"Only if you leave “{field.label}” blank, to work it out."
+    return [entry] + [
+        FormInput(source, other, "source", hint=hint, unit=units.of(other))
+        for source in sources
+        if source not in schema.needed
+        for other in [definition.fields[source]]
+    ]

@@ -1,7 +1,8 @@
-"""What every page needs: its user, its form, and its template."""
+"""What every page needs: its user, what was posted, and its template."""
 
 from datetime import datetime
 from functools import partial
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
@@ -9,11 +10,16 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette_wtf import csrf_token
 
-from schemas.evidence import METRIC_LABELS
+from schemas.definition import Definition
+from schemas.errors import NotFoundError
+from service import wording
 from service.access import accounts
-from service.http.requests import admit, service_of
+from service.access.callers import Caller
+from service.http.authentication import caller_of
+from service.http.requests import known_caller, service_of
+from service.models import LoadedModel
 from service.web.form import UNMEASURED
-from service.wording import in_hundred, percent
+from service.web.units import Units, offered
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; "
@@ -22,10 +28,15 @@ HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
+PROVENANCES = {"published": "Published", "trained": "Trained here", "imported": "Imported"}
+_NEVER_KEPT = ("csrf_token", "name", "password", "again")
 
 
-class SignInFirstError(Exception):
-    pass
+class Interruption(NamedTuple):
+    """Why a posted form is shown again, with its values, and not acted on."""
+
+    status: int
+    message: str
 
 
 def _moment(iso_time: str) -> Markup:
@@ -34,23 +45,25 @@ def _moment(iso_time: str) -> Markup:
     return Markup('<time datetime="{}">{}</time>').format(iso_time, shown)
 
 
-_TEMPLATES = Environment(
+TEMPLATES = Environment(
     loader=PackageLoader("service.web"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
-_TEMPLATES.globals.update(UNMEASURED=UNMEASURED, METRIC_LABELS=METRIC_LABELS)
-_TEMPLATES.filters.update(
-    percent=percent,
-    in_hundred=in_hundred,
+TEMPLATES.globals.update(UNMEASURED=UNMEASURED, PROVENANCES=PROVENANCES, offered=offered)
+TEMPLATES.filters.update(
+    percent=wording.percent,
+    in_hundred=wording.in_hundred,
+    sentence=wording.capitalised,
+    band=wording.band_in_words,
     moment=_moment,
     thousands="{:,}".format,
-    share="{:.1%}".format,
-    sentence=lambda text: text[:1].upper() + text[1:],
 )
 
 
 def render(request: Request, template: str, status: int = 200, **context: object) -> Response:
-    page = _TEMPLATES.get_template(template).render(
-        user=request.scope.get("corisk.user"), csrf_token=partial(csrf_token, request), **context
+    """The template as a page, with the user and the forms' token."""
+    caller = known_caller(request)
+    page = TEMPLATES.get_template(template).render(
+        user=caller and caller.name, csrf_token=partial(csrf_token, request), **context
     )
     return HTMLResponse(page, status, HEADERS)
 
@@ -59,20 +72,42 @@ def redirect(path: str) -> Response:
     return RedirectResponse(path, 303, HEADERS)
 
 
+def own_address(request: Request) -> str:
+    """The request's path and query, as the browser wrote them."""
+    path, query = request.scope["raw_path"].decode("latin-1"), request.url.query
+    return f"/{path.lstrip('/')}{'?' * bool(query)}{query}"
+
+
 def is_https(request: Request) -> bool:
     """Behind a proxy that ends TLS, the public address says what the browser uses."""
     public_url = service_of(request).settings.public_url or ""
     return request.url.scheme == "https" or public_url.startswith("https:")
 
 
-async def signed_in(request: Request) -> str:
-    """The user, as the audit log names them."""
-    service, token = service_of(request), request.session.get("token")
-    if not (token and (user := await service.query(accounts.user_of, token))):
-        raise SignInFirstError
-    request.scope["corisk.user"] = user
-    return admit(request, f"user:{user}")
+async def signed_in(request: Request) -> Caller:
+    """The user. Raises `UnknownCallerError`, which leads to the sign-in page."""
+    return await caller_of(request, "user")
+
+
+async def served_model(request: Request, name: str | None = None) -> LoadedModel:
+    """For a user, the version in service of a model: by default, of the one in the path."""
+    await signed_in(request)
+    try:
+        return await service_of(request).models.get(name or request.path_params["name"])
+    except NotFoundError:
+        raise NotFoundError("No model of that name is served.") from None
+
+
+async def units_for(request: Request, definition: Definition) -> Units:
+    """The user's choice of units."""
+    user = await signed_in(request)
+    return Units(definition, await service_of(request).query(accounts.units_of, user.name))
 
 
 async def posted_texts(request: Request) -> dict[str, str]:
     return {key: text for key, text in (await request.form()).items() if isinstance(text, str)}
+
+
+async def kept_texts(request: Request) -> dict[str, str]:
+    """What was posted, for a page that must send it again: never a token or a password."""
+    return {k: text for k, text in (await posted_texts(request)).items() if k not in _NEVER_KEPT}

@@ -1,6 +1,7 @@
 """Signing up by invitation, signing in and signing out."""
 
 import asyncio
+from contextlib import suppress
 from functools import partial
 
 from limits import parse
@@ -11,15 +12,38 @@ from starlette.responses import Response
 
 from schemas.errors import NotFoundError, UnavailableError, UserError
 from service.access import accounts
-from service.access.digests import digest_of
 from service.http.requests import service_of
-from service.web.pages import posted_texts, redirect, render
+from service.web.pages import kept_texts, own_address, posted_texts, redirect, render
 
 TRIES_FOR_A_NAME = parse("5 per 5 minutes")
 FAILURES_FROM_AN_ADDRESS = parse("50 per 5 minutes")
+# It is kept in the cookie, which must stay small.
+_LONGEST_RETURN = 300
+
+
+async def ask_to_sign_in(request: Request) -> Response:
+    """For a visitor without a session. A posted form waits in the sign-in page alone."""
+    if request.method == "POST":
+        return await _sign_in_page(request, 403)
+    if len(address := own_address(request)) <= _LONGEST_RETURN:
+        request.session["return_to"] = address
+    return redirect("/sign-in")
+
+
+async def sign_out(request: Request) -> Response:
+    """The browser forgets its session even while the database cannot.
+
+    The forms' token is kept, so that tabs which are already open go on working.
+    """
+    token = request.session.pop("token", "")
+    with suppress(UnavailableError):
+        await service_of(request).query(accounts.sign_out, token)
+    return redirect("/sign-in")
 
 
 class SigningIn:
+    """The pages that check passwords, with one worker's limits on guessing."""
+
     def __init__(self) -> None:
         self._throttle = MovingWindowRateLimiter(MemoryStorage())
         # Argon2 takes 64 MB and most of a core, which predictions need more.
@@ -27,27 +51,26 @@ class SigningIn:
 
     async def sign_in(self, request: Request) -> Response:
         if request.method != "POST":
-            return render(request, "sign_in.html")
-        posted = await posted_texts(request)
-        name = accounts.tidy_name(posted.get("name", ""))
-        again = partial(render, request, "sign_in.html", name=name)
-        by_name = TRIES_FOR_A_NAME, digest_of(name)
+            return await _sign_in_page(request)
+        return await self.attempt(request) or redirect(request.session.pop("return_to", "/"))
+
+    async def attempt(self, request: Request) -> Response | None:
+        """Starts a session for the posted name and password, or returns the page that refuses."""
+        service, posted = service_of(request), await posted_texts(request)
+        name, password = posted.get("name", ""), posted.get("password", "")
+        again = partial(_sign_in_page, request, name=name)
+        by_name = TRIES_FOR_A_NAME, await service.query(accounts.guessed_at, name)
         by_address = FAILURES_FROM_AN_ADDRESS, request.client.host if request.client else ""
         async with self._hashing:
             if not (self._throttle.test(*by_address) and self._throttle.hit(*by_name)):
-                return again(429, error="Too many tries. Wait five minutes, then try again.")
-            password = posted.get("password", "")
-            token = await service_of(request).query(accounts.sign_in, name, password)
+                return await again(429, error="Too many tries. Wait five minutes, then try again.")
+            token = await service.query(accounts.sign_in, name, password)
             if token is None:
                 self._throttle.hit(*by_address)
-                return again(403, error="That name and password do not match an account.")
+                return await again(403, error="That name and password do not match an account.")
         self._throttle.clear(*by_name)
-        return _start_session(request, token)
-
-    async def sign_out(self, request: Request) -> Response:
-        await service_of(request).query(accounts.sign_out, request.session.get("token", ""))
-        request.session.clear()
-        return redirect("/sign-in")
+        request.session["token"] = token
+        return None
 
     async def accept_invitation(self, request: Request) -> Response:
         service, token = service_of(request), request.path_params["token"]
@@ -65,6 +88,8 @@ class SigningIn:
             return form()
         posted = await posted_texts(request)
         name, password = posted.get("name", ""), posted.get("password", "")
+        if posted.get("again", password) != password:
+            return form(422, name=name, error="The two passwords differ. Type them again.")
         try:
             async with self._hashing:
                 session = await service.query(accounts.accept_invitation, token, name, password)
@@ -72,10 +97,10 @@ class SigningIn:
             raise
         except UserError as error:
             return form(422, name=name, error=str(error))
-        return _start_session(request, session)
+        request.session["token"] = session
+        return redirect("/")
 
 
-def _start_session(request: Request, token: str) -> Response:
-    request.session.clear()
-    request.session["token"] = token
-    return redirect("/")
+async def _sign_in_page(request: Request, status: int = 200, **context: str) -> Response:
+    kept, action = await kept_texts(request), own_address(request)
+    return render(request, "sign_in.html", status, kept=kept, action=action, **context)

@@ -1,74 +1,65 @@
-"""The pages' addresses, and the protection that every one of them gets."""
+"""The pages' addresses."""
 
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import wraps
 from secrets import token_hex
 
 from sqlalchemy import Engine, exc, select
 from starlette.middleware import Middleware
 from starlette.middleware.sessions import SessionMiddleware
 from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import BaseRoute, Mount, Route
+from starlette.routing import BaseRoute, Match, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
-from starlette_wtf import CSRFError, CSRFProtectMiddleware, csrf_protect
+from starlette_wtf import CSRFProtectMiddleware, csrf_protect
 
-from schemas.errors import UserError
-from service.access import accounts
 from service.core import Service
 from service.database.tables import secrets
-from service.http.problems import ProblemError, as_problem
-from service.web import assessing, browsing
-from service.web.pages import SignInFirstError, is_https, redirect, render
-from service.web.signing_in import SigningIn
+from service.web import assessing, browsing, monitoring, results
+from service.web.guards import Page, from_own_page, guarded, resumable
+from service.web.pages import is_https
+from service.web.signing_in import SigningIn, sign_out
 
-Page = Callable[[Request], Awaitable[Response]]
-
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
-_FORM = "application/x-www-form-urlencoded"
-_EXPIRED = "This form has expired, or cookies are blocked. Go back, reload the page and try again."
-_NEEDS_HTTPS = "Passwords and patients need HTTPS. Ask this service's operator for that address."
+_FOR_PROGRAMS = ("/v1/", "/cds-services/")
 
 
 def routes(service: Service) -> list[BaseRoute]:
+    """They go after the API's, since the last one takes every other address from a browser."""
     secret, signing_in = _signing_secret(service.database), SigningIn()
     protection = [
         Middleware(_Cookies, secret),
         Middleware(
             CSRFProtectMiddleware,
             csrf_secret=secret,
-            csrf_time_limit=accounts.SESSION_SECONDS,
+            # A token lasts as long as the browser keeps its cookie. Sessions have their own limits.
+            csrf_time_limit=None,
             # A proxy may change the Host header, so the token alone decides.
             csrf_ssl_strict=False,
         ),
     ]
-    pages: list[tuple[str, str, Page]] = [
-        ("GET", "/", browsing.home),
-        ("GET POST", "/sign-in", signing_in.sign_in),
-        ("POST", "/sign-out", signing_in.sign_out),
-        ("GET POST", "/invitation/{token}", signing_in.accept_invitation),
-        ("GET POST", "/models/{name}", assessing.assess),
-        ("GET POST", "/models/{name}/example", assessing.assess_example),
-        ("GET", "/models/{name}/report", browsing.report),
-        ("GET", "/models/{name}/report.html", browsing.report_alone),
-        ("GET", "/models/{name}/monitoring", browsing.monitoring),
-        ("GET", "/results", assessing.recent),
-        ("GET POST", "/results/{id}", assessing.result),
-    ]
+
+    def route(methods: str, path: str, page: Page, kind: type[Route] = _NamedRoute) -> Route:
+        return kind(
+            path,
+            guarded(page),
+            methods=methods.split(),
+            middleware=protection,
+            max_body_size=service.settings.max_record_bytes,
+        )
+
     return [
-        *(
-            _NamedRoute(
-                path,
-                _guarded(page),
-                methods=methods.split(),
-                middleware=protection,
-                max_body_size=service.settings.max_record_bytes,
-            )
-            for methods, path, page in pages
-        ),
+        route("GET", "/", browsing.home),
+        route("GET POST", "/sign-in", csrf_protect(signing_in.sign_in)),
+        route("POST", "/sign-out", from_own_page(sign_out)),
+        route("GET POST", "/invitation/{token}", csrf_protect(signing_in.accept_invitation)),
+        route("GET POST", "/models/{name}", resumable(assessing.assess, signing_in)),
+        route("GET POST", "/models/{name}/example", resumable(assessing.example, signing_in)),
+        route("GET", "/models/{name}/report", browsing.report),
+        route("GET", "/models/{name}/report.html", browsing.report_alone),
+        route("GET", "/models/{name}/monitoring", monitoring.page),
+        route("GET POST", "/results", resumable(results.recent, signing_in)),
+        route("GET POST", "/results/{id}", resumable(results.result, signing_in)),
         Mount("/static", StaticFiles(packages=[("service.web", "static")])),
+        route("GET", "/{other:path}", browsing.not_found, _BrowsersRoute),
     ]
 
 
@@ -78,6 +69,16 @@ class _NamedRoute(Route):
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["route"] = self
         await super().handle(scope, receive, send)
+
+
+class _BrowsersRoute(Route):
+    """Matches only a browser's visit, so that programs still get a problem document."""
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        is_visit = scope.get("method") == "GET" and not scope["path"].startswith(_FOR_PROGRAMS)
+        if is_visit and "text/html" in Request(scope).headers.get("accept", ""):
+            return super().matches(scope)
+        return Match.NONE, {}
 
 
 class _Cookies:
@@ -91,32 +92,6 @@ class _Cookies:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (self._secure if is_https(Request(scope)) else self._plain)(scope, receive, send)
-
-
-def _guarded(page: Page) -> Page:
-    protected: Page = csrf_protect(page)
-
-    @wraps(page)
-    async def guarded(request: Request) -> Response:
-        try:
-            if not is_https(request) and request.url.hostname not in _THIS_MACHINE:
-                raise ProblemError(403, _NEEDS_HTTPS)
-            is_form = request.headers.get("content-type", "").startswith(_FORM)
-            if request.method == "POST" and not is_form:
-                raise ProblemError(415, "This address takes its own form. Programs use /v1.")
-            return await protected(request)
-        except SignInFirstError:
-            return redirect("/sign-in")
-        except CSRFError:
-            problem = ProblemError(403, _EXPIRED)
-        except (ProblemError, UserError) as error:
-            problem = as_problem(error)
-        heading = problem.document()["title"]
-        return render(
-            request, "error.html", problem.status, heading=heading, message=problem.detail
-        )
-
-    return guarded
 
 
 def _signing_secret(engine: Engine) -> str:

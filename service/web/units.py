@@ -1,44 +1,52 @@
 """The units in which a user enters and reads values."""
 
-from collections.abc import Iterable, MutableMapping
-from typing import Any
+import math
+from collections.abc import Mapping
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import numpy as np
 
+from schemas.definition import Definition
 from schemas.fields import ClinicalField, Value
 
-# The choices live in a cookie, which must stay small.
-MAX_REMEMBERED = 12
+# Of a number that is converted for display.
+SHOWN_DIGITS = 4
 
 
 class Units:
-    """Remembers the unit last chosen for each label, so that it carries over between models."""
+    """A user's choices, as they apply to one definition's fields.
 
-    def __init__(self, session: MutableMapping[str, Any]) -> None:
-        self._session = session
-        self._chosen: dict[str, str] = session.get("units", {})
+    `chosen` goes by standard field, or else by label, so that it carries over between models.
+    """
+
+    def __init__(self, definition: Definition, chosen: Mapping[str, str]) -> None:
+        self.chosen = dict(chosen)
+        fields = definition.accepted
+        self._keys = {fields[own].label: name for name, own in definition.standard.items()}
 
     def of(self, field: ClinicalField) -> str | None:
-        chosen = self._chosen.get(field.label)
-        return chosen if chosen in field.other_units else field.unit
+        """The user's unit if the field takes it, and else the field's usual one."""
+        chosen, units = self.chosen.get(self._key(field)), offered(field)
+        return chosen if chosen in units else next(iter(units), None)
 
-    def remember(self, choices: Iterable[tuple[ClinicalField, str | None]]) -> None:
-        for field, unit in choices:
-            self._chosen.pop(field.label, None)
-            if unit in field.other_units:
-                self._chosen[field.label] = unit
-        self._session["units"] = dict(list(self._chosen.items())[-MAX_REMEMBERED:])
+    def choose(self, field: ClinicalField, unit: str | None) -> None:
+        if unit and unit in offered(field) and unit != self.of(field):
+            self.chosen[self._key(field)] = unit
 
     def describe(self, field: ClinicalField, value: Value) -> str:
+        """A value in words, in the user's unit."""
         unit = self.of(field)
-        if isinstance(value, float) and unit in field.other_units:
-            return f"{number_text(value / field.other_units[unit], digits=4)} {unit}"
+        if isinstance(value, float) and unit != field.unit:
+            return f"{shown_number(field.in_unit(value, unit))} {unit}"
         return field.in_words(value)
 
+    def _key(self, field: ClinicalField) -> str:
+        return self._keys.get(field.label, field.label)
 
-def factor_of(field: ClinicalField, unit: str | None) -> float | None:
-    """What to multiply by to get the field's own unit. None for a unit that it does not list."""
-    return 1.0 if unit == field.unit else field.other_units.get(unit or "")
+
+def offered(field: ClinicalField) -> list[str]:
+    """The units that a form lists. Nobody gives an adult's age in days."""
+    return ["years"] if field.role == "age" and "years" in field.units else field.units
 
 
 def number_text(number: float, digits: int = 12) -> str:
@@ -48,3 +56,29 @@ def number_text(number: float, digits: int = 12) -> str:
     ('5.2', '250000', '0.00001')
     """
     return np.format_float_positional(number, digits, fractional=False, trim="-")
+
+
+def shown_number(number: float) -> str:
+    """As it was typed, or rounded if a conversion gave it endless digits.
+
+    >>> shown_number(201.25), shown_number(234 / 38.67)
+    ('201.25', '6.051')
+    """
+    whole = number_text(number)
+    return whole if whole == number_text(number, 8) else number_text(number, SHOWN_DIGITS)
+
+
+def limits_in(field: ClinicalField, limits: tuple[float, ...], unit: str | None) -> str:
+    """Two limits in one of the field's units, rounded inward so that each is itself accepted.
+
+    >>> limits_in(ClinicalField(standard="total_cholesterol"), (50, 1000), "mmol/L")
+    '1.293 to 25.85 mmol/L'
+    """
+    digits = 12 if unit == field.unit else SHOWN_DIGITS
+    low, high = (
+        float(Context(digits, rounding).create_decimal(str(field.in_unit(edge, unit))))
+        for edge, rounding in zip(limits, (ROUND_CEILING, ROUND_FLOOR), strict=True)
+    )
+    # An age is given in completed years, and a limit of 69.99 takes anyone who is 69.
+    high = math.floor(high) if field.role == "age" else high
+    return f"{number_text(low)} to {number_text(high)} {unit or ''}".rstrip()

@@ -1,10 +1,13 @@
-"""Debian's Chromium, headless."""
+"""Visitors to the web page: Debian's Chromium, headless, and a plain HTTP client."""
 
+import re
 import shutil
 from contextlib import contextmanager
 
+import httpx
 from playwright.sync_api import sync_playwright
 
+from service.access import accounts
 from tests.support.machine import lacking
 
 PASSWORD = "a few unrelated words"
@@ -24,3 +27,22 @@ def accept_invitation(page, link):
     page.get_by_label("Password").fill(PASSWORD)
     page.keyboard.press("Enter")
     page.get_by_role("heading", name="Models").wait_for()
+
+
+class Visitor(httpx.Client):
+    def token(self, path):
+        return re.search(r'name="csrf_token" value="([^"]+)"', self.get(path).text)[1]
+
+    def submit(self, path, **entries):
+        return self.post(path, data={"csrf_token": self.token(path), **entries})
+
+    def join(self, database, name):
+        joined = self.submit(f"/invitation/{accounts.invite(database, name)}", password=PASSWORD)
+        assert joined.status_code == 303
+        return joined
+
+    def assess(self, name, record, **entries):
+        """Every screening question that the record leaves open is answered with no."""
+        asked = re.findall(r'name="(value\.[^"]+)" value="no"', self.get(f"/models/{name}").text)
+        typed = {f"value.{field}": str(value).lower() for field, value in record.items()}
+        return self.submit(f"/models/{name}", **dict.fromkeys(asked, "no") | typed | entries)

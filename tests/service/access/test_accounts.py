@@ -6,6 +6,7 @@ from schemas.errors import NotFoundError, UserError
 from scoring.storage.settings import Settings
 from service.access import accounts
 from service.database import open_database
+from service.database.tables import users
 
 PASSWORD = "a few unrelated words"
 
@@ -74,3 +75,22 @@ def test_sessions_and_invitations_expire(engine, monkeypatch):
     assert accounts.find_invitation(engine, invitation)
     later(monkeypatch, accounts.INVITATION_SECONDS)
     assert accounts.find_invitation(engine, invitation) is None
+
+
+def test_a_names_case_does_not_count(engine):
+    join(engine, "night-registrar")
+    join(engine, "Night-Registrar", "another long password")
+    session = accounts.sign_in(engine, "NIGHT-registrar", "another long password")
+    assert accounts.user_of(engine, session) == "night-registrar"
+    accounts.disable(engine, "NIGHT-REGISTRAR")
+    assert accounts.listing(engine) == [{"name": "night-registrar", "state": "disabled"}]
+
+
+def test_existing_accounts_that_differ_only_in_case_both_stay(engine):
+    join(engine, "ward")
+    join(engine, "other", "another long password")
+    with engine.begin() as connection:
+        connection.execute(users.update().where(users.c.name == "other").values(name="Ward"))
+    assert accounts.user_of(engine, accounts.sign_in(engine, "ward", PASSWORD)) == "ward"
+    assert accounts.sign_in(engine, "Ward", PASSWORD) is None
+    assert accounts.sign_in(engine, "Ward", "another long password")

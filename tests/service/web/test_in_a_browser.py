@@ -1,11 +1,15 @@
 import re
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
 
 from service.access import accounts
+from service.database.tables import sessions
+from tests.support.audit import predict
 from tests.support.browser import PASSWORD, accept_invitation, chromium
-from tests.support.versions import MARKUP
+from tests.support.patients import generate, records
+from tests.support.versions import MARKUP, stored_model
 
 PATIENT = {
     "sex": "male",
@@ -17,6 +21,8 @@ PATIENT = {
     "systolic_bp": 160,
     "bmi": None,
 }
+
+PHONE = {"width": 320, "height": 640}
 
 expect.set_options(timeout=30_000)
 
@@ -52,6 +58,10 @@ def answer(page, question, choice):
     page.get_by_role("radiogroup", name=question).get_by_label(choice, exact=True).check()
 
 
+def box(page, label):
+    return page.get_by_label(label, exact=True)
+
+
 def fill_in(page):
     page.goto("/models/framingham-office")
     for question, choice in {
@@ -62,9 +72,10 @@ def fill_in(page):
         "Diabetes": "No",
     }.items():
         answer(page, question, choice)
-    page.get_by_label("Age", exact=True).fill("61")
-    page.get_by_label("Systolic blood pressure", exact=True).fill("160")
-    page.get_by_label("Total cholesterol", exact=True).fill("6,5")
+    box(page, "Age").fill("61")
+    box(page, "Systolic blood pressure").fill("160")
+    box(page, "Total cholesterol").fill("6,5")
+    page.get_by_label("Unit of Total cholesterol").select_option("mmol/L")
     page.get_by_label("Not measured: Body mass index").check()
 
 
@@ -72,67 +83,245 @@ def calculate(page):
     page.get_by_role("button", name="Calculate the risk").click()
 
 
-def test_from_invitation_to_result_and_what_if(page, server, name):
-    fill_in(page)
-    calculate(page)
-    expect(page.get_by_text("If this value is in mmol/L, change the unit.")).to_be_visible()
-    expect(page.get_by_label("Age", exact=True)).to_have_value("61")
-    page.get_by_label("Unit of Total cholesterol").select_option("mmol/L")
-    calculate(page)
-
-    risk = server.predict(PATIENT, "framingham-office").json()["probability"]
-    expect(page.locator(".risk")).to_have_text(f"{risk:.1%}")
-    expect(page.locator(".verdict")).to_contain_text("Above the threshold")
-    expect(page.locator(".frequency")).to_contain_text(f"About {round(100 * risk)} in 100")
-    expect(page.locator(".caution")).to_contain_text("Body mass index")
-    expect(page.locator(".reasons tbody tr")).to_have_count(8)
-    assert "negative" not in page.content().lower()
-    assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) == 1
-
-    page.get_by_label("Systolic blood pressure", exact=True).fill("120")
+def compare(page, label, text):
+    box(page, label).fill(text)
     page.get_by_role("button", name="Compare").click()
-    lower = server.predict(PATIENT | {"systolic_bp": 120}, "framingham-office").json()
-    expect(page.locator(".risk")).to_have_text(f"{lower['probability']:.1%}")
-    expect(page.locator(".comparison li")).to_have_text(
-        ["Systolic blood pressure: from 160 mmHg to 120 mmHg"]
-    )
 
-    page.get_by_role("link", name="Recent").click()
-    expect(page.locator("tbody tr")).to_have_count(2)
-    expect(page.locator("tbody .tag")).to_have_text(["What-if"])
-    page.get_by_role("button", name="Sign out").click()
-    page.goto("/results")
+
+def sign_in(page, name):
     page.get_by_label("Name").fill(name)
     page.get_by_label("Password").fill(PASSWORD)
     page.keyboard.press("Enter")
     expect(page.locator(".who")).to_have_text(name)
 
 
-def test_an_excluded_patient_gets_no_risk(page):
-    page.goto("/models/framingham-office/example")
-    answer(page, "Known coronary disease", "Yes")
+def sign_out(page):
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+
+
+def printed_pages(page):
+    return len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4")))
+
+
+def risk_of(server, record=PATIENT, model="framingham-office"):
+    return f"{server.predict(record, model).raise_for_status().json()['probability']:.1%}"
+
+
+def expect_kept(page, server):
+    expect(box(page, "Total cholesterol")).to_have_value("6,5")
     calculate(page)
+    expect(page.locator(".risk")).to_have_text(risk_of(server))
+
+
+@contextmanager
+def without_table(database, table):
+    with database.begin() as connection:
+        connection.exec_driver_sql(f"ALTER TABLE {table} RENAME TO away")
+    try:
+        yield
+    finally:
+        with database.begin() as connection:
+            connection.exec_driver_sql(f"ALTER TABLE away RENAME TO {table}")
+
+
+def test_a_result_says_what_was_assumed_and_how_far_it_could_move(page, server):
+    fill_in(page)
+    page.get_by_label("Not measured: Systolic blood pressure").check()
+    calculate(page)
+    reply = server.predict(PATIENT | {"systolic_bp": None}, "framingham-office").json()
+    expect(page.locator(".risk")).to_have_text(f"{reply['probability']:.1%}")
+    expect(page.locator(".interval")).to_contain_text("{:.1%} to {:.1%}".format(*reply["interval"]))
+    expect(page.locator(".verdict")).to_contain_text("Above the threshold")
+    expect(page.locator(".limits")).to_contain_text("needs local validation")
+    low, high = (f"{risk:.1%}" for risk in reply["unmeasured"]["systolic_bp"])
+    words = f"Systolic blood pressure was not measured.*{low} with \\d+ mmHg, and {high} with"
+    expect(page.locator(".caution").first).to_contain_text(re.compile(words))
+    expect(page.locator(".reasons tr", has_text="Systolic")).to_contain_text("Effect not known")
+    assert "negative" not in page.content().lower()
+    assert printed_pages(page) == 1
+
+
+def test_a_what_if_stands_beside_the_real_result_even_when_reopened(page, server):
+    fill_in(page)
+    calculate(page)
+    compare(page, "Systolic blood pressure", "140")
+    page.get_by_role("link", name="Recent").click()
+    page.locator("tr", has_text="What-if").get_by_role("link").click()
+    compare(page, "Systolic blood pressure", "120")
+
+    risks = [risk_of(server), risk_of(server, PATIENT | {"systolic_bp": 120})]
+    expect(page.locator(".risk")).to_have_text(risks)
+    expect(page.locator("figcaption")).to_have_text(["This patient", "What if (hypothetical)"])
+    changes = ["Systolic blood pressure: from 160 mmHg to 120 mmHg"]
+    expect(page.locator(".comparison li")).to_have_text(changes)
+    expect(page.get_by_text("It is not the effect of a treatment")).to_be_visible()
+    assert printed_pages(page) == 1
+    page.set_viewport_size(PHONE)
+    for media in ("screen", "print"):
+        page.emulate_media(media=media)
+        real, hypothetical = (each.bounding_box() for each in page.locator(".hundred").all())
+        assert (real["y"], real["width"]) == pytest.approx(
+            (hypothetical["y"], hypothetical["width"])
+        )
+
+
+def test_after_following_an_errors_link_a_phone_shows_the_errors_or_the_risk(page):
+    page.set_viewport_size(PHONE)
+    fill_in(page)
+    for text in ("6,465", "650", "6,5"):
+        box(page, "Total cholesterol").fill(text)
+        with page.expect_navigation():
+            calculate(page)
+        expect(page.locator(".problem, .risk")).to_be_in_viewport()
+        if text != "6,5":
+            page.locator(".problem").get_by_role("link").click()
+    assert "#" not in page.url
+    page.go_back()
+    expect(box(page, "Total cholesterol")).to_have_value("6,5")
+
+
+def test_a_patient_outlasts_back_an_idle_hour_and_a_correction(page, server, database, name):
+    fill_in(page)
+    calculate(page)
+    page.get_by_role("link", name="Correct a value").click()
+    expect(box(page, "Total cholesterol")).to_have_value("6.5")
+    page.go_back()
+    page.go_back()
+    with database.begin() as connection:
+        connection.execute(sessions.update().where(sessions.c.user_name == name).values(seen_at=0))
+    calculate(page)
+    sign_in(page, name)
+    expect_kept(page, server)
+
+
+@pytest.mark.parametrize("table", ["predictions", "sessions"])
+def test_a_patient_outlasts_a_failing_database(page, server, database, table):
+    fill_in(page)
+    with without_table(database, table), page.expect_response("**/framingham-office") as failed:
+        calculate(page)
+    assert failed.value.status == 503
+    page.get_by_role("button", name=re.compile("Try again|Calculate")).click()
+    expect(page.locator(".risk")).to_have_text(risk_of(server))
+
+
+@pytest.mark.parametrize("loses_cookie", [False, True])
+def test_tabs_from_before_the_last_sign_in_still_work(page, server, name, loses_cookie):
+    fill_in(page)
+    older, newer = page.context.new_page(), page.context.new_page()
+    older.goto("/")
+    newer.goto("/")
+    sign_out(newer)
+    if loses_cookie:
+        page.context.clear_cookies()
+        newer.reload()
+    sign_in(newer, name)
+    if loses_cookie:
+        calculate(page)
+        expect(page.get_by_text("That page was out of date")).to_be_visible()
+    expect_kept(page, server)
+    sign_out(older)
+    newer.reload()
+    expect(newer.get_by_role("heading", name="Sign in")).to_be_visible()
+
+
+def test_a_choice_of_unit_holds_everywhere(page, name):
+    fill_in(page)
+    box(page, "Total cholesterol").fill("20")
+    calculate(page)
+    expect(page.get_by_text("beyond the training range")).to_contain_text("mmol/L")
+    sign_out(page)
+    page.context.clear_cookies()
+    page.goto("/models/score2/example")
+    sign_in(page, name)
+    expect(page.get_by_label("Unit of Total cholesterol")).to_have_value("mmol/L")
+    page.get_by_role("button", name="Answer “No” to all").click()
+    calculate(page)
+    compare(page, "Age", "41")
+    expect(page.locator(".comparison li")).to_have_count(1)
+    expect(page.locator(".reasons tr", has_text="Total cholesterol")).to_contain_text("mmol/L")
+
+
+def test_values_go_to_the_sibling_that_fits_and_on_to_another_model(page, server):
+    expect(page.locator("section", has_text="in ten years").first).to_contain_text("Published")
+    page.get_by_role("link", name="SCORE2", exact=True).click()
+    page.get_by_role("button", name="Answer “No” to all").click()
+    answer(page, "Sex", "Male")
+    answer(page, "Current smoker", "No")
+    typed = {"Age": 76, "Systolic blood pressure": 151, "Total cholesterol": 213}
+    for label, value in (typed | {"HDL cholesterol": 47}).items():
+        box(page, label).fill(str(value))
+    page.get_by_label("Your reference").fill("bed 12")
+    page.keyboard.press("Enter")
     expect(page.get_by_text("outside this model's population")).to_be_visible()
-    expect(page.locator(".risk")).to_have_count(0)
+    page.get_by_role("button", name="Use SCORE2-OP").click()
+    calculate(page)
+
+    record = {"age": 76, "sex": "male", "current_smoker": False, "diabetes": False}
+    record |= {"systolic_bp": 151, "total_cholesterol": 213, "hdl": 47}
+    reply = server.predict(record, "score2-op").json()
+    expect(page.locator(".risk")).to_have_text(f"{reply['probability']:.1%}")
+    expect(page.locator(".band")).to_contain_text(reply["band"]["label"], ignore_case=True)
+    expect(page.locator(".bands li").first).to_contain_text("under 7.5%")
+    expect(page.get_by_text("Compared with a reference patient")).to_contain_text("Age:")
+    assert "SCORE2-Diabetes" not in page.locator(".offers").text_content()
+
+    page.locator(".offers").get_by_role("link", name="Pooled Cohort").click()
+    expect(page.get_by_text("Still needed")).to_contain_text("Race")
+    expect(page.get_by_label("Your reference")).to_have_value("bed 12")
+    expect(box(page, "HDL cholesterol")).to_have_value("47")
+    assert re.fullmatch(r"[^?]+\?from=[0-9a-f-]{36}", page.url)
 
 
-def test_markup_stays_text_and_every_page_fits_a_phone(page, name):
-    page.set_viewport_size({"width": 360, "height": 740})
+def test_markup_stays_text_and_every_page_fits_a_phone(page, server, name):
+    outcomes = generate(rows=60, seed=1)["TenYearCHD"]
+    predict(server.settings, stored_model(), records(rows=60), outcomes, days_ago=4000)
+    predict(server.settings, stored_model(), records(rows=60))
+    page.set_viewport_size(PHONE)
     page.goto("/models/marked-up/example")
+    answer(page, "Known coronary disease", "No")
     page.get_by_label("Your reference").fill(MARKUP)
     calculate(page)
     page.locator(".risk").wait_for()
-    own = [f"/models/marked-up{tab}" for tab in ("", "/report", "/monitoring")]
-    for address in (page.url, "/", "/results", *own):
+    result = page.url
+    compare(page, "Age", "74")
+    page.locator(".pair").wait_for()
+    marked = [
+        result,
+        page.url,
+        "/",
+        "/results",
+        "/models/marked-up",
+        "/models/marked-up/monitoring",
+    ]
+    plain = [
+        "score2-diabetes",
+        "rf-cl",
+        "rf-cl/report",
+        "framingham/monitoring",
+        "framingham/report",
+    ]
+    for address in (*marked, *(f"/models/{path}" for path in plain), "/nowhere"):
         page.goto(address)
-        expect(page.locator("main")).to_contain_text(MARKUP)
-        assert page.locator(".who").text_content() == name
+        assert address not in marked or MARKUP in page.locator("main").text_content()
         assert page.locator("img[onerror]").count() == 0
-        assert page.evaluate("() => document.documentElement.scrollWidth") <= 360, address
+        assert page.evaluate("() => document.documentElement.scrollWidth") <= 320, address
+        for button in page.locator("button:visible").all():
+            assert button.bounding_box()["height"] >= 44, address
 
 
-def test_the_report_is_shown_with_its_plots(page):
+def test_the_report_is_a_page_that_prints_whole_and_saves_with_its_version(page):
     page.goto("/models/framingham/report")
-    report = page.frame_locator("iframe")
-    expect(report.get_by_role("heading", name="Population and data")).to_be_attached()
-    assert report.locator("svg, img").count() >= 8
+    assert page.locator("svg, img").count() >= 8
+    assert printed_pages(page) > 2
+    with page.expect_download() as saved:
+        page.get_by_role("link", name="Save").click()
+    assert saved.value.suggested_filename == "framingham-v1.html"
+    page.get_by_role("link", name="Assess").click()
+    expect(page.get_by_role("heading", name="Patient")).to_be_visible()
+
+
+def test_a_new_password_can_be_seen(page, database):
+    page.goto(f"/invitation/{accounts.invite(database, 'newcomer')}")
+    page.get_by_label("Show what I type").check()
+    expect(page.get_by_label("Password")).to_have_attribute("type", "text")

@@ -1,28 +1,16 @@
 import re
 
-import httpx
 import pytest
 
 from service.access import accounts
-from tests.support.browser import PASSWORD
-
-
-class Visitor(httpx.Client):
-    def submit(self, path, **entries):
-        token = re.search(r'name="csrf_token" value="([^"]+)"', self.get(path).text)[1]
-        return self.post(path, data={"csrf_token": token, **entries})
+from tests.support.browser import PASSWORD, Visitor
+from tests.support.commands import corisk
 
 
 @pytest.fixture
 def visitor(server):
     with Visitor(base_url=server.url) as client:
         yield client
-
-
-def join(visitor, database, name):
-    joined = visitor.submit(f"/invitation/{accounts.invite(database, name)}", password=PASSWORD)
-    assert joined.status_code == 303
-    return joined
 
 
 @pytest.mark.parametrize(
@@ -42,12 +30,12 @@ def test_a_page_is_counted_under_its_route_without_its_secret(visitor):
 
 
 def test_a_session_opens_no_api_route(visitor, database):
-    join(visitor, database, "page only")
+    visitor.join(database, "page only")
     assert visitor.get("/v1/models").status_code == 401
 
 
 def test_a_post_without_the_forms_token_is_refused(visitor, database):
-    join(visitor, database, "forged upon")
+    visitor.join(database, "forged upon")
     visitor.get("/")
     for path in ("/sign-out", "/models/framingham", "/sign-in"):
         assert visitor.post(path, data={"csrf_token": "guess"}).status_code == 403
@@ -56,11 +44,10 @@ def test_a_post_without_the_forms_token_is_refused(visitor, database):
 
 
 def test_a_copied_cookie_dies_with_its_session(visitor, database):
-    cookie = join(visitor, database, "leaver").headers["set-cookie"]
+    cookie = visitor.join(database, "leaver").headers["set-cookie"]
     assert "httponly" in cookie
     assert "samesite=lax" in cookie
-    token = re.search(r'name="csrf_token" value="([^"]+)"', visitor.get("/").text)[1]
-    visitor.post("/sign-out", data={"csrf_token": token})
+    visitor.post("/sign-out", data={"csrf_token": visitor.token("/")})
     assert visitor.get("/", headers={"Cookie": cookie.partition(";")[0]}).status_code == 303
 
 
@@ -73,18 +60,56 @@ def test_other_hosts_need_https_and_get_a_secure_cookie(visitor):
 
 def test_guessing_is_throttled_for_that_name_alone(visitor, database):
     for name in ("guessed at", "bystander"):
-        join(visitor, database, name)
+        visitor.join(database, name)
     guesses = [visitor.submit("/sign-in", name="guessed at", password=f"{i}") for i in range(6)]
     assert [guess.status_code for guess in guesses] == [403] * 5 + [429]
-    assert visitor.submit("/sign-in", name="guessed at", password=PASSWORD).status_code == 429
+    assert visitor.submit("/sign-in", name="Guessed At", password=PASSWORD).status_code == 429
     assert visitor.submit("/sign-in", name="bystander", password=PASSWORD).status_code == 303
+    visitor.join(database, "guessed at")  # a reset lifts it
+    assert visitor.submit("/sign-in", name="guessed at", password=PASSWORD).status_code == 303
 
 
 def test_a_result_is_its_users_alone(visitor, database, server):
-    join(visitor, database, "first")
-    example = server.example("cleveland")
-    entries = {f"value.{name}": str(value).lower() for name, value in example.items()}
-    address = visitor.submit("/models/cleveland", **entries).headers["location"]
+    visitor.join(database, "first")
+    address = visitor.assess("rf-cl", server.example("rf-cl")).headers["location"]
     assert visitor.get(address).headers["cache-control"] == "no-store"
-    join(visitor, database, "second")
+    visitor.join(database, "second")
     assert visitor.get(address).status_code == 404
+    assert visitor.get(f"/models/cacs-cl?from={address.rpartition('/')[2]}").status_code == 404
+
+
+def test_a_form_without_its_token_is_shown_again_and_not_acted_on(visitor, database):
+    visitor.join(database, "stale")
+    shown = visitor.post("/models/rf-cl", data={"csrf_token": "old", "value.age": "61"})
+    assert (shown.status_code, 'value="61"' in shown.text) == (403, True)
+    assert "Nothing yet" in visitor.get("/results").text
+
+
+def test_signing_in_returns_to_the_page_that_was_asked_for(visitor, database):
+    visitor.join(database, "returner")
+    visitor.cookies.clear()
+    visitor.get(asked := "/models/score2/monitoring?version=1")
+    assert (
+        visitor.submit("/sign-in", name="RETURNER", password=PASSWORD).headers["location"] == asked
+    )
+
+
+def test_a_password_that_is_typed_twice_must_match(visitor, database):
+    link = f"/invitation/{accounts.invite(database, 'mistyper')}"
+    assert "differ" in visitor.submit(link, password=PASSWORD, again=f"{PASSWORD}s").text
+
+
+def test_an_invitation_names_the_port_that_is_served(server, monkeypatch):
+    monkeypatch.setenv("CORISK_HOME", str(server.settings.home))
+    assert corisk("users", "invite", "ward").out.startswith(f"{server.url}/invitation/")
+
+
+def test_an_unknown_address_is_a_page_for_a_browser_only(visitor):
+    as_browser = {"Accept": "text/html,*/*"}
+    answers = [visitor.get(path, headers=as_browser) for path in ("/no/such", "/v1/no")]
+    answers.append(visitor.get("/no/such"))
+    assert [(each.status_code, "html" in each.headers["content-type"]) for each in answers] == [
+        (404, True),
+        (404, False),
+        (404, False),
+    ]

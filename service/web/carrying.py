@@ -1,0 +1,76 @@
+"""Takes a patient's values from one model's form to another's."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from schemas.definition import Definition
+from schemas.fields import ClinicalField, Value, normalise
+from schemas.standard import translate
+from service.models import LoadedModel
+from service.web.form import PatientForm
+from service.web.units import Units
+
+
+class Offer(NamedTuple):
+    """Another model for the same patient, and how many answers it still needs."""
+
+    model: LoadedModel
+    still_needed: int
+
+
+def carry(values: Mapping[str, Value], source: Definition, target: Definition) -> dict[str, Value]:
+    """Those of the values that mean the same to `target`, under its names and in its units.
+
+    Two fields mean the same if they are one standard field, or share both name and label.
+    """
+    labels = {name: field.label for name, field in source.accepted.items()}
+    origins = {name: name for name, f in target.accepted.items() if labels.get(name) == f.label}
+    origins |= {
+        own: source.standard[name]
+        for name, own in target.standard.items()
+        if name in source.standard
+    }
+    carried: dict[str, Value] = {}
+    for name, origin in origins.items():
+        if origin in values:
+            given = values[origin]
+            moved = _translated(given, source.accepted[origin], target.accepted[name])
+            if moved is not None or given is None:
+                carried[name] = moved
+    return carried
+
+
+def offers(
+    values: Mapping[str, Value], source: Definition, models: Mapping[str, LoadedModel]
+) -> list[Offer]:
+    """The other models that the values do not rule out: first those for the same question."""
+    found = []
+    for model in models.values():
+        definition = model.card.definition
+        carried = carry(values, source, definition)
+        if model.name != source.name and carried and not _is_outside(carried, definition):
+            form = PatientForm.blank(model.scorer.schema, Units(definition, {})).filled(carried)
+            found.append(Offer(model, len(form.unanswered)))
+    return sorted(
+        found, key=lambda o: (o.model.card.definition.question != source.question, o.still_needed)
+    )
+
+
+def _translated(value: Value, source: ClinicalField, target: ClinicalField) -> Value:
+    """None for a value that cannot be read, or that `target` has no way to say."""
+    seen = source.positions.get(normalise(value)) if source.labels else value
+    moved = translate(np.array([seen]), source, target) if isinstance(seen, float) else None
+    return None if moved is None else target.value_of(float(moved[0]))
+
+
+def _is_outside(values: Mapping[str, Value], definition: Definition) -> bool:
+    def is_outside(name: str, value: Value) -> bool:
+        if isinstance(value, float):
+            low, high = definition.population.ranges.get(name, (value, value))
+            return not low <= value <= high
+        only = definition.population.only_label(name)
+        return value is not None and only not in (None, definition.accepted[name].in_words(value))
+
+    return any(is_outside(name, value) for name, value in values.items())

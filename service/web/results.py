@@ -1,0 +1,121 @@
+"""A result with its what-if comparison, and the list of a user's results."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from schemas.errors import NotFoundError, UserError
+from service import audit, wording
+from service.audit import AuditRecord
+from service.http.requests import origin_of, service_of
+from service.models import LoadedModel
+from service.web.assessing import Attempt, entered_values, own_result, submit
+from service.web.carrying import offers
+from service.web.form import PatientForm
+from service.web.pages import Interruption, posted_texts, redirect, render, signed_in, units_for
+from service.web.units import Units
+
+PAGE_SIZE = 50
+
+
+class Reading(NamedTuple):
+    """One stored result, in words."""
+
+    audited: AuditRecord
+    reasons: list[wording.Reason]
+    reference: str
+    unmeasured: list[wording.Unmeasured]
+    warnings: list[str]
+    unused: str
+    # Each band's label, with the risks that it spans at this patient's age.
+    bands: dict[str, str]
+
+
+async def result(request: Request, interruption: Interruption | None) -> Response:
+    """A result is read from the audit log, so its address holds nothing about the patient."""
+    shown = await own_result(request, request.path_params["id"])
+    if shown is None:
+        raise NotFoundError("You have no result at this address.")
+    models, model = service_of(request).models, None
+    with suppress(UserError):
+        model = await models.that_answered(shown.model, shown.version, shown.sha256)
+    if model is None:
+        return render(request, "bare_result.html", audited=shown)
+
+    definition, what_if = model.card.definition, shown if shown.purpose == "what-if" else None
+    real = await own_result(request, shown.based_on or "") if what_if else shown
+    units, values = await units_for(request, definition), entered_values(model, shown)
+    attempt = None
+    if real and model.name in models.champions:
+        form = PatientForm.blank(model.scorer.schema, units).filled(values, shown.subject)
+        attempt = Attempt(form)
+        if request.method == "POST":
+            form = replace(form.submitted(await posted_texts(request)), subject=form.subject)
+            origin = origin_of(request, "web", "what-if", real.id)
+            attempt = Attempt(form, interruption)
+            attempt = attempt if interruption else await submit(request, model, form, units, origin)
+        if attempt.prediction_id:
+            return redirect(f"/results/{attempt.prediction_id}")
+
+    real_values = entered_values(model, real) if real else {}
+    return render(
+        request,
+        "result.html",
+        attempt.status if attempt else 200,
+        model=model,
+        in_service=models.champions.get(model.name),
+        real=real and _read(real, model, units),
+        what_if=what_if and _read(what_if, model, units),
+        changes=wording.list_changes(real_values, values, definition, units.describe),
+        limits=wording.limits_in_a_line(model.card),
+        offers=offers(real_values, definition, models.champions),
+        attempt=attempt,
+    )
+
+
+async def recent(request: Request, _: Interruption | None) -> Response:
+    """A page of the user's results. A search is posted, to keep references out of addresses."""
+    user, before = await signed_in(request), request.query_params.get("before")
+    reference = (await posted_texts(request)).get("reference", "").strip()
+    service = service_of(request)
+    found = await service.query(audit.recent, user, PAGE_SIZE + 1, before, reference)
+    return render(
+        request,
+        "recent.html",
+        results=found[:PAGE_SIZE],
+        has_older=len(found) > PAGE_SIZE,
+        is_first=not before,
+        reference=reference,
+        titles={name: m.card.definition.title for name, m in service.models.champions.items()},
+    )
+
+
+def _read(audited: AuditRecord, model: LoadedModel, units: Units) -> Reading:
+    reply, scorer, definition = audited.result, model.scorer, model.card.definition
+    findings = scorer.warnings_of(scorer.schema.check(audited.record))
+    return Reading(
+        audited,
+        wording.list_reasons(reply, definition, units.describe),
+        wording.reference_in_words(reply, definition, units.describe),
+        wording.list_unmeasured(reply, model.card, units.describe),
+        wording.word_warnings(findings, definition, units.describe),
+        wording.labels_in_words(reply.unused or (), definition),
+        _bands(audited, model),
+    )
+
+
+def _bands(audited: AuditRecord, model: LoadedModel) -> dict[str, str]:
+    definition = model.card.definition
+    if not (bands := definition.bands):
+        return {}
+    age = model.scorer.schema.values_of(audited.record).get(definition.with_role("age") or "")
+    edges = [f"{100 * edge:g}" for edge in bands.edges_at(age if isinstance(age, float) else None)]
+    is_lower = bands.includes == "lower"
+    first = f"under {edges[0]}%" if is_lower else f"up to {edges[0]}%"
+    last = f"{edges[-1]}% or more" if is_lower else f"over {edges[-1]}%"
+    spans = [first, *(f"{low} to {high}%" for low, high in pairwise(edges)), last]
+    return dict(zip(bands.labels, spans, strict=True))

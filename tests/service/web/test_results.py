@@ -1,0 +1,59 @@
+import re
+
+import pytest
+
+from scoring.storage.registry import Registry
+from service.access.callers import Caller
+from service.database.tables import predictions
+from tests.support.audit import predict
+from tests.support.browser import Visitor
+from tests.support.machine import eventually
+from tests.support.versions import stored_model
+
+
+@pytest.fixture
+def visitor(server, database, request):
+    with Visitor(base_url=server.url) as client:
+        client.join(database, request.node.name)
+        yield client
+
+
+def listed(page):
+    return re.findall(r'href="/results/([0-9a-f-]{36})"', page.text)
+
+
+def test_old_results_are_found_by_paging_and_by_reference(visitor, server, request):
+    stored, user = stored_model(), Caller("user", request.node.name)
+    patients = [stored.card.example | {"subject": f"Bed-{number}%"} for number in range(70)]
+    ids = [r["id"] for r in predict(server.settings, stored, patients, caller=user, channel="web")]
+    first = visitor.get("/results")
+    older = visitor.get(re.search(r'href="([^"]+)">Older results', first.text)[1])
+    assert listed(first) + listed(older) == ids[::-1]
+    assert listed(visitor.submit("/results", reference="bed-3%")) == [ids[3]]
+
+
+def test_a_result_opens_after_its_model_is_withdrawn_or_lost(visitor, server, database):
+    address = visitor.assess("short-lived", server.example("short-lived")).headers["location"]
+    risk = re.search(r'<p class="risk">.*?</p>', visitor.get(address).text)[0]
+    Registry(server.settings).client.delete_registered_model("short-lived")
+    eventually(lambda: "short-lived" not in server.versions())
+    withdrawn = visitor.get(address).text
+    assert (risk in withdrawn, "has been withdrawn" in withdrawn) == (True, True)
+
+    lost = predictions.update().where(predictions.c.model == "short-lived").values(sha256="0" * 64)
+    with database.begin() as connection:
+        connection.execute(lost)
+    assert risk in visitor.get(address).text
+
+
+def test_a_what_if_without_its_real_result_is_never_shown_as_a_patients(visitor, server, request):
+    stored, user = stored_model(), Caller("user", request.node.name)
+    origin = {"caller": user, "channel": "web", "purpose": "what-if"}
+    [reply] = predict(server.settings, stored, [stored.card.example], **origin)
+    assert "no real patient" in visitor.get(f"/results/{reply['id']}").text
+    assert visitor.get(f"/models/framingham?from={reply['id']}").status_code == 404
+
+
+@pytest.mark.parametrize("query", ["version=x", "since=soon", "since=2030-01-02&until=2030-01-01"])
+def test_a_bad_period_or_version_gets_a_clear_page(visitor, query):
+    assert visitor.get(f"/models/score2/monitoring?{query}").status_code == 422
