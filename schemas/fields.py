@@ -47,7 +47,7 @@ _BOUND = re.compile(r"(?:[<>≤≥]=?|=[<>]) ?(.+)|(.*\d) ?\+")
 _TITRE = re.compile(r"1 ?[:/] ?(\d+)")
 _PAIR = re.compile(r"([\d.,]+) ?/ ?([\d.,]+)")
 _PLAIN_NUMBER = re.compile(r"-?(\d+(\.\d+)?|\.\d+)", re.ASCII)
-_PARTS_OF_A_PRESSURE = {"systolic_bp": 1, "diastolic_bp": 2}
+PARTS_OF_A_PRESSURE = {"systolic_bp": 1, "diastolic_bp": 2}
 MAX_NUMBER_LENGTH = 80
 
 
@@ -166,8 +166,12 @@ class ClinicalField(Document):
         """Every label in order, with all the codes that stand for it."""
         if self.type != "flag":
             return self.categories
+        # A table that writes 1 for no and 2 for yes takes the 1 from its usual meaning.
+        own = {label: self.categories.get(label, ()) for label in FLAG_CODES}
+        taken = {normalise(code) for codes in own.values() for code in codes}
         return {
-            label: (*usual, *self.categories.get(label, ())) for label, usual in FLAG_CODES.items()
+            label: (*(code for code in usual if normalise(code) not in taken), *own[label])
+            for label, usual in FLAG_CODES.items()
         }
 
     @cached_property
@@ -207,7 +211,7 @@ class ClinicalField(Document):
             token = token.removesuffix(normalise(self.unit)).rstrip() or token
         if bound := _BOUND.fullmatch(token):
             token = bound[1] or bound[2]
-        part = self.pair[1] if self.pair else _PARTS_OF_A_PRESSURE.get(self.standard or "")
+        part = self.pair[1] if self.pair else PARTS_OF_A_PRESSURE.get(self.standard or "")
         if part and (pair := _PAIR.fullmatch(token)):
             token = pair[part]
         elif self.titre and (titre := _TITRE.fullmatch(token)):

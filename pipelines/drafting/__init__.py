@@ -1,7 +1,17 @@
 """Drafts a dataset's definition from its table, wary of all that flatters a model."""
 
-from pipelines.drafting.document import TIMING_ADVICE
-from pipelines.drafting.draft import Draft, DraftOptions, draft_dataset
+from pipelines.drafting.document import timing_advice
+from pipelines.drafting.draft import Draft, draft_dataset
 from pipelines.drafting.leaks import suspect_columns
+from pipelines.drafting.options import DraftOptions, OutcomeOptions
+from pipelines.drafting.outcome import describe_outcome
 
-__all__ = ["TIMING_ADVICE", "Draft", "DraftOptions", "draft_dataset", "suspect_columns"]
+__all__ = [
+    "Draft",
+    "DraftOptions",
+    "OutcomeOptions",
+    "describe_outcome",
+    "draft_dataset",
+    "suspect_columns",
+    "timing_advice",
+]

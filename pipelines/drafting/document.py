@@ -1,77 +1,105 @@
 """Writes a draft as TOML that a person can read and correct."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import tomlkit
 
-from pipelines.drafting.column import DraftColumn
+from pipelines.drafting.verdict import Verdict
 from schemas.base import Document
 from schemas.definition import Definition
+from schemas.fields import ClinicalField
+from schemas.usage import option
 
-TIMING_ADVICE = (
-    "Only you know what was recorded after the moment of prediction. Such a column makes a model "
-    "look better than it is: delete it from the definition, or draft again with "
-    "`--exclude A,B --force`."
-)
 _FIELD_ADVICE = (
-    "No unit, sex code or possible range can be told from a table, so add what you know. A number "
-    'takes `unit = "mmHg"` and `range = [50, 320]`, beyond which a value is refused. A category '
-    'takes names for its codes, as in `categories.female = [1]`. `role = "age"` and `role = "sex"` '
-    "mark the fields that may never be missing. A range written below only fences off wild values."
+    "No unit, sex code or possible range can be told from a table, so add what you know. "
+    '`standard = "systolic_bp"` brings them all for a common field. Otherwise a number takes '
+    '`unit = "mmHg"` and `range = [50, 320]`, beyond which a value is refused, and a category '
+    "takes names for its codes, as in `categories.female = [1]`. A range written below only "
+    "fences off outliers."
 )
+_ROW_KEYS = {"group", "blank_group", "join_rows", "site", "date", "date_order"}
 
 
-def write_document(definition: Definition, columns: Sequence[DraftColumn]) -> str:
+def timing_advice() -> str:
+    """The one warning that every draft needs."""
+    return (
+        "Only you know what was recorded after the moment of prediction. Such a column makes a "
+        "model look better than it is: delete it from the definition, or draft again with "
+        f"{option('exclude', ['A', 'B'])} and {option('force', True)}."
+    )
+
+
+def write_document(definition: Definition, columns: Sequence[Verdict]) -> str:
     """`definition` holds the columns that are kept. The others become comments."""
     top = definition.model_dump(include={"title", "max_features"})
+    top |= _given(definition, include={"subgroups", "start_from"})
     blocks = [
-        _comment("Drafted by `corisk init`. Read it through before you train.", TIMING_ADVICE),
+        _comment("Drafted by `corisk init`. Read it through before you train.", timing_advice()),
         _pairs(top),
         _comment("Rows of one patient stay in one fold.")
-        + (_pairs({"group": definition.group}) if definition.group else '# group = "COLUMN"\n'),
+        + ("" if definition.group else '# group = "COLUMN"\n')
+        + _pairs(_given(definition, include=_ROW_KEYS)),
         _comment(
-            "Check that `positive` is the outcome and not its absence. Every reply carries "
-            "`label`. For a future event, add `horizon_years`."
+            "Check that `positive` is the outcome and not its absence. Every reply carries `label`."
+            + (
+                ""
+                if definition.outcome.horizon_years
+                else " For a future event, add `horizon_years`."
+            )
         )
-        + _section("outcome", definition.outcome),
+        + f"[outcome]\n{_pairs(_given(definition.outcome))}",
         _comment("Say whom the model is for. With `ranges.COLUMN = [18, 90]`, others are refused.")
         + f"[population]\n{_pairs({'label': definition.population.label})}",
-        _section("source", definition.source),
+        f"[source]\n{_pairs(_given(definition.source))}",
         _comment(_FIELD_ADVICE),
     ]
-    blocks += [_field(column) for column in columns if not column.left_out]
-    for column in columns:
-        if column.left_out:
-            note = f"LEFT OUT: {column.name}. {column.left_out}"
-            if column.field:
-                lines = _section(_key_of(column), column.field).splitlines(keepends=True)
-                note += " To put it back, uncomment these lines."
-                blocks.append(_comment(note) + "".join(f"# {line}" for line in lines))
-            else:
-                blocks.append(_comment(note))
+    blocks += [_kept(column) for column in columns if not column.left_out]
+    blocks += [_left_out(column) for column in columns if column.left_out]
     return "\n".join(blocks)
 
 
-def _field(column: DraftColumn) -> str:
-    assert column.field
+def _kept(column: Verdict) -> str:
     doubts = [f"REVIEW: {doubt}" for doubt in column.doubts]
-    return _comment(*doubts, *column.remarks) + _section(_key_of(column), column.field)
+    return _comment(*doubts, *column.remarks) + _section(column)
 
 
-def _key_of(column: DraftColumn) -> str:
-    return f"fields.{tomlkit.key(column.name).as_string()}"
+def _left_out(column: Verdict) -> str:
+    note = f"LEFT OUT: {column.name}. {column.left_out}"
+    if not column.field:
+        return _comment(note)
+    lines = "".join(f"# {line}\n" for line in _section(column).removesuffix("\n").split("\n"))
+    return _comment(f"{note} To put it back, uncomment these lines.") + lines
 
 
-def _section(key: str, document: Document) -> str:
-    values = document.model_dump(mode="json", exclude_defaults=True)
-    labels: Iterable[str] = values.pop("categories", ())
-    categories = "".join(f"categories.{tomlkit.key(label).as_string()} = []\n" for label in labels)
-    return f"[{key}]\n{_pairs(values)}{categories}"
+def _section(column: Verdict) -> str:
+    field = column.field
+    assert field
+    values = _given(field)
+    if field.standard:
+        # What the standard field supplies is not written again.
+        named = {key: values[key] for key in ("standard", "unit") if key in values}
+        supplied = _given(ClinicalField.model_validate(named))
+        values = named | {key: value for key, value in values.items() if supplied.get(key) != value}
+    return f"[fields.{tomlkit.key(column.name).as_string()}]\n{_pairs(values)}"
 
 
-def _pairs(values: dict[str, object]) -> str:
-    return "".join(f"{key} = {tomlkit.item(value).as_string()}\n" for key, value in values.items())
+def _given(document: Document, include: set[str] | None = None) -> dict[str, Any]:
+    return document.model_dump(mode="json", include=include, exclude_defaults=True)
+
+
+def _pairs(values: Mapping[str, Any], prefix: str = "") -> str:
+    lines = []
+    for key, value in values.items():
+        name = prefix + tomlkit.key(key).as_string()
+        is_table = isinstance(value, dict)
+        lines.append(
+            _pairs(value, f"{name}.")
+            if is_table
+            else f"{name} = {tomlkit.item(value).as_string()}\n"
+        )
+    return "".join(lines)
 
 
 def _comment(*paragraphs: str) -> str:

@@ -1,111 +1,135 @@
 """From a table and its target column to a definition in the home folder."""
 
-import dataclasses
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from pprint import pformat
 
-import numpy as np
+from pydantic import ValidationError
 
 from pipelines.cohort import Cohort
-from pipelines.drafting.column import Contents, DraftColumn
+from pipelines.drafting import rules
+from pipelines.drafting.columns import Judgement, judge_table
 from pipelines.drafting.document import write_document
-from pipelines.drafting.identifiers import choose_group, is_identifier
-from pipelines.drafting.kinds import draft_column, holds_dates
 from pipelines.drafting.leaks import find_leaks
-from pipelines.drafting.outcome import draft_outcome, split_lists
-from pipelines.tables.cells import Cells, Table
+from pipelines.drafting.options import DraftOptions, split_lists
+from pipelines.drafting.verdict import Verdict
 from pipelines.tables.cohort import cohort_of, refuse_ragged
-from pipelines.tables.formats import Expected, name_key, open_table
-from pipelines.tables.groups import number_patients, read_keys
-from pipelines.tables.header import HeaderIndex
-from pipelines.tables.numbers import AmbiguousNumberError, NumberReader
+from pipelines.tables.phrases import counted
 from pipelines.tables.source import TableSource
+from schemas.base import first_fault
 from schemas.catalogue import built_in_names
-from schemas.definition import NAME_PATTERN, SUBJECT, Definition, Source
+from schemas.definition import NAME_PATTERN, Definition, Source
 from schemas.errors import UserError
-from schemas.fields import ClinicalField, normalise
+from schemas.fields import normalise
+from schemas.usage import command, option
 from scoring.storage.files import replacing
+from scoring.storage.registry import Registry
 from scoring.storage.settings import Settings
 
-
-@dataclass(frozen=True)
-class DraftOptions:
-    name: str
-    data: Path
-    target: str
-    # Each of these texts may list several values or columns, with commas between them.
-    positive: Sequence[str] = ()
-    exclude: Sequence[str] = ()
-    group: str | None = None
-    encoding: str = "utf-8"
+# Of patients with the outcome and without: to train at all, and to extend another model.
+FEWEST_PER_CLASS, FEWEST_WITH_A_START = 20, 5
+# No equation takes fewer standard fields.
+FEWEST_FIELDS_OF_AN_EQUATION = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Draft:
+    """A definition that was written to `path`, and what was decided about each column."""
+
     path: Path
-    # What `corisk train` will see.
+    # What training will see.
     cohort: Cohort
-    columns: list[DraftColumn]
+    columns: list[Verdict]
+    # Standard fields that columns seem to be, as the `map` option takes them. None was applied.
+    suggested_map: dict[str, str]
+
+    @property
+    def definition(self) -> Definition:
+        """The definition as it was written."""
+        return self.cohort.definition
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """The type of each input."""
+        return {name: field.type for name, field in self.definition.fields.items()}
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """Why each of the other columns is no input."""
+        return {column.name: column.left_out for column in self.columns if column.left_out}
+
+    @property
+    def review(self) -> dict[str, list[str]]:
+        """Inputs that may not be known at the moment of prediction, and why."""
+        return {c.name: c.doubts for c in self.columns if c.doubts and not c.left_out}
+
+    @property
+    def remarks(self) -> dict[str, list[str]]:
+        """How the unusual values of each input were read."""
+        return {c.name: c.remarks for c in self.columns if c.remarks and not c.left_out}
 
     def summary(self) -> dict[str, object]:
-        definition = self.cohort.definition
-        kept = [column for column in self.columns if not column.left_out]
+        """All of it, as `init --json` prints it."""
+        definition = self.definition
         return {
             "name": definition.name,
             "definition": str(self.path),
-            "rows": len(self.cohort.y),
+            "rows": len(self.cohort),
             "events": int(self.cohort.y.sum()),
             "outcome": definition.outcome.model_dump(exclude_none=True),
             "group": definition.group,
-            "fields": {column.name: column.kind for column in kept},
-            "remarks": {column.name: column.remarks for column in kept if column.remarks},
-            "review": {column.name: column.doubts for column in kept if column.doubts},
-            "left_out": {c.name: c.left_out for c in self.columns if c.left_out},
+            "site": definition.site,
+            "date": definition.date,
+            "fields": self.fields,
+            "remarks": self.remarks,
+            "review": self.review,
+            "left_out": self.left_out,
+            "rows_left_out": self.cohort.left_out,
+            "suggested_map": self.suggested_map,
             "notes": self.cohort.notes,
         }
 
+    def __repr__(self) -> str:
+        return f"Draft({pformat(self.summary(), width=100, sort_dicts=False)})"
 
-def draft_dataset(request: DraftOptions, settings: Settings, *, replace: bool = False) -> Draft:
-    """Nothing is written unless training could start from it."""
-    path = _definition_path(request.name, settings, replace=replace)
-    expected = Expected(frozenset([name_key(request.target)]), request.encoding)
-    with open_table(request.data, expected) as table:
+
+def draft_dataset(
+    source: TableSource, options: DraftOptions, settings: Settings, *, force: bool = False
+) -> Draft:
+    """Writes a definition for the table, unless it raises questions or cannot be trained on."""
+    path = _definition_path(options.name, settings, force=force)
+    with source.open([options.outcome.target]) as table:
         cells = table.whole()
-    index = HeaderIndex(table.header, cells)
-    target = index.require([request.target])
+    judged = judge_table(table, cells, source, options)
     refuse_ragged(cells)
-    reader = NumberReader(table, cells)
-    contents = Contents(_name_at(table, target), target, cells, reader)
-    outcome = draft_outcome(contents, request.positive)
-    # A row of totals or units has no outcome, and must not decide what a column is.
-    known = cells.only(contents.rows_among(outcome.positions))
-    columns, group = _draft_columns(request, table, known, reader, index, target)
-
-    definition = Definition(
-        name=request.name,
-        title=request.name,
-        group=group,
-        missing=contents.markers,
-        outcome=outcome,
-        source=Source(path=_stored_path(request.data, settings), encoding=request.encoding),
-        fields=_kept_fields(columns),
+    stored = Source(
+        path=_stored_path(source, settings), encoding=source.encoding, sheet=source.sheet
     )
-    cohort = cohort_of(definition, table, cells, TableSource(request.data))
+    # The definition now says what the mapping did.
+    source = replace(source, mapping={})
+
+    # Follow-up times are still here, to show up the later events that go with them.
+    readable = [verdict for verdict in judged.verdicts if verdict.field]
+    cohort = cohort_of(_definition(options, judged, stored, readable), table, cells, source)
+    _require_events(cohort)
     leaks = find_leaks(cohort)
-    for column in columns:
-        column.left_out = leaks.certain.get(column.name, column.left_out)
-        column.doubts = leaks.doubtful.get(column.name, [])
-    if leaks.certain:
-        definition = Definition(**definition.model_dump() | {"fields": _kept_fields(columns)})
-        cohort = cohort_of(definition, table, cells, TableSource(request.data))
+    kept = set(map(normalise, split_lists(options.keep, set(map(normalise, table.header)))))
+    for verdict in readable:
+        if normalise(verdict.name) not in kept:
+            verdict.left_out = verdict.left_out or leaks.certain.get(verdict.name, "")
+        verdict.doubts = leaks.doubtful.get(verdict.name, [])
+    inputs = [verdict for verdict in readable if not verdict.left_out]
+    if len(inputs) < len(readable):
+        cohort = cohort_of(_definition(options, judged, stored, inputs), table, cells, source)
+    cohort.notes.extend(_advice(cohort, judged.verdicts))
     with replacing(path, parents=True) as file:
-        file.write(write_document(definition, columns).encode())
-    return Draft(path, cohort, columns)
+        file.write(write_document(cohort.definition, judged.verdicts).encode())
+    return Draft(path, cohort, judged.verdicts, judged.suggested_map)
 
 
-def _definition_path(name: str, settings: Settings, *, replace: bool) -> Path:
+def _definition_path(name: str, settings: Settings, *, force: bool) -> Path:
     if not re.fullmatch(NAME_PATTERN, name):
         raise UserError(
             f"{name!r} cannot name a dataset: use up to 64 lower-case letters, digits, - and _, "
@@ -113,83 +137,77 @@ def _definition_path(name: str, settings: Settings, *, replace: bool) -> Path:
         )
     if name in built_in_names():
         raise UserError(
-            f"{name!r} is built in: choose another name, or run `corisk train {name} --data FILE`."
+            f"{name!r} is built in: choose another name, or give your table to "
+            f"{command('train', name)} with {option('data')}."
         )
+    Registry(settings).require_own_name(name)
     path = settings.datasets_dir / f"{name}.toml"
-    if path.exists() and not replace:
-        raise UserError(f"{path} exists: choose another name, or replace it with `--force`.")
+    if path.exists() and not force:
+        raise UserError(
+            f"{path} exists: choose another name, or replace it with {option('force', True)}."
+        )
     return path
 
 
-def _draft_columns(
-    request: DraftOptions,
-    table: Table,
-    cells: Cells,
-    reader: NumberReader,
-    index: HeaderIndex,
-    target: int,
-) -> tuple[list[DraftColumn], str | None]:
-    """Every column but the target, and the one that identifies patients."""
-    names = split_lists(request.exclude, set(map(normalise, table.header)))
-    settled = {index.require([name]): "You excluded it." for name in names}
-    group = index.require([request.group]) if request.group else None
-    if target == group or target in settled:
-        raise UserError("The target cannot be excluded or be the group: leave it off that option.")
-    if group is not None:
-        settled[group] = "It identifies the patient."
-
-    places = (place for place in range(len(table.header)) if place != target)
-    others = {place: Contents(_name_at(table, place), place, cells, reader) for place in places}
-    # Excluding an identifier must not scatter a patient's rows over the folds.
-    identifiers = {i: c for i, c in others.items() if c.name and _identifies(c, i in settled)}
-    key = choose_group(list(identifiers.values())) if group is None else others[group]
-    patients = np.arange(len(cells))
-    if key:
-        patients = number_patients(read_keys(cells.columns[key._place]))
-
-    columns = []
-    for place, contents in others.items():
-        if not (name := contents.name):
-            if contents.distinct.texts.to_pylist() != [""]:
-                columns.append(DraftColumn(f"column {place + 1}", left_out="It has no name."))
-        elif place in identifiers or place in settled:
-            columns.append(DraftColumn(name, left_out=settled.get(place, "It is an identifier.")))
-        else:
-            columns.append(_with_free_name(draft_column(contents, patients)))
-            if columns[-1].field:
-                index.find([name])  # Refuses a name that two columns have.
-    return columns, key.name if key else None
-
-
-def _identifies(contents: Contents, is_settled: bool) -> bool:
-    try:
-        return not holds_dates(contents) and is_identifier(contents)
-    except AmbiguousNumberError:
-        if is_settled:
-            return False
-        raise
-
-
-def _name_at(table: Table, place: int) -> str:
-    return " ".join(table.header[place].split())
-
-
-def _with_free_name(column: DraftColumn) -> DraftColumn:
-    """Requests reserve one name, but a table's names match in any letter case."""
-    return dataclasses.replace(column, name=SUBJECT.title()) if column.name == SUBJECT else column
-
-
-def _kept_fields(columns: Sequence[DraftColumn]) -> dict[str, ClinicalField]:
-    kept = [column for column in columns if not column.left_out]
-    if not kept:
-        reasons = " ".join(f"{column.name}: {column.left_out}" for column in columns[:5])
+def _definition(
+    options: DraftOptions, judged: Judgement, source: Source, inputs: Sequence[Verdict]
+) -> Definition:
+    if not inputs:
+        reasons = " ".join(f"{each.name}: {each.left_out}" for each in judged.verdicts[:5])
         raise UserError(f"No column is left to predict from: add measurements. {reasons}".strip())
-    return {column.name: column.field for column in kept if column.field}
+    names = {normalise(verdict.name): verdict.name for verdict in inputs}
+    subgroups = [names.get(normalise(name), name) for name in split_lists(options.subgroups, names)]
+    try:
+        return Definition(
+            name=options.name,
+            title=options.name,
+            group=judged.group,
+            blank_group=options.blank_group or "alone",
+            join_rows=bool(options.join_rows),
+            site=judged.site,
+            date=judged.date,
+            date_order=options.date_order,
+            subgroups=tuple(subgroups),
+            start_from=options.start_from,
+            outcome=judged.outcome,
+            source=source,
+            fields={verdict.name: verdict.field for verdict in inputs if verdict.field},
+        )
+    except ValidationError as error:
+        raise UserError(f"No definition can be drafted so: {first_fault(error)}.") from None
 
 
-def _stored_path(data: Path, settings: Settings) -> str:
+def _require_events(cohort: Cohort) -> None:
+    definition, (events, others) = cohort.definition, cohort.patients_by_outcome()
+    may_start = definition.start_from or len(definition.standard) >= FEWEST_FIELDS_OF_AN_EQUATION
+    counts = f"{counted(events, 'different patient')} with the outcome and {others:,} without"
+    if min(events, others) < (FEWEST_WITH_A_START if may_start else FEWEST_PER_CLASS):
+        raise UserError(
+            f"Too few events to train on: the table has {counts}, so collect at least "
+            f"{FEWEST_PER_CLASS} of each. With {FEWEST_WITH_A_START} of each, a published equation "
+            f"can be extended: give {option('start_from')}, and {option('map')} its inputs."
+        )
+
+
+def _advice(cohort: Cohort, verdicts: Sequence[Verdict]) -> list[str]:
+    definition, advice = cohort.definition, []
+    if not definition.start_from and min(cohort.patients_by_outcome()) < FEWEST_PER_CLASS:
+        advice.append(f"With so few events, training needs {option('start_from')}.")
+    found = [verdict.rule for verdict in verdicts]
+    dates = found.count(rules.date.__name__) + found.count(rules.day_number.__name__)
+    if not definition.outcome.time and (dates > 1 or rules.follow_up.__name__ in found):
+        advice.append(
+            f"If patients were followed for different times, draft again with {option('time')}, "
+            f"which takes a column of time or the first and the last date, and {option('horizon')}."
+        )
+    return advice
+
+
+def _stored_path(source: TableSource, settings: Settings) -> str | None:
     """A table inside the home folder is found again after that folder has moved."""
-    path = data.absolute().parent.resolve() / data.name
+    if source.path is None:
+        return None
+    path = source.path.absolute().parent.resolve() / source.path.name
     if path.is_relative_to(settings.home):
         path = ".." / path.relative_to(settings.home)
     return path.as_posix()

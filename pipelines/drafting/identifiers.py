@@ -1,85 +1,111 @@
 """Columns that name a row or a patient, and so must not be learned from."""
 
-from collections.abc import Sequence
+import re
 
 import numpy as np
 import pyarrow.compute as pc
 
-from pipelines.drafting.column import Contents
-from pipelines.drafting.kinds import DECORATED_NUMBER
-from pipelines.drafting.names import (
-    ends_in_id,
-    ends_like_identifier,
-    suggests_identifier,
-    suggests_patient,
-)
+from pipelines.drafting import names
+from pipelines.drafting.choices import MAX_CATEGORIES
+from pipelines.drafting.profile import Profile
 
 # With fewer different values, a column such as `sex_id` holds codes.
-MIN_VARIETY = 20
-# With more rows than this to each value, an identifier is a clinic's or a doctor's.
-MAX_ROWS_PER_PATIENT = 20
+MIN_VARIETY, MIN_VARIETY_IF_STATED = 21, 8
+# The middle half of numbers that were handed out spans half of their range. A measurement's
+# crowd in the middle, where they span a quarter.
+EVEN_SPREAD = 0.38
 # Measurements such as LVID in mm, or "LAD mid" in percent, have no more whole values than this.
 MAX_SCALE_VALUES = 101
-_LONG_NUMBER = 1e6
+_LARGE, _LONG = 1000, 1e6
+_MEASUREMENT = re.compile(r"[<>≤≥~]?=? ?[\d.,]+ ?([-/:] ?[\d.,]+)? ?[^\d\s]{0,8}")
 
 
-def is_identifier(contents: Contents) -> bool:
-    if contents.variety <= MIN_VARIETY:
+def is_identifier(profile: Profile) -> bool:
+    """Whether any sign of an identifier shows. A number with a fraction is a measurement."""
+    if _is_stated(profile):
+        return True
+    if profile.variety < MIN_VARIETY:
         return False
-    numbers = contents.row_numbers
-    if len(numbers) < contents.words.total():
-        return (
-            suggests_identifier(contents.name)
-            or ends_in_id(contents.name)
-            or _are_serials(contents)
-        )
-    if (numbers != np.rint(numbers)).any():
-        return suggests_patient(contents.name)
-    is_no_scale = contents.variety > MAX_SCALE_VALUES
-    if suggests_identifier(contents.name) or (is_no_scale and ends_in_id(contents.name)):
-        return True
-
-    different, repeats = np.unique(numbers, return_counts=True)
-    steps = np.diff(numbers)
-    in_order = bool((steps >= 0).all() or (steps <= 0).all())
-    is_dense = np.ptp(different) < 1.1 * len(different)
-    is_unique = len(different) >= 0.99 * len(numbers)
-    is_unrounded, size = len(np.unique(different % 10)) > 5, np.median(different)
-    counts_up = is_dense and (different[0] in (0, 1) or different[0] >= 1000)
-    if ends_like_identifier(contents.name) and (size >= 1000 or (counts_up and different[0] > 0)):
-        return True
-
-    # Whatever its name, no measurement looks like these.
-    is_long = is_unrounded and size >= _LONG_NUMBER
-    # Numbers this far apart do not repeat by chance.
-    recurs = is_unrounded and np.median(np.diff(different)) > 20 and np.mean(repeats > 1) > 0.25
-    is_padded = pc.any(pc.match_substring_regex(contents.distinct.texts, r"^0\d{3,}$")).as_py()
-    is_serial = (in_order and counts_up) or (is_unique and (in_order or is_dense))
-    return bool(is_long or recurs or is_padded or is_serial)
+    if not profile.is_numeric:
+        return names.suggests_identifier(profile.name) or _are_serial_words(profile)
+    signs = (_is_padded, _is_long, _counts_rows, _fits_its_name)
+    return profile.is_whole and any(sign(profile) for sign in signs)
 
 
-def choose_group(identifiers: Sequence[Contents]) -> Contents | None:
-    """The identifier that most likely stands for a patient."""
-    possible = [
-        contents
-        for contents in identifiers
-        if suggests_patient(contents.name)
-        or contents.measured <= MAX_ROWS_PER_PATIENT * contents.variety
-    ]
-
-    def likelihood(contents: Contents) -> tuple[bool, bool, bool, int]:
-        repeats = contents.variety < contents.measured
-        name = contents.name
-        return suggests_patient(name), repeats, suggests_identifier(name), contents.variety
-
-    return max(possible, key=likelihood, default=None)
+def could_be_key(profile: Profile) -> bool:
+    """Whether whole numbers repeat that are too far apart, and too evenly spread, for chance."""
+    if not profile.is_whole or profile.variety < MIN_VARIETY:
+        return False
+    repeats = np.unique(profile.numbers, return_counts=True)[1]
+    are_far_apart = np.median(np.diff(profile.different)) > 20
+    recurs = bool(are_far_apart and np.mean(repeats > 1) > 0.25)
+    return recurs and _is_unrounded(profile) and _is_even(profile)
 
 
-def _are_serials(contents: Contents) -> bool:
+def _is_stated(profile: Profile) -> bool:
+    is_measurement = profile.is_numeric and not profile.is_whole
+    fewest = MIN_VARIETY_IF_STATED if names.suggests_patient(profile.name) else MIN_VARIETY
+    return (
+        names.states_identifier(profile.name)
+        and profile.variety >= fewest
+        and (not is_measurement or names.suggests_identifier(profile.name))
+    )
+
+
+def _are_serial_words(profile: Profile) -> bool:
     """Many different single words with digits in them, such as P-00417."""
     serials = sum(
-        " " not in word and any(map(str.isdigit, word)) and not DECORATED_NUMBER.fullmatch(word)
-        for word in contents.words
+        " " not in word and any(map(str.isdigit, word)) and not _MEASUREMENT.fullmatch(word)
+        for word in profile.words
     )
-    is_varied = contents.measured <= 5 * contents.variety
-    return is_varied and serials > 0.9 * len(contents.words)
+    is_varied = profile.measured <= 5 * profile.variety or profile.variety > MAX_CATEGORIES
+    return is_varied and serials > 0.9 * len(profile.words)
+
+
+def _is_padded(profile: Profile) -> bool:
+    return bool(pc.any(pc.match_substring_regex(profile.distinct.texts, r"^0\d{3,}$")).as_py())
+
+
+def _is_long(profile: Profile) -> bool:
+    """Numbers of seven digits or more, and nearly all of one length, as viral loads are not."""
+    lengths = np.floor(np.log10(np.maximum(profile.different, 1)))
+    is_one_length = np.mean(lengths == np.median(lengths)) > 0.8
+    return bool(np.median(profile.different) >= _LONG and is_one_length and _is_unrounded(profile))
+
+
+def _counts_rows(profile: Profile) -> bool:
+    is_unique = len(profile.different) >= 0.99 * len(profile.numbers)
+    if is_unique:
+        return _is_in_order(profile) or _is_dense(profile)
+    starts_as_a_count = profile.different[0] in (0, 1) or profile.different[0] >= _LARGE
+    return starts_as_a_count and _is_in_order(profile) and _is_dense(profile) and _is_even(profile)
+
+
+def _fits_its_name(profile: Profile) -> bool:
+    """A name such as PT or RANDID counts only where the values are no clinical scale."""
+    is_large = bool(np.median(profile.different) >= _LARGE)
+    if names.suggests_identifier(profile.name):
+        if is_large or profile.variety > MAX_SCALE_VALUES:
+            return True
+    elif not names.allows_identifier(profile.name):
+        return False
+    counts_up = _is_dense(profile) and profile.different[0] == 1
+    return _is_even(profile) and (is_large or counts_up or _is_in_order(profile))
+
+
+def _is_even(profile: Profile) -> bool:
+    middle = np.ptp(np.quantile(profile.numbers, (0.25, 0.75)))
+    return bool(middle > EVEN_SPREAD * np.ptp(profile.different))
+
+
+def _is_dense(profile: Profile) -> bool:
+    return bool(np.ptp(profile.different) < 1.1 * len(profile.different))
+
+
+def _is_in_order(profile: Profile) -> bool:
+    steps = np.diff(profile.numbers)
+    return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def _is_unrounded(profile: Profile) -> bool:
+    return len(np.unique(profile.different % 10)) > 5

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pipelines.cohort import Cohort
-from pipelines.drafting.names import suggests_follow_up
+from pipelines.drafting.names import suggests_afterwards
 from pipelines.drafting.strength import REPRODUCES, Strength, reproducing_rules, strength_of
 from pipelines.tables.phrases import listed
+from scoring.statistics.outcome import COMPETING, EVENT, TimeToEventOutcome
 
 VERY_STRONG_AUROC = 0.85
 # How closely a flag must follow a follow-up time to be taken for that time's event.
@@ -27,8 +28,12 @@ class Leaks(NamedTuple):
 
 
 def find_leaks(cohort: Cohort) -> Leaks:
-    levels, y = cohort.definition.levels, cohort.y == 1
-    columns = {name: column.to_numpy() for name, column in cohort.X.items()}
+    """The fields that reproduce the outcome, and those that deserve a second look."""
+    levels, outcome = cohort.definition.levels, cohort.outcome
+    # A column that was filled in afterwards knows of events beyond the horizon too.
+    status = outcome.status if isinstance(outcome, TimeToEventOutcome) else cohort.y
+    y = status == EVENT
+    columns = {str(name): column.to_numpy() for name, column in cohort.X.items()}
     strengths = {name: strength_of(x, y, ordered=name not in levels) for name, x in columns.items()}
     share = f"in at least {REPRODUCES:.0%} of each class"
     certain = {
@@ -36,6 +41,10 @@ def find_leaks(cohort: Cohort) -> Leaks:
         for name, strength in strengths.items()
         if strength.agreement >= REPRODUCES - 1e-9
     }
+    if (status == COMPETING).any():
+        for name, x in columns.items():
+            if strength_of(x, status > 0, ordered=name not in levels).agreement >= REPRODUCES:
+                certain.setdefault(name, f"It tells who had an event of either kind {share}.")
     flags = {
         name: x for name, x in columns.items() if levels.get(name) == 2 and name not in certain
     }
@@ -46,9 +55,9 @@ def find_leaks(cohort: Cohort) -> Leaks:
     for name, strength in strengths.items():
         if strength.auroc >= VERY_STRONG_AUROC:
             doubtful[name].append(f"Alone it gives an AUROC of {strength.auroc:.2f}.")
-        if suggests_follow_up(name):
+        if suggests_afterwards(name):
             doubtful[name].append("Its name suggests follow-up.")
-    times = [name for name in columns if name not in levels and suggests_follow_up(name)]
+    times = [name for name in columns if name not in levels and suggests_afterwards(name)]
     for name, values in flags.items():
         flagged = values == 1
         if times and MIN_FLAGGED <= np.sum(flagged) <= len(flagged) - MIN_FLAGGED:

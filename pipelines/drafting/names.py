@@ -3,64 +3,121 @@
 import re
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
+_NUMBER = "id|no|nr|nbr|num|number|nummer|code|key|ref"
 _PATIENT = re.compile(
     r"(id|nr|no|num|numero)?"
-    r"(patient|patienten|paciente|paziente|pat|pt|subject|subj|participant|person|member|nhs)"
-    r"(id|no|nr|nbr|num|number|nummer|code|key|ref|name)?"
+    r"(patient|patienten|paciente|paziente|subject|subj|participant|person|member|nhs)"
+    rf"({_NUMBER}|name)?|(pat|pt)({_NUMBER}|name)"
     r"|(患者|病人|病历|환자)(id|号|编号|番号|번호)|(id|номер|код)пациента"
-    r"|pid|mrn|ssn|usubjid|empi|mpi"
+    r"|pid|mrn|ssn|usubjid|empi"
     r"|(medicalrecord|medrec|mr|hospital|hosp|chart|file|unit|reg|chi)(no|nr|num|number)"
 )
 _NUMBERED = re.compile(
-    r"(record|case|visit|encounter|admission|accession|serial|row|study|account|phone)"
-    r"(no|nr|nbr|num|number)|index|row|no|nr|unnamed|seqn|zip|zipcode|postcode|phone"
-    r"|(first|last|full|sur|family|given)?name|email"
+    rf"(record|case|visit|encounter|admission|accession|serial|row|study|account|phone)({_NUMBER})"
+    r"|id|row|unnamed|seqn|zip|zipcode|postcode|phone|(first|last|full|sur|family|given)?name|email"
 )
-_ID_WORDS = frozenset(("id", "ids", "identifier", "uid", "uuid", "guid", "mrn"))
-_ID_ENDING = re.compile(r"(id|no|nr|num|number|ref)$")
+_ID_WORDS = frozenset(("id", "ids", "ident", "identifier", "uid", "uuid", "guid", "mrn"))
+# PT is also prothrombin time, MPI an index of the heart's performance, and NO nitric oxide.
+_MAYBE_AN_IDENTIFIER = re.compile(r"pt|pat|mpi|index|case|record|.*(id|no|nr|num|number|ref)")
 _ENDS_IN_ID_BY_CHANCE = re.compile(r"(acid|lipid|oid|fluid|carotid|covid|cuspid|morbid|rid)$")
-_FOLLOW_UP_START = re.compile(
+_DATE = re.compile(r"date|datum|fecha|timestamp|^do[bd]$|(dte?|dat|dtc|dtm|dttm)$")
+_SITE = re.compile(
+    r"(id|study|trial|source|recruit(ing|ment)|enrol+(ing|ment)|treating|admitting|medical)?"
+    r"(site|cent(er|re|ro)|zentrum|hospital|hosp|clinic|klinik|institution|inst|facility|practice)"
+    rf"({_NUMBER}|name|site)?|dataset|datasource|redcapdataaccessgroup"
+)
+_AFTERWARDS = re.compile(
     r"time|futime|follow|death|died|dead|decease|mortal|surviv|censor|event|outcome|discharg"
     r"|readm|hosp|relaps|recurr|postop|future|subsequent|endpoint"
 )
-_FOLLOW_UP_WORDS = frozenset(("fu", "post", "after", "los", "stay", "until", "mace", "dth"))
+_AFTERWARDS_WORDS = frozenset(("fu", "post", "after", "los", "stay", "until", "mace", "dth"))
+_UNITS = {"days": "days?", "months": "months?|mos?|mths?", "years": "years?|yrs?"}
+_TIME = rf"(time|weeks?|{'|'.join(_UNITS.values())})"
+_SPAN = rf"({_TIME}|len|length|duration|period)"
+# What a follow-up time is about: being watched, or the event that ends it.
+_UNTIL = (
+    r"((to|until|till)?(follow(ed)?(up)?|fol|fup?|surv(ival|ived)?|os|[pdre]fs|obs(erved|ervation)?"
+    r"|person|atrisk|last(contact|seen|visit)?|cens(or(ed|ing)?)?|exit|event|outcome|endpoint"
+    r"|death|dth|mace|a?mi|chd|cvd?|stroke|hf|relapse|recurrence|readmission){1,3})"
+)
+_FOLLOW_UP_TIME = re.compile(
+    rf"(time|days|months|years){_TIME}?|{_SPAN}{{1,2}}{_UNTIL}{_TIME}?|{_UNTIL}{_SPAN}{{1,2}}"
+    rf"|follow(up)?|fup?|survival|(f|s|study)time|tte{_TIME}?|tt?{_UNTIL}|permth(int|exm)|pyears"
+)
 
 
 def words_of(name: str) -> list[str]:
-    """
+    """The words in a name, in lower case.
+
     >>> words_of("patientID (2nd_visit #)")
     ['patient', 'id', 'nd', 'visit', 'no']
     """
     return [word.lower() for word in _WORD.findall(name.replace("#", " no "))]
 
 
+def joined(name: str) -> str:
+    """A name's letters alone, in lower case."""
+    return "".join(words_of(name))
+
+
 def suggests_patient(name: str) -> bool:
-    return bool(_PATIENT.fullmatch("".join(words_of(name))))
+    """Whether the name is one for a patient's key, such as "Patient ID" or "MRN"."""
+    return bool(_PATIENT.fullmatch(joined(name)))
+
+
+def states_identifier(name: str) -> bool:
+    """Whether no measurement has such a name, as none has "record_id"."""
+    return suggests_patient(name) or bool(_NUMBERED.fullmatch(joined(name)))
 
 
 def suggests_identifier(name: str) -> bool:
-    words = words_of(name)
-    return bool(
-        suggests_patient(name)
-        or _ID_WORDS.intersection(words)
-        or _NUMBERED.fullmatch("".join(words))
-    )
+    """Whether the name has "id" as a word or an ending, as RANDID has, but also LVID."""
+    ends_in_id = joined(name).endswith("id") and not _ENDS_IN_ID_BY_CHANCE.search(joined(name))
+    return ends_in_id or not _ID_WORDS.isdisjoint(words_of(name))
 
 
-def ends_in_id(name: str) -> bool:
-    joined = "".join(words_of(name))
-    return joined.endswith("id") and not _ENDS_IN_ID_BY_CHANCE.search(joined)
+def allows_identifier(name: str) -> bool:
+    """Whether an identifier could have this name as well as a measurement, as with "PT"."""
+    return bool(_MAYBE_AN_IDENTIFIER.fullmatch(joined(name)))
 
 
-def ends_like_identifier(name: str) -> bool:
-    """RANDID does, but so do LVID and uric acid."""
-    return bool(_ID_ENDING.search("".join(words_of(name))))
+def suggests_date(name: str) -> bool:
+    """Whether the name is one for a date, such as "admdte"."""
+    return any(_DATE.search(word) for word in words_of(name))
 
 
-def suggests_follow_up(name: str) -> bool:
-    words = words_of(name)
-    return any(word in _FOLLOW_UP_WORDS or _FOLLOW_UP_START.match(word) for word in words)
+def suggests_site(name: str) -> bool:
+    """Whether the name is one for a hospital. "Infarct site" is not."""
+    return bool(_SITE.fullmatch(joined(name)))
+
+
+def suggests_afterwards(name: str) -> bool:
+    """Whether the name is one for something that is known only after the prediction."""
+    return any(word in _AFTERWARDS_WORDS or _AFTERWARDS.match(word) for word in words_of(name))
+
+
+def suggests_follow_up_time(name: str) -> bool:
+    """Whether the name is one for the time until an event or the last contact.
+
+    >>> list(map(suggests_follow_up_time, ["lenfol", "OS (months)", "pack years", "PT time"]))
+    [True, True, False, False]
+    """
+    words = [word for word in words_of(name) if word not in ("of", "in", "or", "total", "overall")]
+    # The Framingham study's files have TIMECHD, TIMESTRK and so on.
+    return bool(_FOLLOW_UP_TIME.fullmatch("".join(words)) or re.fullmatch(r"TIME[A-Z]{2,5}", name))
+
+
+def unit_of_time(name: str) -> str | None:
+    """The unit that a name such as "fu_months" states."""
+    found = [u for u, form in _UNITS.items() if any(re.fullmatch(form, w) for w in words_of(name))]
+    return found[0] if len(found) == 1 else None
+
+
+def suggests_censoring(name: str) -> bool:
+    """Whether the name is one for a column that marks the censored."""
+    return any(re.fullmatch(r"cens(or(ed|ing)?)?|cnsr", word) for word in words_of(name))
 
 
 def suggests_sex(name: str) -> bool:
+    """Whether the name has the word "sex" or "gender"."""
     return not {"sex", "gender"}.isdisjoint(words_of(name))

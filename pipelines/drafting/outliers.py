@@ -6,12 +6,17 @@ import numpy as np
 
 from schemas.arrays import Floats
 
-_SENTINELS = (9999, 999, 99, 9, -9999, -999, -99, -9)
+_NINES = (9, 99, 999, 9999, 99999, 999999, 99.9, 999.9, 99.99)
+# Surveys add codes for "don't know" and "refused": 7 and 8, 77 and 88, 97 and 98, and so on.
+_BESIDE_NINES = (
+    7,
+    8,
+    *(int(first * n + last) for n in range(1, 6) for first, last in ("77", "88", "96", "97", "98")),
+)
+_NEGATIVE = (-1, -2, *(-code for code in (*_NINES, *_BESIDE_NINES)))
 # A column with fewer different values is a scale or a dose, in which 0 means what it says.
 MIN_VARIETY = 10
-# So does a zero that this many patients have, as non-smokers have for cigarettes.
-MAX_ZERO_SHARE = 0.4
-# A wild value is at least this many times beyond the 5th or 95th percentile,
+# An outlier is at least this many times beyond the 5th or 95th percentile,
 MIN_FACTOR = 4.0
 # and a leap of this ratio lies between it and the body of the values.
 LEAP = 1.5
@@ -20,31 +25,65 @@ MIN_VALUES = 20
 SKEWED, FEWEST_IN_A_TAIL = 2.0, 5
 
 
-def missing_codes(numbers: Floats) -> list[int]:
-    """Codes such as 999, and zeros, that lie far from all other values."""
-    codes = []
-    different = np.unique(numbers)
-    for code in _SENTINELS:
-        others = different[different != code]
-        if not 1 < len(others) < len(different):
-            continue
+def missing_codes(numbers: Floats) -> list[float]:
+    """Codes such as 999, 77 and -9 that lie far from all other values."""
+    rest, above, below = _codes_at_the_ends(numbers)
+    if len(rest) < 2:
+        return []
+
+    def is_far(code: float, spans: float | None = None) -> bool:
         # A code that recurs needs less of a gap, above all one that is no ordinary number.
-        gap = 2.0 if np.sum(numbers == code) < 3 else 1.0 if abs(code) == 9 else 0.25
-        if max(code - others.max(), others.min() - code) > gap * np.ptp(others):
-            codes.append(code)
-            different = others
-    for code in (0, -1):
-        is_few = np.mean(numbers == code) <= MAX_ZERO_SHARE
-        if is_few and stands_apart(code, numbers[~np.isin(numbers, codes)]):
-            codes.append(code)
-    return codes
+        usual = 2.0 if np.sum(numbers == code) < 3 else 1.0 if abs(code) < 10 else 0.25
+        gap = max(code - rest[-1], rest[0] - code)
+        return bool(gap > max((spans or usual) * np.ptp(rest), 2))
+
+    nines = [code for code in above if code in _NINES and is_far(code)]
+    beside = [code for code in above if code not in _NINES and is_far(code, 0.5 if nines else 3)]
+    # Where no measurement is negative, -9 is a code however near, and brings -1 and -2 with it.
+    are_codes = below and rest[0] >= 0 and (below[0] < -2 or _stands_apart(rest, numbers))
+    return sorted([*nines, *beside, *(below if are_codes else filter(is_far, below))])
 
 
-def stands_apart(code: int, numbers: Floats) -> bool:
-    """Whether 0 or -1 occurs, far below the other values."""
-    if code not in numbers:
-        return False
-    rest = numbers[~np.isin(numbers, [0, -1])]
+def possible_codes(numbers: Floats) -> list[float]:
+    """Codes such as 7 and 9 that lie beyond a short scale, but not far enough to be sure."""
+    rest, above, below = _codes_at_the_ends(numbers)
+    is_a_scale = (
+        1 < len(rest) < MIN_VARIETY * 2 and rest[0] in (0, 1) and np.ptp(rest) == len(rest) - 1
+    )
+    if not is_a_scale:
+        return []
+    is_beyond, is_before = above and above[0] > rest[-1] + 1, below and below[-1] < rest[0] - 1
+    return [*(below if is_before else ()), *(above if is_beyond else ())]
+
+
+def zeros_lie_apart(numbers: Floats) -> bool:
+    """Whether zeros lie far below the other values, or would be taken for outliers."""
+    fences = plausible_range(numbers)
+    return bool(fences and fences[0] > 0) or _stands_apart(
+        np.unique(numbers[numbers != 0]), numbers
+    )
+
+
+def _codes_at_the_ends(numbers: Floats) -> tuple[Floats, list[float], list[float]]:
+    """The different values, without the usual codes above and below them, and those codes."""
+    different = np.unique(numbers)
+    rest = different[~np.isin(different, (*_NINES, *_BESIDE_NINES, *_NEGATIVE))]
+    if not rest.size:
+        return rest, [], []
+    above = [
+        code for code in sorted((*_NINES, *_BESIDE_NINES)) if code > rest[-1] and code in different
+    ]
+    top = rest[-1]
+    # Saturations run on from 95 to 96, 97 and 99.
+    while above and above[0] - top <= 1:
+        top = above.pop(0)
+    below = [code for code in sorted(_NEGATIVE) if code < rest[0] and code in different]
+    return different[~np.isin(different, above + below)], above, below
+
+
+def _stands_apart(different: Floats, numbers: Floats) -> bool:
+    """Whether these values are many, and lie further from zero than they lie from each other."""
+    rest = numbers[np.isin(numbers, different)]
     if fences := plausible_range(rest):
         rest = rest[(rest >= fences[0]) & (rest <= fences[1])]
     return len(np.unique(rest)) >= MIN_VARIETY and bool(rest.min() > _spread(rest))

@@ -16,6 +16,8 @@ _FEW_VALUES = 7
 
 
 class Strength(NamedTuple):
+    """How well one column tells the classes apart."""
+
     # From 0.5 to 1, in whichever direction the column points.
     auroc: float
     # At the best cut, the share that is right in the worse of the two classes.
@@ -23,7 +25,7 @@ class Strength(NamedTuple):
 
 
 def strength_of(values: Floats, y: Mask, *, ordered: bool) -> Strength:
-    """Being unmeasured counts as a value, since it can give the outcome away too."""
+    """The strength of a column. Being unmeasured counts as a value, since it can leak too."""
     codes, different = pd.factorize(values, sort=True)
     # Each value's share of each class. Row 0 is for the unmeasured.
     counts = np.bincount(2 * (codes + 1) + y, minlength=2 * len(different) + 2).reshape(-1, 2)

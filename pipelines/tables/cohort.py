@@ -24,9 +24,6 @@ from schemas.records import RecordSchema
 from schemas.usage import option
 from scoring.storage.settings import Settings
 
-# Nested five-fold cross-validation then still has a few of each class in every inner fold.
-MIN_PER_CLASS = 20
-
 
 def load_cohort(
     definition: Definition,
@@ -81,7 +78,6 @@ def cohort_of(
     if facts.site is not None:
         reasons["with no site"] = facts.site == NO_SITE
     cohort = facts.cohort(columns, reasons, source.sha256(), decoder.notes + notes)
-    _require_events(cohort)
     return replace(cohort, notes=[*cohort.notes, *_describe(cohort, needed)])
 
 
@@ -134,19 +130,6 @@ def _require_columns(decoder: Decoder) -> None:
                 f"The table has no column {column!r}: add it, or remove it from `{key}` "
                 "in the definition."
             )
-
-
-def _require_events(cohort: Cohort) -> None:
-    patient, y = cohort.patient[cohort.outcome.known], cohort.y[cohort.outcome.known]
-    events, others = (len(np.unique(patient[y == side])) for side in (1, 0))
-    if min(events, others) < MIN_PER_CLASS:
-        outcome = cohort.definition.outcome
-        by = f" within {outcome.horizon_years:g} years" if outcome.time else ""
-        raise UserError(
-            f"Too few events to train on: the table has {counted(events, 'different patient')} "
-            f"with the outcome{by} and {others:,} without, so collect at least {MIN_PER_CLASS} "
-            "of each."
-        )
 
 
 def _describe(cohort: Cohort, fields: Sequence[str]) -> Iterator[str]:

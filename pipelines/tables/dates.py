@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,6 @@ from schemas.errors import QuestionsError
 from schemas.usage import option
 
 Dates: TypeAlias = NDArray[np.datetime64]
-DateOrder: TypeAlias = Literal["dmy", "mdy"]
 
 YEARS = (1880, 2100)
 _TIME_OF_DAY = r"(?i)[ T:]\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d:?(\d\d)?)?$"
@@ -34,11 +33,12 @@ _COUNTS = (
 )
 
 
-def read_dates(columns: Sequence[Texts], name: str, order: DateOrder | None) -> list[Dates]:
+def read_dates(columns: Sequence[Texts], name: str, order: str | None) -> list[Dates]:
     """Each column's days, NaT where there is none. The columns are taken to be written alike.
 
     A count of days may start in another year than is assumed here, which changes neither the
-    dates' order nor the time between them. `name` is for the question about 01/02/2024.
+    dates' order nor the time between them. `order` is "dmy" or "mdy". Without it, dates
+    such as 01/02/2024 raise a question about `name`, unless another date settles it.
     """
     distinct = Distinct.of(pa.concat_arrays(columns))
     days = Distinct.of(pc.replace_substring_regex(distinct.texts, _TIME_OF_DAY, ""))
@@ -61,7 +61,7 @@ def are_compact_dates(numbers: Floats) -> Mask:
     )
 
 
-def _order_of(texts: Sequence[str], name: str) -> DateOrder:
+def _order_of(texts: Sequence[str], name: str) -> str:
     found = [match for text in texts if (match := _YEAR_LAST.fullmatch(text))]
     day_first = any(int(match[1]) > 12 or match[2] == "." for match in found)
     month_first = any(int(match[3]) > 12 for match in found)
@@ -76,7 +76,7 @@ def _order_of(texts: Sequence[str], name: str) -> DateOrder:
     return "mdy" if month_first else "dmy"
 
 
-def _from_words(texts: Sequence[str], order: DateOrder) -> Dates:
+def _from_words(texts: Sequence[str], order: str) -> Dates:
     def unambiguous(text: str) -> str:
         if match := _YEAR_LAST.fullmatch(text):
             day, month = (match[1], match[3]) if order == "dmy" else (match[3], match[1])

@@ -91,9 +91,7 @@ def read_years(
         wanted = f"a number of {unit} from 0 to {LONGEST_YEARS * PER_YEAR[unit]:,.0f}"
     else:
         columns = [cells.columns[place] for place in places]
-        first, last = read_dates(
-            columns, outcome.time_columns[0], getattr(definition, "date_order", None)
-        )
+        first, last = read_dates(columns, outcome.time_columns[0], definition.date_order)
         years = (last - first) / np.timedelta64(1, "D") / DAYS_IN_A_YEAR
         wanted = f"a date no earlier than the one in {outcome.time_columns[0]!r}"
     years[(years < 0) | (years > LONGEST_YEARS)] = np.nan

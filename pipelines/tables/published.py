@@ -10,8 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import httpx
-
 from schemas.catalogue import built_in_names, load_definition
 from schemas.definition import Definition, PublishedFile
 from schemas.errors import UserError
@@ -101,6 +99,8 @@ def _keep(archive: bytes, file: PublishedFile, settings: Settings) -> None:
 
 
 def _get(url: str) -> bytes:
+    import httpx  # Scoring a file should not wait for it.
+
     content = bytearray()
     try:
         with httpx.stream("GET", url, timeout=TIMEOUT_SECONDS, follow_redirects=True) as response:

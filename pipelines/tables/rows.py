@@ -34,7 +34,7 @@ class RowFacts:
         self.key = self._read_keys()
         self.later = np.zeros(len(cells), dtype=bool)
         status = read_status(decoder, definition, cells)
-        if getattr(definition, "join_rows", False):
+        if definition.join_rows:
             if self.key is None:
                 raise UserError("`join_rows` needs the column that `group` names: add it.")
             times = [decoder.index.require([name]) for name in definition.outcome.time_columns[-1:]]
@@ -97,7 +97,7 @@ class RowFacts:
     def _read_keys(self) -> NDArray[np.object_] | None:
         if (place := self._place(self._definition.group)) is None:
             return None
-        fill_down = getattr(self._definition, "blank_group", "") == "above"
+        fill_down = self._definition.blank_group == "above"
         return read_keys(self._cells.columns[place], fill_down=fill_down)
 
     def _read_sites(self) -> NDArray[np.object_] | None:
@@ -117,9 +117,7 @@ class RowFacts:
         name = self._definition.date
         if not name or (place := self._place(name)) is None:
             return None
-        [dates] = read_dates(
-            [self._cells.columns[place]], name, getattr(self._definition, "date_order", None)
-        )
+        [dates] = read_dates([self._cells.columns[place]], name, self._definition.date_order)
         unreadable = int(np.sum(np.isnat(dates) & ~self.later))
         self._decoder.misreads.add(place, "Every row needs a date such as 2024-01-31.", unreadable)
         return dates

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pipelines.tables.cells import Cells
 from schemas.arrays import Floats, Ints, Mask
 
-LATER_ROW = "after the patient's first, from which at most the outcome was taken"
+LATER_ROW = "from later visits, whose outcome went to the patient's first row"
 
 
 def join_visits(

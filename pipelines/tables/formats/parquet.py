@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.parquet as pq
 
 from pipelines.tables.cells import MIN_BATCH_ROWS, Cells, Table
 from pipelines.tables.formats.grid import Expected
@@ -16,6 +15,8 @@ from pipelines.tables.formats.typed import as_texts
 @contextmanager
 def open_table(path: Path, expected: Expected) -> Iterator[Table]:
     """Reads the file a few thousand rows at a time."""
+    import pyarrow.parquet as pq  # Few tables need it.
+
     with path.open("rb") as handle, pq.ParquetFile(handle, pre_buffer=False) as file:
         yield Table(file.schema_arrow.names, _parts(file), file.metadata.num_rows)
 

@@ -1,0 +1,183 @@
+"""The rules that decide what a column is. The first that applies gives the verdict.
+
+A rule takes a column's profile, and returns a verdict for each field that the column gives, or
+none if the rule does not apply.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from pipelines.drafting import choices, names
+from pipelines.drafting.dates import counts_time, holds_dates
+from pipelines.drafting.identifiers import is_identifier
+from pipelines.drafting.notation import halves_of, holds_titres, notation_of
+from pipelines.drafting.numbers import MAX_CODES, holds_numbers, number
+from pipelines.drafting.outcome import CENSORED, follow_up_options
+from pipelines.drafting.profile import Profile
+from pipelines.drafting.verdict import Verdict
+from schemas.fields import normalise
+from schemas.usage import option
+
+# A column with fewer rows to each value names patients or doctors.
+FEWEST_ROWS_PER_SITE = 10
+_A_SITE = re.compile(r"hospital|clinic\b|cent(er|re)\b|infirmary|klinik|^site\W?\w{1,3}$", re.I)
+_FORM_STATUS = {"0", "1", "2", "incomplete", "unverified", "complete"}
+
+
+def empty(profile: Profile) -> list[Verdict]:
+    """No row has a value."""
+    return _left_out(profile, "It is empty.", when=not profile.measured)
+
+
+def redcap_status(profile: Profile) -> list[Verdict]:
+    """REDCap's own record of an event, or of how far a form was filled in."""
+    name = normalise(profile.name)
+    is_status = (
+        (name == "complete?" or name.endswith("_complete"))
+        and set(profile.tokens) <= {"", *_FORM_STATUS}
+        and not {"2", "complete"}.isdisjoint(profile.tokens)
+    )
+    is_event = name.startswith(("redcap_event", "redcap_repeat")) or name == "event name"
+    return _left_out(profile, "It is REDCap's own record of a form.", when=is_status or is_event)
+
+
+def checkbox(profile: Profile) -> list[Verdict]:
+    """One mark, or a blank."""
+    return [verdict] if (verdict := choices.checkbox(profile)) else []
+
+
+def grades(profile: Profile) -> list[Verdict]:
+    """A dipstick's -, trace, 1+ and so on."""
+    return [verdict] if (verdict := choices.grades(profile)) else []
+
+
+def constant(profile: Profile) -> list[Verdict]:
+    """One value throughout."""
+    return _left_out(profile, "It is constant.", when=profile.variety == 1)
+
+
+def pair(profile: Profile) -> list[Verdict]:
+    """Two numbers to a cell, such as 120/80."""
+    halves = halves_of(profile).values()
+    return [number(profile, half, profile.read_as(half)) for half in halves]
+
+
+def date(profile: Profile) -> list[Verdict]:
+    """Dates and times of day, which a titre only resembles."""
+    applies = holds_dates(profile) and not holds_titres(profile)
+    return _left_out(profile, "It holds dates or times.", when=applies)
+
+
+def site(profile: Profile) -> list[Verdict]:
+    """A few hospitals, by the column's name or by theirs."""
+    if profile.measured < FEWEST_ROWS_PER_SITE * profile.variety:
+        return []
+    is_yes_or_no = set(map(normalise, profile.words)) & choices.FLAG_LABELS.keys()
+    are_named = len(profile.words) > 1 and all(map(_A_SITE.search, profile.words))
+    if is_yes_or_no or not (names.suggests_site(profile.name) or are_named):
+        return []
+    question = (
+        f"Does {profile.name!r} name each patient's hospital or study? Pooling sites flatters a "
+        f"model. If so, hold each out in turn with {option('site', profile.name)}. "
+    )
+    return [Verdict(profile.name, questions=[question + _otherwise(profile)])]
+
+
+def follow_up(profile: Profile) -> list[Verdict]:
+    """The time until an event or the last contact, or a mark on the censored."""
+    is_status = profile.variety <= MAX_CODES and (
+        names.suggests_censoring(profile.name)
+        or any(CENSORED.fullmatch(normalise(word)) for word in profile.words)
+    )
+    is_time = profile.variety > MAX_CODES and names.suggests_follow_up_time(profile.name)
+    found = numbers(profile) if is_time and not counts_time(profile) else []
+    if not found and not is_status:
+        return []
+    question = (
+        f"Is {profile.name!r} {'follow-up time' if found else 'a mark on the censored'}? It would "
+        "give the outcome away, and patients who left early would count wrongly. If so, give "
+        f"{follow_up_options(profile.name if found else 'COLUMN')}. {_otherwise(profile)}"
+    )
+    verdict = found[0] if found else Verdict(profile.name)
+    why = "It describes follow-up, which is not known at the moment of prediction."
+    return [replace(verdict, left_out=why, questions=[question])]
+
+
+def identifier(profile: Profile) -> list[Verdict]:
+    """A name or number for the row or the patient."""
+    return _left_out(profile, "It is an identifier.", when=is_identifier(profile))
+
+
+def day_number(profile: Profile) -> list[Verdict]:
+    """Calendar years, or the counts of days by which Excel, SAS and Stata store a date."""
+    why = f"Its numbers look like dates. If they are not, say {option('keep', [profile.name])}."
+    return _left_out(profile, why, when=counts_time(profile))
+
+
+def numbers(profile: Profile) -> list[Verdict]:
+    """Numbers in any notation, among which a few words may stand."""
+    notation = notation_of(profile)
+    read = profile.read_as(notation)
+    applies = not profile.file_codes and holds_numbers(profile, notation, read)
+    return [number(profile, notation, read)] if applies else []
+
+
+def free_text(profile: Profile) -> list[Verdict]:
+    """Too many different words for a category."""
+    why = "It mixes numbers and text." if profile.is_numeric else "It is free text."
+    return _left_out(profile, why, when=profile.variety > choices.MAX_CATEGORIES)
+
+
+def labels(profile: Profile) -> list[Verdict]:
+    """Whatever is left is a flag or a category."""
+    counts = Counter(
+        {k: n for k, n in profile.labels().items() if normalise(k) not in profile.markers}
+    )
+    return [choices.choice(profile, counts, profile.markers)]
+
+
+class Rule(NamedTuple):
+    """A rule that `is_a_guess` is skipped for a column that the user calls an ordinary input."""
+
+    judge: Callable[[Profile], list[Verdict]]
+    is_a_guess: bool = False
+
+
+RULES = (
+    Rule(empty),
+    Rule(redcap_status, is_a_guess=True),
+    Rule(checkbox),
+    Rule(grades),
+    Rule(constant),
+    Rule(pair),
+    Rule(date, is_a_guess=True),
+    Rule(site, is_a_guess=True),
+    Rule(follow_up, is_a_guess=True),
+    Rule(identifier, is_a_guess=True),
+    Rule(day_number, is_a_guess=True),
+    Rule(numbers),
+    Rule(free_text),
+    Rule(labels),
+)
+
+
+def judge(profile: Profile) -> list[Verdict]:
+    """The verdicts of the first rule that applies, each with that rule's name."""
+    for rule in RULES:
+        if not (profile.is_input and rule.is_a_guess) and (verdicts := rule.judge(profile)):
+            return [replace(verdict, rule=rule.judge.__name__) for verdict in verdicts]
+    raise AssertionError("the last rule always applies")
+
+
+def _left_out(profile: Profile, why: str, *, when: bool) -> list[Verdict]:
+    return [Verdict(profile.name, left_out=why)] if when else []
+
+
+def _otherwise(profile: Profile) -> str:
+    return (
+        f"If it is an ordinary input, say {option('keep', [profile.name])}, "
+        f"or leave it out with {option('exclude', [profile.name])}."
+    )

@@ -1,0 +1,208 @@
+"""Ties columns to standard fields where the user says so, and suggests where they could."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pipelines.drafting import choices, names
+from pipelines.drafting.notation import halves_of, notation_of
+from pipelines.drafting.numbers import number
+from pipelines.drafting.profile import Profile
+from pipelines.drafting.verdict import Verdict, as_code
+from pipelines.tables.mapping import MappedColumn, example_of_codes
+from pipelines.tables.misreads import MISREAD_SHARE
+from pipelines.tables.phrases import counted, listed, quoted
+from schemas.arrays import Floats
+from schemas.fields import PARTS_OF_A_PRESSURE, ClinicalField, normalise
+from schemas.standard import standard_fields
+from schemas.usage import option
+
+# Other names that columns have, as `names.joined` gives them. A field's name and label also count.
+_OTHER_NAMES = {
+    "age": "age(years|yrs|y|atbaseline|atentry)|alter|edad",
+    "sex": "gender|male|female|geschlecht|sexo",
+    "systolic_bp": "sbp|sys(tolic)?(bp)?|bpsys(tolic)?|aphi|trestbps|restingbp",
+    "diastolic_bp": "dbp|dia(s|stolic)?(bp)?|bpdia(stolic)?|aplo",
+    "heart_rate": "hr|pulse|heartrte",
+    "total_cholesterol": "chol|cholesterol|tot(al)?chol|tc",
+    "hdl": "hdlc|hdlchol",
+    "ldl": "ldlc|ldlchol",
+    "triglycerides": "tg|trig|triglyceride",
+    "fasting_glucose": "fbs|fpg",
+    "hba1c": "ac",
+    "creatinine": "cr|creat|scr|serumcreatinine",
+    "egfr": "gfr",
+    "calcium_score": "cacs?|agatston",
+    "ejection_fraction": "ef|lvef",
+    "current_smoker": "smoker|smoke|smoking|cursmoke",
+    "cigarettes_per_day": "cigsperday|cigpday",
+    "diabetes": "dm|diabetic",
+    "hypertension": "htn",
+    "bp_medication": "bpmeds|bptreated",
+    "dyslipidaemia": "dyslipidemia|dlp",
+}
+
+
+def mapped(profile: Profile, standard: str, column: MappedColumn) -> Verdict:
+    """The column as that standard field, with a question if its values do not fit."""
+    field = standard_fields()[standard]
+    verdict = (
+        _number(profile, standard, column)
+        if field.type == "number"
+        else _choice(profile, standard, column)
+    )
+    if verdict.field:
+        verdict.remarks.insert(0, _gains(standard, verdict.field))
+    return replace(verdict, rule="mapped")
+
+
+def suggestions(inputs: Iterable[tuple[Profile, Verdict]], taken: Iterable[str]) -> dict[str, str]:
+    """For each standard field that a column's name and values fit, the text that would map it."""
+    found: dict[str, str] = {}
+    for profile, verdict in inputs:
+        for standard, field in standard_fields().items():
+            if (
+                verdict.field
+                and not verdict.field.standard
+                and _is_named(verdict.name, standard, field)
+            ):
+                text = _suggestion(profile, verdict.field, standard)
+                found |= {standard: text} if text and standard not in found else {}
+    return {standard: text for standard, text in found.items() if standard not in taken}
+
+
+def _number(profile: Profile, standard: str, column: MappedColumn) -> Verdict:
+    halves, part = list(halves_of(profile).values()), PARTS_OF_A_PRESSURE.get(standard)
+    notation = halves[part - 1] if halves and part else notation_of(profile)
+    base = standard_fields()[standard]
+    stated = [unit for unit in base.units if normalise(unit) == normalise(notation.unit)]
+    unit = column.unit or (stated[0] if stated else base.unit)
+    notation = notation.model_copy(update={"unit": unit})
+    read = profile.read_as(notation)
+    field = ClinicalField.model_validate({"standard": standard, "unit": unit})
+    if len(read.numbers) <= read.words.total():
+        return Verdict(
+            profile.name, questions=[_misfit(profile, standard, "It holds few numbers.")]
+        )
+    verdict = number(profile, notation, read, possible=field.range)
+    assert verdict.field
+    own = verdict.field.model_dump(include={"missing", "zero_apart", "readings", "pair"})
+    decimals = max(field.decimals, verdict.field.decimals)
+    verdict.field = ClinicalField(standard=standard, unit=unit, decimals=decimals, **own)
+    numbers = _ordinary(read.numbers, verdict.field)
+    if not _fits(numbers, field, unit):
+        fitting = [other for other in base.units if _fits(numbers, base, other)]
+        remedy = [
+            f" If it is in {u}, say {option('map', {standard: f'{profile.name}:{u}'})}."
+            for u in fitting
+        ]
+        fault = f"Many of its values are impossible in {unit}.{''.join(remedy)}"
+        verdict.questions.append(_misfit(profile, standard, fault))
+    return verdict
+
+
+def _choice(profile: Profile, standard: str, column: MappedColumn) -> Verdict:
+    base, meanings = standard_fields()[standard], _meanings(profile, standard, column)
+    counts = profile.labels()
+    unknown = [
+        x for x in counts if normalise(x) not in meanings and normalise(x) not in profile.markers
+    ]
+    if asked := [label for label in unknown if profile.is_shared(label)]:
+        example = example_of_codes(standard, base, profile.name)
+        question = (
+            f"Which of {listed(base.labels)} does each of {quoted(asked)} mean in {profile.name!r}?"
+        )
+        return Verdict(profile.name, questions=[f"{question} Say so, as in {example}."])
+    meanings |= {
+        code: meanings[label] for label, code in profile.file_codes.items() if label in meanings
+    }
+    added = {
+        t: label
+        for t, label in meanings.items()
+        if base.positions.get(t) != base.labels.index(label)
+    }
+    categories = {
+        label: (
+            *(code for code in base.categories.get(label, ()) if normalise(code) not in added),
+            *(as_code(token) for token in added if added[token] == label),
+        )
+        for label in base.labels
+    }
+    keys: dict[str, Any] = {"missing": profile.markers} | (
+        {"categories": categories} if added else {}
+    )
+    rows = sum(counts[label] for label in unknown)
+    remarks = [f"Very rare labels became missing ({counted(rows, 'row')})."] if rows else []
+    return Verdict(profile.name, ClinicalField(standard=standard, **keys), remarks=remarks)
+
+
+def _meanings(profile: Profile, standard: str, column: MappedColumn) -> dict[str, str]:
+    """The standard field's label for each of the column's tokens whose meaning is known."""
+    base, tokens = standard_fields()[standard], set(profile.tokens)
+    found = {
+        token: base.labels[int(base.positions[token])] for token in tokens & base.positions.keys()
+    }
+    if base.type == "flag":
+        values = set(map(normalise, profile.labels()))
+        if (box := choices.checkbox(profile)) and box.field:
+            found |= dict.fromkeys(
+                map(normalise, box.field.categories["no"]), "no"
+            ) | dict.fromkeys(values, "yes")
+        elif yes := choices.denied_by_the_other(values):
+            found |= dict.fromkeys(values, "no") | {yes: "yes"}
+    by_code = {
+        t: column.labels[code] for t, code in profile.file_codes.items() if code in column.labels
+    }
+    return found | by_code | {t: label for t, label in column.labels.items() if t in tokens}
+
+
+def _gains(standard: str, field: ClinicalField) -> str:
+    gains = (
+        field.range and f"the range {field.range[0]:.10g} to {field.quantity(field.range[1])}",
+        field.role and f"the role {field.role}",
+        field.direction != "none" and f"the direction {field.direction}",
+        field.chart and "a chart source",
+    )
+    found = listed(filter(None, gains))
+    return f"It is the standard field {standard}{f', and gains {found}' if found else ''}."
+
+
+def _misfit(profile: Profile, standard: str, fault: str) -> str:
+    otherwise = f"If it is not, leave it out of {option('map')}."
+    return f"Is {profile.name!r} really {standard}? {fault} {otherwise}"
+
+
+def _ordinary(numbers: Floats, field: ClinicalField) -> Floats:
+    codes = [code for code in field.missing if not isinstance(code, str)]
+    return numbers[~np.isin(numbers, [*codes, *([0] if field.zero_apart else [])])]
+
+
+def _fits(numbers: Floats, field: ClinicalField, unit: str | None) -> bool:
+    low, high = field.range or (-np.inf, np.inf)
+    converted = field.from_unit(numbers, unit)
+    return bool(np.sum((converted < low) | (converted > high)) <= MISREAD_SHARE * len(numbers))
+
+
+def _is_named(name: str, standard: str, field: ClinicalField) -> bool:
+    letters = names.joined(re.sub(r"[(\[].*", "", name))
+    usual = (names.joined(standard), names.joined(field.label))
+    return letters in usual or bool(re.fullmatch(_OTHER_NAMES.get(standard, "(?!)"), letters))
+
+
+def _suggestion(profile: Profile, own: ClinicalField, standard: str) -> str | None:
+    field = standard_fields()[standard]
+    if (own.type == "number") != (field.type == "number") or (
+        field.type == "flag" and len(own.labels) != 2
+    ):
+        return None
+    if own.type != "number":
+        return profile.name
+    numbers = _ordinary(profile.read_as(own).numbers, own)
+    # An age in years could also be read as one in months, but not the other way round.
+    units = [unit for unit in field.units if _fits(numbers, field, unit)]
+    if not units or len(np.unique(numbers)) <= choices.MAX_GRADES // 2:
+        return None
+    return f"{profile.name}:{units[0]}" if len(field.units) > 1 else profile.name
