@@ -1,36 +1,71 @@
-"""Gives each dataset a first champion."""
+"""Gives each guideline equation and each dataset a first champion."""
 
+from collections.abc import Callable
+
+from corisk.api.registration import register
 from corisk.console import remark
-from schemas.catalogue import definition_paths
+from schemas.catalogue import definition_paths, load_definition
+from schemas.equation import GUIDELINE_EQUATIONS
 from schemas.errors import UnavailableError, UserError
 from scoring.storage.registry import CHAMPION, Registry
 from scoring.storage.settings import Settings
+from service.models.cache import ModelCache
 
 
-def train_what_is_missing(settings: Settings) -> None:
-    """A dataset that cannot be trained is skipped, with one line that says why."""
-    entries = Registry(settings).entries()
-    for name in definition_paths(settings.datasets_dir):
-        entry = entries.get(name)
-        if entry is None or not entry.has_had_a_champion:
-            try:
-                _train(name, settings)
-            except UnavailableError:
-                raise
-            except UserError as error:
-                remark(f"Skipped {name}. {error}")
-        elif CHAMPION not in entry.aliases:
+def bootstrap(settings: Settings) -> None:
+    """Registers the equations, which need no table, and then trains what has no champion.
+
+    What cannot be done is skipped, with one line that says why. It raises `UserError` only if
+    nothing at all can be served.
+    """
+    registry = Registry(settings)
+    entries = registry.entries()
+    # A fresh registry would withdraw the site's own models, and reuse their version numbers.
+    if not entries and ModelCache(settings).champions():
+        remark(
+            "The registry is empty, but state/models holds versions that were served: mount or "
+            "restore mlruns/, or delete state/models to start afresh."
+        )
+        return
+    had_one = {name for name, entry in entries.items() if entry.has_had_a_champion}
+    withdrawn = {name for name in had_one if CHAMPION not in entries[name].aliases}
+    datasets = definition_paths(settings.datasets_dir)
+    steps: list[tuple[str, Callable[[str, Settings], None]]] = [
+        *((name, _register) for name in GUIDELINE_EQUATIONS),
+        *((name, _train) for name in datasets if name in withdrawn or name not in had_one),
+    ]
+    for name, step in steps:
+        if name in withdrawn:
             remark(f"Skipped {name}, which was withdrawn. `corisk promote` serves it again.")
+            continue
+        try:
+            step(name, settings)
+        except UnavailableError:
+            raise
+        except UserError as error:
+            remark(f"Skipped {'the equation ' * (step is _register)}{name}. {error}")
+    served = [name for name, entry in registry.entries().items() if CHAMPION in entry.aliases]
+    if not served:
+        raise UserError("Nothing can be served: the lines above say why.")
+    remark(f"Ready to serve: {', '.join(served)}.")
+
+
+def _register(name: str, _: Settings) -> None:
+    """After an upgrade that changes an equation, the new version waits as challenger."""
+    registration = register(name)
+    if registration.is_new:
+        remark(str(registration))
 
 
 def _train(name: str, settings: Settings) -> None:
-    # The training libraries take seconds to import, and most starts have nothing to train.
+    # The training libraries take seconds to import, so first see whether there is a table.
     from pipelines.tables import load_cohort
-    from schemas.catalogue import load_definition
 
-    cohort = load_cohort(load_definition(name, settings.datasets_dir), settings)
+    load_cohort(load_definition(name, settings.datasets_dir), settings)
 
-    from corisk.training import headline, train_cohort
-    from pipelines.request import TrainingOptions
+    from corisk.api.training import train
 
-    remark(headline(name, train_cohort(TrainingOptions(name, preset="quick"), cohort, settings)))
+    remark(str(train(name, preset="quick")))
+
+
+train_what_is_missing = bootstrap

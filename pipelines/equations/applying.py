@@ -40,7 +40,7 @@ def apply_version(
     X: pd.DataFrame,
     site_values: Mapping[str, str] | None = None,
 ) -> Applied:
-    """Scores `X`, whose columns are fields of `definition`, by the rules that `stored` is served by.
+    """Scores `X`, whose columns are fields of `definition`, by the rules that `stored` serves by.
 
     Fields are matched as standard fields, or else by name, and their units and labels converted.
     `site_values` are those of the settings.

@@ -49,6 +49,8 @@ def compile_equation(path: Path, name: str) -> StoredModel:
 def _compile(file: EquationFile) -> StoredModel:
     definition = file.definition
     inputs = {name: definition.fields[name] for name in file.inputs}
+    if unbounded := [name for name, field in inputs.items() if not (field.labels or field.range)]:
+        raise ValueError(f"give the field {unbounded[0]!r} its possible `range`")
     schema = RecordSchema(definition, file.inputs)
     risk = assemble_risk(file.equation, inputs, definition.optional)
     reference = _row(schema, file.reference_patient, "the `reference_patient`")

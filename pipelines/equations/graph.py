@@ -94,7 +94,7 @@ def _shapley_weights(positions: list[int], n_inputs: int) -> Floats:
 
 
 class _Tensors:
-    """Writes each quantity into a graph once. `read` gives the tensor of the input at a position."""
+    """Writes each quantity into a graph once. `read` gives an input's tensor by position."""
 
     def __init__(self, graph: GraphWriter, read: Callable[[int], str]) -> None:
         self._graph, self._read = graph, read

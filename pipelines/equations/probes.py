@@ -8,6 +8,14 @@ from schemas.arrays import Floats
 from schemas.definition import Definition
 
 PATIENTS = 2_000
+# Where a number that has no stated range is tried.
+UNSTATED_SPAN = (1.0, 100.0)
+
+
+def usual_span(definition: Definition, name: str) -> tuple[float, float]:
+    """The lowest and highest value at which a number is tried."""
+    is_stated = definition.fields[name].range or name in definition.population.ranges
+    return definition.bounds(name) if is_stated else UNSTATED_SPAN
 
 
 def made_up_patients(definition: Definition, names: Sequence[str]) -> Floats:
@@ -20,9 +28,7 @@ def made_up_patients(definition: Definition, names: Sequence[str]) -> Floats:
         if field.labels:
             columns[name] = np.floor(draw * len(field.labels))
             continue
-        if not field.range and name not in definition.population.ranges:
-            raise ValueError(f"give the field {name!r} its possible `range`")
-        low, high = definition.bounds(name)
+        low, high = usual_span(definition, name)
         values = low + (high - low) * np.clip(1.2 * draw - 0.1, 0, 1)
         columns[name] = values.round() if field.whole else values
     rows = np.column_stack(list(columns.values()))

@@ -47,7 +47,7 @@ class GraphWriter:
         return graph, outputs, model.graph.input[0].type.tensor_type.shape.dim[1].dim_value
 
     def include(self, model: onnx.ModelProto, *inputs: str) -> dict[str, str]:
-        """Adds a finished graph that reads the tensors `inputs`, and returns its outputs by name."""
+        """Adds a finished graph that reads the tensors `inputs`, and returns its named outputs."""
         prefix = f"{self._new_name()}/"
         part, switch = onnx.compose.add_prefix_graph(model.graph, prefix), prefix + EXPLAIN
         links = {taken.name: given for taken, given in zip(part.input, inputs, strict=False)}
@@ -56,11 +56,7 @@ class GraphWriter:
         self._nodes += [helper.make_node("Identity", [b], [a]) for a, b in links.items()]
         self._nodes += part.node
         self._constants += [each for each in part.initializer if each.name not in links]
-        # Old and new tree operators belong to different versions of their domain.
-        for opset in model.opset_import:
-            if opset.domain and any(node.domain == opset.domain for node in nodes_of(part)):
-                if self._opsets.setdefault(opset.domain, opset.version) != opset.version:
-                    raise UserError("An imported tree model can only be joined to an additive one.")
+        self._adopt_opsets(model)
         return {each.name.removeprefix(prefix): self("Identity", each.name) for each in part.output}
 
     def __call__(self, operator: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> str:
@@ -111,6 +107,15 @@ class GraphWriter:
         if self._has_switch:
             model.graph.input.append(helper.make_tensor_value_info(EXPLAIN, TensorProto.BOOL, []))
         return bytes(model.SerializeToString(deterministic=True))
+
+    def _adopt_opsets(self, model: onnx.ModelProto) -> None:
+        used = {node.domain for node in nodes_of(model.graph)}
+        for domain, version in ((opset.domain, opset.version) for opset in model.opset_import):
+            if not domain:
+                self._opsets[""] = max(version, (OPSETS | self._opsets)[""])
+            elif domain in used and self._opsets.setdefault(domain, version) != version:
+                # No version of that domain has both its old tree operators and its new one.
+                raise UserError("This imported model cannot be extended with trees: use additive.")
 
     @property
     def _has_switch(self) -> bool:

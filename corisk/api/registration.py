@@ -1,0 +1,179 @@
+"""`corisk.register`"""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from schemas.card import Card
+from schemas.catalogue import definition_paths, load_definition
+from schemas.definition import NAME_PATTERN
+from schemas.equation import equation_names
+from schemas.errors import NotFoundError, UserError
+from schemas.usage import command, option
+from scoring.storage.registry import CHAMPION, Registry
+from scoring.storage.settings import Settings
+from scoring.storage.stored import StoredModel
+
+if TYPE_CHECKING:
+    from pipelines.tables import TableData
+
+
+@dataclass(frozen=True)
+class Registration:
+    """A version that was not trained here. Registering the same thing again adds none."""
+
+    model: str
+    version: int
+    # "champion" or "challenger", or None for an earlier version that is now neither.
+    alias: str | None
+    is_new: bool
+    # What to check or to know about it.
+    notes: list[str] = field(repr=False)
+    card: Card = field(repr=False)
+
+    @property
+    def features(self) -> list[str]:
+        """The inputs."""
+        return self.card.features
+
+    def __str__(self) -> str:
+        name, version = self.model, self.version
+        said = (
+            f"Registered {name} version {version} as {self.alias}."
+            if self.is_new
+            else f"This is already registered, as {name} version {version}."
+        )
+        if self.alias == CHAMPION:
+            return said
+        return f"{said} To serve it, use {command('promote', name, version)}."
+
+    def summary(self) -> dict[str, Any]:
+        """What `corisk register --json` prints."""
+        return {
+            "model": self.model,
+            "version": self.version,
+            "alias": self.alias,
+            "is_new": self.is_new,
+            "provenance": self.card.provenance,
+            "features": self.features,
+            "threshold": self.card.threshold.model_dump(),
+            "graph_sha256": self.card.graph_sha256,
+            "notes": self.notes,
+        }
+
+
+def register(
+    name: str,
+    file: str | os.PathLike[str] | None = None,
+    *,
+    features: Sequence[str] = (),
+    threshold: float | None = None,
+    data: "TableData | None" = None,
+) -> Registration:
+    """Register a built-in equation, an equation of your own, or an ONNX model built elsewhere.
+
+    With no `file`, `name` is a built-in equation. A `.toml` file is an equation, which gets that
+    name. An `.onnx` file is a model for the dataset `name`, and only it takes the keywords:
+    `features` names its input's columns in order, `threshold` replaces the definition's, and `data`
+    is a table to try it on, by default the dataset's own.
+
+    A name's first version becomes champion, and a later one challenger. Raises `UserError` for
+    anything that the caller can put right.
+    """
+    settings, path = Settings(), None if file is None else Path(file).expanduser()
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise UserError("A name has up to 64 lower-case letters, digits, - and _.")
+    if path and path.suffix.casefold() != ".toml":
+        stored, notes = _imported(name, path, settings, features, threshold, data)
+    elif features or threshold is not None or data is not None:
+        raise UserError(
+            f"{option('features')}, {option('threshold')} and {option('data')} are for an ONNX "
+            "model. An equation's file gives its own inputs and threshold."
+        )
+    else:
+        stored, notes = _equation(name, path, settings), []
+    return _register_version(stored, settings, notes)
+
+
+def _register_version(stored: StoredModel, settings: Settings, notes: list[str]) -> Registration:
+    """Registers a version under its definition's name, unless the very same one is there."""
+    card, registry = stored.card, Registry(settings)
+    name = card.definition.name
+    registry.require_own_name(name, published=card.provenance == "published")
+    if known := registry.entries().get(name):
+        for version in reversed(known.versions):
+            if known.sha256(version) == stored.sha256:
+                aliases = [alias for alias, number in known.aliases.items() if number == version]
+                alias = CHAMPION if CHAMPION in aliases else next(iter(aliases), None)
+                return Registration(name, version, alias, False, notes, card)
+
+    from pipelines.tracking import start_run, uninterrupted
+    from scoring.inference.scorer import Scorer
+
+    Scorer(stored)  # proves that it answers its example, and that the explanation adds up
+    with uninterrupted(), start_run(registry, settings, name, "register") as run:
+        run.log(
+            params={"inputs": ",".join(card.features), "threshold": card.threshold.value},
+            tags={"provenance": card.provenance},
+        )
+        version, alias = registry.register(stored, run.id)
+    return Registration(name, version, alias, True, notes, card)
+
+
+def _equation(name: str, path: Path | None, settings: Settings) -> StoredModel:
+    from pipelines.equations import compile_equation, load_equation
+
+    if path is None:
+        if name not in equation_names():
+            raise NotFoundError(
+                f"There is no built-in equation {name!r}: choose from "
+                f"{', '.join(equation_names())}, or give your own with {option('file')}."
+            )
+        return load_equation(name)
+    if name in equation_names():
+        raise UserError(f"{name!r} always means the built-in equation: choose another name.")
+    if name in definition_paths(settings.datasets_dir):
+        raise UserError(f"{name!r} already names a dataset: choose another name.")
+    return compile_equation(_existing(path), name)
+
+
+def _imported(
+    name: str,
+    path: Path,
+    settings: Settings,
+    features: Sequence[str],
+    threshold: float | None,
+    data: "TableData | None",
+) -> tuple[StoredModel, list[str]]:
+    if path.suffix.casefold() != ".onnx":
+        raise UserError(f"{path} is neither an equation (.toml) nor an ONNX model (.onnx).")
+    if threshold is not None and not 0 < threshold < 1:
+        raise UserError(f"Give a threshold between 0 and 1, such as {option('threshold', 0.1)}.")
+    Registry(settings).require_own_name(name)
+    definition, path = load_definition(name, settings.datasets_dir), _existing(path)
+
+    from pipelines.importing import import_model
+    from pipelines.tables import TableSource, load_cohort
+
+    names = features.split(",") if isinstance(features, str) else list(features)
+    fields = [name for name in names if name in definition.fields]
+    cohort, notes = None, []
+    try:
+        cohort = load_cohort(
+            definition, settings, None if data is None else TableSource(data), fields
+        )
+    except UserError as error:
+        if data is not None:
+            raise
+        notes.append(f"The dataset's table was not used. {error}")
+    imported = import_model(path, definition, cohort, names, threshold)
+    return imported.stored, [*notes, *imported.notes]
+
+
+def _existing(path: Path) -> Path:
+    if not path.is_file():
+        raise UserError(f"There is no file {path}.")
+    return path

@@ -1,0 +1,46 @@
+"""`corisk register`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from corisk.console import AsJson, print_json, remark
+
+app = typer.Typer()
+
+
+@app.command()
+def register(
+    name: Annotated[
+        str,
+        typer.Argument(help="A built-in equation, a name for your own, or the model's dataset."),
+    ],
+    file: Annotated[
+        Path | None, typer.Option(help="Your own equation (.toml), or an ONNX model (.onnx).")
+    ] = None,
+    features: Annotated[
+        str,
+        typer.Option(
+            metavar="A,B", help="The ONNX model's columns, in order. Default: the dataset's fields."
+        ),
+    ] = "",
+    threshold: Annotated[
+        float | None, typer.Option(help="The risk from which the ONNX model predicts yes.")
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="A table to try the ONNX model on. Default: the dataset's.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Register a published equation, or a model that was built elsewhere."""
+    from corisk.api import registration
+
+    columns = [column.strip() for column in features.split(",") if column.strip()]
+    result = registration.register(name, file, features=columns, threshold=threshold, data=data)
+    if as_json:
+        print_json(result.summary())
+        return
+    for note in result.notes:
+        remark(note)
+    print(result)
