@@ -28,11 +28,12 @@ class Target(NamedTuple):
 
 
 class Load(NamedTuple):
-    """One figure for each round: replies a second, and latencies in ms."""
+    """One figure for each round: replies a second, latencies in ms, and CPU µs for each reply."""
 
     rate: np.ndarray
     p50: np.ndarray
     p99: np.ndarray
+    cpu: np.ndarray
 
 
 def family_of(pid):
@@ -79,9 +80,16 @@ def _load(target):
     with NamedTemporaryFile("w") as file, on_core(CLIENT_CORE):
         file.writelines(f"{json.dumps(body)}\n" for body in target.bodies)
         file.flush()
+        before = _cpu_seconds(target.pid)
         report = subprocess.check_output([*command, target.url, "--", file.name])
+        used = _cpu_seconds(target.pid) - before
     totals = json.loads(report.splitlines()[-1])
     if totals["failed"]:
         raise RuntimeError(f"{target.url} did not answer every request with a 200: {totals}")
     time.sleep(SETTLE_SECONDS)
-    return totals["replies"] / totals["seconds"], totals["p50"], totals["p99"]
+    replies = totals["replies"]
+    return replies / totals["seconds"], totals["p50"], totals["p99"], 1e6 * used / replies
+
+
+def _cpu_seconds(pid):
+    return sum(sum(member.cpu_times()[:2]) for member in family_of(pid))

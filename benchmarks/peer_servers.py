@@ -13,8 +13,9 @@ import httpx
 import joblib
 import numpy as np
 
-from benchmarks.environments import REQUIREMENTS, peer_python
+from benchmarks.environments import BENCH_DIR, REQUIREMENTS, peer_python
 from benchmarks.load import CONNECTIONS, SERVER_CORE, family_of, on_core
+from scoring.inference.scorer import Scorer
 from tests.support.machine import eventually, free_port
 
 
@@ -25,6 +26,7 @@ class Peer(NamedTuple):
     path: str
     body: Callable[[dict], dict]
     probability: Callable[[dict], float]
+    runs_our_graph: bool = False
 
 
 def _mlserver(folder, port):
@@ -53,7 +55,23 @@ def _fastapi(explain):
     )
 
 
-MODEL_SERVERS = {
+def _mosec(work):
+    return Peer(
+        "mosec",
+        lambda folder, port: (
+            f"WORK={work} python -m mosec_app --address 127.0.0.1 --port {port} "
+            f"--path {folder}/socket --log-level error --timeout 60000"
+        ),
+        "/inference",
+        lambda record: record,
+        lambda reply: reply["probability"],
+        runs_our_graph=True,
+    )
+
+
+PEERS = {
+    "Mosec, bare": _mosec("bare"),
+    "Mosec, same work": _mosec("same-work"),
     "mlflow models serve": Peer(
         "mlflow",
         lambda _, port: (
@@ -78,17 +96,27 @@ MODEL_SERVERS = {
         _tensor,
         lambda reply: reply["outputs"][0]["data"][1],
     ),
+    "FastAPI": _fastapi("false"),
+    "FastAPI + shap": _fastapi("true"),
 }
-FASTAPI, FASTAPI_SHAP = _fastapi("false"), _fastapi("true")
 
 
 @contextmanager
-def serving_peer(peer, model, X, y):
-    """Yields its process id and the URL to post to, once it gives the model's own answer there."""
+def serving_peer(peer, stored, model, X, y):
+    """Yields its process id and the URL to post to, once it gives the model's own answer there.
+
+    It serves the graph of `stored`, or else scikit-learn's `model`, fitted to `X` and `y`.
+    """
     python, port = peer_python(peer.environment), free_port()
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        np.savez(folder / "table.npz", X=X.to_numpy(float), y=y, names=list(X))
+    # On the disk that corisk's audit log is on.
+    with TemporaryDirectory(dir=BENCH_DIR) as name:
+        folder, command = Path(name), peer.command(Path(name), port)
+        if peer.runs_our_graph:
+            (folder / "model.onnx").write_bytes(stored.graph)
+            (folder / "card.json").write_bytes(stored.card_json)
+        else:
+            np.savez(folder / "table.npz", X=X.to_numpy(float), y=y, names=list(X))
+            command = f"python -m fit {model} && {command}"
         environment = os.environ | {
             "PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}",
             "PYTHONPATH": str(REQUIREMENTS),
@@ -100,7 +128,7 @@ def serving_peer(peer, model, X, y):
         }
         with on_core(SERVER_CORE), (folder / "log").open("w") as log:
             process = subprocess.Popen(
-                ["sh", "-c", f"python -m fit {model} && {peer.command(folder, port)}"],
+                ["sh", "-c", command],
                 cwd=folder,
                 env=environment,
                 stdout=log,
@@ -119,7 +147,10 @@ def serving_peer(peer, model, X, y):
 
         try:
             given = peer.probability(eventually(answer).json())
-            expected = joblib.load(folder / "model.joblib").predict_proba(X.to_numpy()[:1])[0, 1]
+            if peer.runs_our_graph:
+                [expected] = Scorer(stored).score(X[stored.card.features].to_numpy()[:1]).probability
+            else:
+                expected = joblib.load(folder / "model.joblib").predict_proba(X.to_numpy()[:1])[0, 1]
             np.testing.assert_allclose(given, expected)
             yield process.pid, url
         finally:

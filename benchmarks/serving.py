@@ -1,13 +1,10 @@
 """corisk with everything on against other model servers: one core each, the same patients.
 
-python -m benchmarks.serving [logistic] [forest] [explained-forest] [--rounds N]
+python -m benchmarks.serving [default] [forest] [explained-forest] [--rounds N] [--peers A,B]
 """
 
 import argparse
-import os
 import shutil
-import subprocess
-import sys
 from contextlib import ExitStack, contextmanager
 from itertools import product
 from math import comb
@@ -17,8 +14,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.environments import BENCH_DIR
-from benchmarks.load import SERVER_CORE, Target, on_core, take_turns
-from benchmarks.peer_servers import FASTAPI, FASTAPI_SHAP, MODEL_SERVERS, serving_peer
+from benchmarks.load import CLIENT_CORE, SERVER_CORE, Target, on_core, take_turns
+from benchmarks.peer_servers import PEERS, serving_peer
+from benchmarks.processes import measure
 from corisk.console import print_table
 from pipelines.tables import load_cohort
 from schemas.catalogue import load_definition
@@ -26,6 +24,7 @@ from scoring.inference.scorer import Scorer
 from scoring.storage.registry import Registry
 from scoring.storage.settings import Settings
 from tests.support.patients import generate
+from tests.support.postgres import postgres_server
 from tests.support.server import serving
 
 DATASET = "framingham"
@@ -33,81 +32,132 @@ FEATURES = [
     *("sex", "age", "cigarettes_per_day", "hypertension", "diabetes", "total_cholesterol"),
     *("systolic_bp", "diastolic_bp", "bmi", "glucose"),
 ]
-PREDICT = f"/v1/models/{DATASET}/predict"
+EQUATION = "score2"
 PATIENTS, BATCH = 20_000, 1_000
 
 
-def trained(model):
-    """A home folder whose champion is that model. It is kept for later runs."""
+def home_with(model):
+    """A home folder that serves that model of `DATASET`, or the equation. It is kept for later."""
     settings = Settings(home=BENCH_DIR / f"corisk-{model}")
-    if DATASET not in Registry(settings).aliases():
-        command = [sys.executable, "-m", "corisk", "train", DATASET, "--preset", "quick"]
-        command += ["--model", model, "--selector", "none", "--features", ",".join(FEATURES)]
-        environment = os.environ | {"CORISK_HOME": str(settings.home)}
-        subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
+    if not Registry(settings).entries():
+        command = ["train", DATASET, "--preset", "quick", "--model", model, "--selector", "none"]
+        command += ["--features", ",".join(FEATURES)]
+        measure(settings.home, *(["register", model] if model == EQUATION else command))
     return settings
 
 
+def champion(model):
+    registry = Registry(home_with(model))
+    [name] = registry.entries()
+    return registry.fetch(name, registry.in_service(name))
+
+
+def patients():
+    """Varied records for `DATASET`."""
+    fields = load_definition(DATASET, Settings().datasets_dir).fields
+    published = {(*fields[name].columns, name)[0]: name for name in FEATURES}
+    return generate(DATASET, PATIENTS).rename(columns=published)[FEATURES].to_dict("records")
+
+
+def patients_of_the_equation():
+    random = np.random.default_rng(0)
+    return [
+        {
+            "age": int(random.integers(40, 70)),
+            "sex": random.choice(["female", "male"]).item(),
+            "current_smoker": random.random() < 0.3,
+            "systolic_bp": int(random.integers(105, 175)),
+            "total_cholesterol": int(random.integers(150, 270)),
+            "hdl": int(random.integers(35, 75)),
+            "region": "moderate",
+        }
+        for _ in range(PATIENTS)
+    ]
+
+
+@contextmanager
+def serving_corisk(model, database_url=None):
+    """A server on its own core, with default settings and an empty audit log."""
+    with TemporaryDirectory(dir=BENCH_DIR) as home, ExitStack() as stack:
+        shutil.copytree(home_with(model).mlruns_dir, Path(home, "mlruns"))
+        settings = Settings(home=home, database_url=database_url)
+        with on_core(SERVER_CORE):
+            # The default rate limit is one that a single caller on a fast machine can reach.
+            server = stack.enter_context(serving(settings, poll_seconds=None, rate_limit=1e6))
+        yield server
+
+
+@contextmanager
+def empty_postgresql():
+    """A database's URL. Its server shares the load generator's core."""
+    with ExitStack() as stack:
+        with on_core(CLIENT_CORE):
+            server = stack.enter_context(postgres_server())
+        yield server.create_database()
+
+
 class Bench:
-    def __init__(self, rounds):
-        self.rounds = rounds
-        settings = trained("additive")
-        definition = load_definition(DATASET, settings.datasets_dir)
-        cohort = load_cohort(definition, settings)
-        self.X, self.y = cohort.X[FEATURES].fillna(cohort.X.median()), cohort.y
-        published = {(*definition.fields[name].columns, name)[0]: name for name in FEATURES}
-        table = generate(DATASET, PATIENTS).rename(columns=published)
-        self.records = table[FEATURES].to_dict("records")
+    def __init__(self, rounds, peers):
+        self.rounds, self.peers, self.records = rounds, peers, patients()
 
     @contextmanager
-    def corisk(self, model, query=""):
-        """A server with default settings and an empty trail."""
-        with TemporaryDirectory(dir=BENCH_DIR) as home:
-            shutil.copytree(trained(model).mlruns_dir, Path(home, "mlruns"))
-            with on_core(SERVER_CORE), serving(Settings(home=home), poll_seconds=None) as server:
-                key = (f"Authorization: Bearer {server.key}",)
-                yield Target(
-                    server.process.popen.pid, server.url + PREDICT + query, self.records, key
-                )
+    def corisk(self, model, query="", database_url=None):
+        name, records = DATASET, self.records
+        if model == EQUATION:
+            name, records = EQUATION, patients_of_the_equation()
+        with serving_corisk(model, database_url) as server:
+            url = f"{server.url}/v1/models/{name}/predict{query}"
+            key = (f"Authorization: Bearer {server.key}",)
+            yield Target(server.process.popen.pid, url, records, key)
 
-    def compare(self, title, ours, model, peers):
+    def compare(self, title, ours, our_model, their_model, peers):
+        """Prints a row for each of `ours`, and each of `peers` that was asked for."""
+        settings, stored = home_with(our_model), champion(our_model)
+        cohort = load_cohort(load_definition(DATASET, settings.datasets_dir), settings)
+        X = cohort.X[FEATURES].fillna(cohort.X.median())
         with ExitStack() as stack:
             targets = dict(ours)
-            for name, peer in peers.items():
-                pid, url = stack.enter_context(serving_peer(peer, model, self.X, self.y))
-                targets[name] = Target(pid, url, list(map(peer.body, self.records)))
+            for name in (name for name in peers if PEERS[name].environment in self.peers):
+                running = serving_peer(PEERS[name], stored, their_model, X, cohort.y)
+                bodies = list(map(PEERS[name].body, self.records))
+                targets[name] = Target(*stack.enter_context(running), bodies)
             loads = take_turns(targets, self.rounds)
         rows = [
             (
                 name,
                 f"{np.median(it.rate):,.0f}",
-                *(f"{np.median(latency):.1f}" for latency in (it.p50, it.p99)),
+                *(f"{np.median(figure):.1f}" for figure in (it.p50, it.p99, it.cpu)),
                 spread(loads["corisk"].rate / it.rate),
             )
             for name, it in loads.items()
-            if name == "corisk" or name in peers
         ]
-        header = ["Server", "Requests a second", "p50, ms", "p99, ms", "corisk's ratio (range)"]
-        print_table(header, rows, f"{title}. Medians of {self.rounds} rounds")
+        header = ["Server", "Requests a second", "p50, ms", "p99, ms", "CPU µs a request"]
+        title = f"{title}. Medians of {self.rounds} rounds"
+        print_table([*header, "corisk's ratio (range)"], rows, title)
         return loads
 
 
 def spread(ratios):
-    return f"{np.median(ratios):.1f} ({ratios.min():.1f} to {ratios.max():.1f})"
+    return f"{np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})"
 
 
-def logistic(bench):
-    records = bench.records
-    batches = [{"records": records[at : at + BATCH]} for at in range(0, PATIENTS, BATCH)]
-    with bench.corisk("additive") as single:
-        batch = single._replace(url=f"{single.url}/batch", bodies=batches, connections=2)
-        loads = bench.compare(
-            "Default model, explained, against logistic",
-            {"batch": batch, "corisk": single},
-            "logistic",
-            MODEL_SERVERS | {"FastAPI": FASTAPI, "FastAPI + shap": FASTAPI_SHAP},
-        )
-    rates = loads["batch"].rate * BATCH
+def default(bench):
+    batches = [{"records": bench.records[at : at + BATCH]} for at in range(0, PATIENTS, BATCH)]
+    in_batches = f"corisk, batches of {BATCH:,}"
+    with (
+        empty_postgresql() as url,
+        bench.corisk("additive") as single,
+        bench.corisk("additive", database_url=url) as on_postgresql,
+        bench.corisk(EQUATION) as equation,
+    ):
+        ours = {
+            "corisk": single,
+            "corisk on PostgreSQL": on_postgresql,
+            f"corisk, {EQUATION}": equation,
+            in_batches: single._replace(url=f"{single.url}/batch", bodies=batches, connections=2),
+        }
+        loads = bench.compare("Default model, explained", ours, "additive", "logistic", PEERS)
+    rates = loads[in_batches].rate * BATCH
     print(
         f"Batches of {BATCH:,}: {np.median(rates):,.0f} records a second, "
         f"{spread(rates / loads['corisk'].rate)} times single records.\n"
@@ -115,17 +165,16 @@ def logistic(bench):
 
 
 def forest(bench):
+    peers = [name for name in PEERS if name not in ("Mosec, same work", "FastAPI + shap")]
     with bench.corisk("random-forest", "?explain=false") as ours:
-        peers = MODEL_SERVERS | {"FastAPI": FASTAPI}
-        bench.compare("Forest, not explained", {"corisk": ours}, "forest", peers)
+        bench.compare("Forest, not explained", {"corisk": ours}, "random-forest", "forest", peers)
 
 
 def explained_forest(bench):
     with bench.corisk("random-forest") as ours:
-        peers = {"FastAPI + shap": FASTAPI_SHAP}
-        bench.compare("Forest, explained", {"corisk": ours}, "forest", peers)
-    registry = Registry(trained("random-forest"))
-    scorer = Scorer(registry.fetch(DATASET, registry.resolve(DATASET)))
+        peers = ["FastAPI + shap"]
+        bench.compare("Forest, explained", {"corisk": ours}, "random-forest", "forest", peers)
+    scorer = Scorer(champion("random-forest"))
     inputs = np.array([scorer.schema.check(record).inputs for record in bench.records[:100]])
     exact = np.array([exact_shapley(scorer, patient) for patient in inputs])
     errors = abs(scorer.score(inputs).contributions - exact).sum(axis=1) / abs(exact).sum(axis=1)
@@ -149,13 +198,15 @@ def exact_shapley(scorer, patient):
 
 
 def main():
-    parts = {"logistic": logistic, "forest": forest, "explained-forest": explained_forest}
+    parts = {"default": default, "forest": forest, "explained-forest": explained_forest}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    parser.add_argument("--rounds", type=int, default=9, help="in which each server has a turn")
+    parser.add_argument("--rounds", type=int, default=5, help="in which each server has a turn")
+    everyone = ",".join(dict.fromkeys(peer.environment for peer in PEERS.values()))
+    parser.add_argument("--peers", default=everyone, help=f"some of {everyone}, or none")
     options = parser.parse_args()
     chosen = [parts[name] for name in options.parts or parts]
-    bench = Bench(options.rounds)
+    bench = Bench(options.rounds, options.peers.split(","))
     for part in chosen:
         part(bench)
 

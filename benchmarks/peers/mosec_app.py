@@ -1,0 +1,101 @@
+"""Mosec with corisk's own graph: bare, or doing corisk's work. It checks no key and logs nothing."""
+
+import json
+import os
+import sqlite3
+import time
+import uuid
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import onnxruntime
+from mosec import Server, Worker
+from pydantic import ConfigDict, Field, create_model
+
+onnxruntime.disable_telemetry_events()
+CARD = json.loads(Path("card.json").read_text())
+FIELDS = {name: CARD["definition"]["fields"][name] for name in CARD["inputs"]}
+RANGES = {name: field.get("range") or (0, 1) for name, field in FIELDS.items()}
+Patient = create_model(
+    "Patient",
+    __config__=ConfigDict(extra="forbid"),
+    **{name: (float, Field(ge=low, le=high)) for name, (low, high) in RANGES.items()},
+)
+
+
+def expit(log_odds):
+    return 1 / (1 + np.exp(-log_odds))
+
+
+class Bare(Worker):
+    def __init__(self):
+        super().__init__()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        self.graph = onnxruntime.InferenceSession("model.onnx", options)
+
+    def deserialize(self, data):
+        return msgspec.json.decode(data)
+
+    def serialize(self, data):
+        return data
+
+    def forward(self, data):
+        inputs = np.array([[record[name] for name in FIELDS] for record in data], float)
+        [log_odds] = self.graph.run(["log_odds"], {"inputs": inputs})
+        return [msgspec.json.encode({"probability": p}) for p in expit(log_odds).tolist()]
+
+
+class SameWork(Bare):
+    """Validates with Pydantic, explains, and commits each record and reply before it answers."""
+
+    def __init__(self):
+        super().__init__()
+        self.database = sqlite3.connect("audit.db")
+        self.database.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE predictions "
+            "(id TEXT PRIMARY KEY, created_at REAL, probability REAL, record TEXT, reply TEXT)"
+        )
+
+    def deserialize(self, data):
+        return data, list(Patient.model_validate_json(data).__dict__.values())
+
+    def forward(self, data):
+        inputs = np.array([values for _, values in data])
+        log_odds, parts = self.graph.run(["log_odds", "contributions"], {"inputs": inputs})
+        baseline, now = float(expit(log_odds[0] - parts[0].sum())), time.time()
+        # Ids that rise keep the index's writes in one place, as corisk's do.
+        start, rows = f"{time.time_ns():x}{uuid.uuid4().hex[:12]}", []
+        for (sent, values), probability, sizes, order in zip(
+            data,
+            expit(log_odds).tolist(),
+            parts.round(7).tolist(),
+            (-abs(parts)).argsort().tolist(),
+            strict=True,
+        ):
+            listed = [
+                {"feature": name, "value": value, "unit": field.get("unit"), "contribution": size}
+                for (name, field), value, size in zip(FIELDS.items(), values, sizes, strict=True)
+            ]
+            reply = {
+                "id": f"{start}{len(rows):04x}",
+                "model": CARD["definition"]["name"],
+                "outcome": CARD["definition"]["outcome"]["label"],
+                "population": CARD["definition"]["population"]["label"],
+                "probability": probability,
+                "threshold": CARD["threshold"]["value"],
+                "prediction": probability >= CARD["threshold"]["value"],
+                "explanation": {"baseline": baseline, "contributions": [listed[i] for i in order]},
+            }
+            rows.append((reply["id"], now, probability, sent, msgspec.json.encode(reply)))
+        with self.database:
+            self.database.executemany("INSERT INTO predictions VALUES (?, ?, ?, ?, ?)", rows)
+        return [row[-1] for row in rows]
+
+
+if __name__ == "__main__":
+    server = Server()
+    worker = {"bare": Bare, "same-work": SameWork}[os.environ["WORK"]]
+    server.append_worker(worker, max_batch_size=32, max_wait_time=1)
+    server.run()
