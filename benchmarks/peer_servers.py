@@ -148,9 +148,13 @@ def serving_peer(peer, stored, model, X, y):
         try:
             given = peer.probability(eventually(answer).json())
             if peer.runs_our_graph:
-                [expected] = Scorer(stored).score(X[stored.card.features].to_numpy()[:1]).probability
+                [expected] = (
+                    Scorer(stored).score(X[stored.card.features].to_numpy()[:1]).probability
+                )
             else:
-                expected = joblib.load(folder / "model.joblib").predict_proba(X.to_numpy()[:1])[0, 1]
+                expected = joblib.load(folder / "model.joblib").predict_proba(X.to_numpy()[:1])[
+                    0, 1
+                ]
             np.testing.assert_allclose(given, expected)
             yield process.pid, url
         finally:

@@ -31,6 +31,7 @@ A record must hold the model's required fields, and may hold any other field of 
 
 
 def create_app() -> ASGIApp:
+    """The whole service, set up from the environment."""
     settings = ServiceSettings()
     logs.configure(settings.log_level)
     service = Service(settings)
@@ -46,6 +47,7 @@ def create_app() -> ASGIApp:
         redirect_slashes=False,
         lifespan=lambda _: service.running(),
     )
+    app.state.health_records = ehr.HealthRecords()
     for router in (predict.router, models.router, predictions.router, *ehr.ROUTERS, probes.router):
         app.include_router(router)
     app.router.routes += web.routes(service)

@@ -17,7 +17,7 @@ from service.audit.retention import size_in_bytes
 from service.database import WAIT_SECONDS, connect, database_errors
 from service.models import Models
 from service.observability import metrics
-from service.observability.logs import RequestLog
+from service.observability.requests import RequestLog
 from service.observability.troubles import Troubles
 from service.pools import ChildProcess, Pool
 from service.prediction.predictor import Predictor
@@ -87,7 +87,7 @@ class Service:
         self._checks[part] = check, seconds
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
+    async def running(self) -> AsyncIterator[dict[str, "Service"]]:
         """Follows the keys, the registry and the audit log's health for as long as it lasts."""
         first = {part: asyncio.create_task(self._check(part)) for part in self._checks}
         await asyncio.wait([first["database"], first["registry"]], timeout=FIRST_CHECK_SECONDS)
@@ -99,7 +99,7 @@ class Service:
         sys.setswitchinterval(0.001)
         watchers = [asyncio.create_task(self._follow(part, task)) for part, task in first.items()]
         try:
-            yield
+            yield {"service": self}  # ASGI's lifespan state, in which the protocol finds it
         finally:
             for watcher in watchers:
                 watcher.cancel()

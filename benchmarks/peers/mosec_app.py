@@ -1,4 +1,4 @@
-"""Mosec with corisk's own graph: bare, or doing corisk's work. It checks no key and logs nothing."""
+"""Mosec with corisk's own graph: bare, or doing corisk's work. It has no keys and no log."""
 
 import json
 import os

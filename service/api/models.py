@@ -1,6 +1,6 @@
 """What is served."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
@@ -21,10 +21,15 @@ class ServedModel(BaseModel):
     version: int
     sha256: str
     title: str
+    question: Annotated[str | None, Field(description="The clinical question that it answers.")]
+    provenance: Annotated[
+        Literal["trained", "published", "imported"],
+        Field(description="Trained by corisk, a published equation, or a model built elsewhere."),
+    ]
     outcome: str
     population: str
-    inputs: Annotated[list[str], Field(description="The fields that a record must have.")]
-    auroc: Estimate
+    inputs: Annotated[list[str], Field(description="The fields that it takes from a record.")]
+    auroc: Annotated[Estimate | None, Field(description="Null if corisk has not measured it.")]
     example: Annotated[dict[str, Value], Field(description="A made-up record that it answers.")]
 
 
@@ -52,15 +57,17 @@ async def read_model(request: Request, name: str, version: Version | None = None
 
 
 def _describe(model: LoadedModel) -> ServedModel:
-    definition = model.card.definition
+    definition, evidence = model.card.definition, model.card.evidence
     return ServedModel(
         name=model.name,
         version=model.version,
         sha256=model.sha256,
         title=definition.title,
+        question=definition.question,
+        provenance=model.card.provenance,
         outcome=definition.outcome.label,
         population=definition.population.label,
         inputs=model.scorer.schema.needed,
-        auroc=model.card.evidence.metrics["auroc"],
+        auroc=evidence.metrics["auroc"] if evidence else None,
         example=model.card.example,
     )

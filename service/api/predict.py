@@ -17,6 +17,7 @@ from service.http.parsing import parse_json
 from service.http.problems import as_problem
 from service.http.requests import hold, origin_of, service_of
 
+ONE_RECORD = "/v1/models/{name}/predict"
 # About what an answer in a batch holds, as its audit row and in the reply.
 ANSWER_BYTES = 3 * 1024
 
@@ -29,26 +30,18 @@ class Options(Query):
 router = APIRouter(include_in_schema=False)
 
 
-async def answer_one(request: Request, name: str) -> bytes:
-    """The reply to a request for one prediction from the model `name`."""
+@router.post(ONE_RECORD)
+async def predict(request: Request, name: str) -> Response:
+    """Most such requests are answered by `service.http.express` before they come here."""
     await caller_of(request)
     service, options = service_of(request), read_query(request.scope["query_string"], Options)
     model = await service.models.get(name, options.version)
     body = await read_body(request, service.settings.max_record_bytes)
     answer = partial(service.predict, model, parse_json(body), explain=options.explain)
-    return await answer_once(request, body, origin_of(request), answer)
+    return Response(await answer_once(request, body, origin_of(request), answer), media_type=JSON)
 
 
-@router.post("/v1/models/{name}/predict")
-async def predict(request: Request, name: str) -> Response:
-    """Reached only under a path prefix: otherwise the gateway calls `answer_one` itself."""
-    return Response(await answer_one(request, name), media_type=JSON)
-
-
-ONE_RECORD = router.routes[0]
-
-
-@router.post("/v1/models/{name}/predict/batch")
+@router.post(f"{ONE_RECORD}/batch")
 async def predict_batch(request: Request, name: str) -> Response:
     await caller_of(request)
     service, options = service_of(request), read_query(request.scope["query_string"], Options)

@@ -41,5 +41,6 @@ async def ready(request: Request) -> Readiness:
 
 
 @router.get("/metrics", summary="Prometheus metrics", response_class=PlainTextResponse)
-def read_metrics() -> Response:
+async def read_metrics(request: Request) -> Response:
+    service_of(request).request_log.flush()
     return Response(metrics.exposition(), media_type=CONTENT_TYPE_LATEST)

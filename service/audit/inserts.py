@@ -1,14 +1,14 @@
 """Inserts audit rows through the driver, since SQLAlchemy's share would cost more than scoring."""
 
+import os
 import time
 from collections.abc import Sequence
 from functools import cache
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import astuple
-from sqlalchemy import Engine, PoolProxiedConnection
+from sqlalchemy import Connection, Engine
 
 from schemas.errors import UnavailableError
 from service.audit.receipts import Receipt
@@ -18,8 +18,14 @@ from service.database import unavailable
 ROWS_IN_A_STATEMENT = 250
 # The pool tests each connection that it lends. One that was used this recently needs no test.
 TRUSTED_SECONDS = 0.1
+
 _COLUMNS = AuditRow.__struct_fields__
-_JSON_COLUMNS = ("record", "reply")
+_TABLE = f"predictions ({', '.join(_COLUMNS)})"
+# JSON is sent as the bytes that were encoded, and stored as text.
+_SQLITE_MARKS = {"record": "CAST(? AS TEXT)", "reply": "CAST(? AS TEXT)"}
+_OTHER_THAN_TEXT = {"record": "bytea", "reply": "bytea", "version": "int4"}
+_OTHER_THAN_TEXT |= {"created_at": "float8", "probability": "float8"}
+_POSTGRESQL_TYPES = [_OTHER_THAN_TEXT.get(name, "text") for name in _COLUMNS]
 
 
 class LostCommitError(UnavailableError):
@@ -30,12 +36,11 @@ class Inserter:
     """Keeps a connection of its own. It blocks, and is for one thread."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine, self._is_sqlite = engine, engine.dialect.name == "sqlite"
-        self._connection: PoolProxiedConnection | None = None
+        self._engine = engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._is_sqlite = engine.dialect.name == "sqlite"
+        self._connection: Connection | None = None
         self._trusted_until = 0.0
-        self._mark = "?" if self._is_sqlite else "%s"
-        file = engine.url.database
-        self._files = [Path(f"{file}{end}") for end in ("", "-wal") if self._is_sqlite]
+        self._files = [f"{engine.url.database}{end}" for end in ("", "-wal") if self._is_sqlite]
         self._inodes = self._find_files()
 
     def commit(
@@ -43,19 +48,18 @@ class Inserter:
     ) -> None:
         """In one transaction, adds rows and receipts, and then deletes the `unwanted` ids."""
         self.require_files()
+        connection = self._connect()
+        cursor: Any = connection.connection.cursor()
         try:
-            connection, mark = self._connect(), self._mark
-            cursor = connection.cursor()
-            # In one order everywhere, so that two replicas cannot deadlock.
-            for receipt in sorted(receipts):
-                names, marks = ", ".join(Receipt._fields), ", ".join([mark] * len(receipt))
-                cursor.execute(f"INSERT INTO receipts ({names}) VALUES ({marks})", receipt)
-            self._add(cursor, rows)
-            if unwanted:
-                deletion = f"DELETE FROM predictions WHERE id = {mark}"
-                cursor.executemany(deletion, [(identifier,) for identifier in unwanted])
-            self._end(connection)
-        except BaseException:
+            if receipts or unwanted or len(rows) > ROWS_IN_A_STATEMENT:
+                self._in_a_transaction(cursor, rows, receipts, unwanted)
+            else:  # one statement is a transaction in itself
+                self._add(cursor, rows)
+        except Exception as error:
+            self._trusted_until = 0
+            if getattr(cursor.connection, "broken", False):
+                connection.invalidate()
+                raise LostCommitError(str(unavailable(error))) from None
             self.close()
             raise
         self.require_files()
@@ -68,9 +72,28 @@ class Inserter:
             )
 
     def close(self) -> None:
+        """Gives the connection back, which undoes an unfinished transaction."""
         connection, self._connection = self._connection, None
         if connection:
             connection.close()
+
+    def _in_a_transaction(
+        self,
+        cursor: Any,
+        rows: Sequence[AuditRow],
+        receipts: Sequence[Receipt],
+        unwanted: Sequence[str],
+    ) -> None:
+        mark = "?" if self._is_sqlite else "%s"
+        names, marks = ", ".join(Receipt._fields), ", ".join([mark] * len(Receipt._fields))
+        cursor.execute("BEGIN")
+        # In one order everywhere, so that two replicas cannot deadlock.
+        for receipt in sorted(receipts):
+            cursor.execute(f"INSERT INTO receipts ({names}) VALUES ({marks})", receipt)
+        self._add(cursor, rows)
+        if unwanted:
+            cursor.executemany(f"DELETE FROM predictions WHERE id = {mark}", zip(unwanted))
+        cursor.execute("COMMIT")
 
     def _add(self, cursor: Any, rows: Sequence[AuditRow]) -> None:
         if self._is_sqlite:
@@ -78,44 +101,28 @@ class Inserter:
             for first in range(0, len(rows), ROWS_IN_A_STATEMENT):
                 part = rows[first : first + ROWS_IN_A_STATEMENT]
                 cursor.execute(_insertion(len(part)), [*chain.from_iterable(map(astuple, part))])
-        elif rows:
-            with cursor.copy(f"COPY predictions ({', '.join(_COLUMNS)}) FROM STDIN BINARY") as copy:
-                copy.set_types([_copy_type(name) for name in _COLUMNS])
+        else:
+            with cursor.copy(f"COPY {_TABLE} FROM STDIN BINARY") as copy:
+                copy.set_types(_POSTGRESQL_TYPES)
                 for row in rows:
                     copy.write_row(astuple(row))
 
-    def _end(self, connection: PoolProxiedConnection) -> None:
-        try:
-            connection.commit()
-        except self._engine.dialect.loaded_dbapi.OperationalError as error:
-            if self._is_sqlite:
-                raise
-            raise LostCommitError(str(unavailable(error))) from None
-
-    def _connect(self) -> PoolProxiedConnection:
+    def _connect(self) -> Connection:
         if self._connection is None or time.monotonic() > self._trusted_until:
             self.close()
-            self._connection = self._engine.raw_connection()
+            self._connection = self._engine.connect()
         self._trusted_until = time.monotonic() + TRUSTED_SECONDS
         return self._connection
 
     def _find_files(self) -> list[int]:
         try:
-            return [file.stat().st_ino for file in self._files]
+            return [os.stat(file).st_ino for file in self._files]  # noqa: PTH116 - Path is slower
         except OSError:
             return []
 
 
 @cache
 def _insertion(rows: int) -> str:
-    """JSON is bound as the bytes that were encoded, and stored as text."""
-    marks = ", ".join("CAST(? AS TEXT)" if name in _JSON_COLUMNS else "?" for name in _COLUMNS)
-    return f"INSERT INTO predictions ({', '.join(_COLUMNS)}) VALUES " + ",".join(
-        [f"({marks})"] * rows
-    )
-
-
-def _copy_type(column: str) -> str:
-    """In binary form, text is its UTF-8 bytes, so JSON can be sent as it was encoded."""
-    numbers = {"created_at": "float8", "probability": "float8", "version": "int4"}
-    return "bytea" if column in _JSON_COLUMNS else numbers.get(column, "text")
+    """With OR ROLLBACK, SQLite keeps no journal by which to undo this statement alone."""
+    marks = f"({', '.join(_SQLITE_MARKS.get(name, '?') for name in _COLUMNS)})"
+    return f"INSERT OR ROLLBACK INTO {_TABLE} VALUES {', '.join([marks] * rows)}"

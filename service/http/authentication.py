@@ -8,10 +8,9 @@ from service.access.callers import Caller, CallerKind
 from service.access.digests import digest_of
 from service.access.keys import PREFIX
 from service.http.problems import ProblemError
-from service.http.requests import RequestState, hold, state_of
+from service.http.requests import RequestState, state_of
 
 _MAKE_ONE = "The service's operator makes keys with `corisk keys add NAME`."
-_UNKNOWN_KEY = f"This key is unknown or revoked. {_MAKE_ONE}"
 
 
 class UnknownCallerError(ProblemError):
@@ -31,35 +30,42 @@ async def caller_of(request: Request, *kinds: CallerKind) -> Caller:
         return state.caller
     if "user" in kinds:
         caller = await _user(state, request.session.get("token"))
+    elif not (token := bearer_token(state)):
+        raise UnknownCallerError(f"Send `Authorization: Bearer KEY`. {_MAKE_ONE}")
+    elif "issuer" in kinds and not token.startswith(PREFIX):
+        caller = await _issuer(state, token, request.scope["path"])
     else:
-        scheme, _, credentials = state.headers.get(b"authorization", b"").partition(b" ")
-        token = credentials.strip().decode("latin-1")
-        if not token or scheme.lower() != b"bearer":
-            raise UnknownCallerError(f"Send `Authorization: Bearer KEY`. {_MAKE_ONE}")
-        if "issuer" in kinds and not token.startswith(PREFIX):
-            caller = await _issuer(state, token, request.scope["path"])
-        else:
-            state.key_sha256 = digest = digest_of(token)
-            caller = state.service.keys.in_use.get(digest) or await _new_key(state, token, digest)
+        if not known_key(state, token) and token.startswith(PREFIX):
+            await state.service.keys.refresh()  # it may have been added a moment ago
+        caller = require_key_in_use(state)
+    return admit(state, caller)
+
+
+def admit(state: RequestState, caller: Caller) -> Caller:
+    """Counts the request against its caller's rate and share of memory."""
     state.caller = caller
     state.service.rates.admit(caller)
-    hold(request, REQUEST_BYTES)
+    state.hold(REQUEST_BYTES)
     return caller
 
 
-def require_key_in_use(state: RequestState) -> None:
-    """For a request that has waited: its key may have been revoked since it began."""
-    if state.key_sha256 and state.key_sha256 not in state.service.keys.in_use:
-        raise UnknownCallerError(_UNKNOWN_KEY)
+def bearer_token(state: RequestState) -> str:
+    """Empty if there is none."""
+    given = state.headers.get(b"authorization", b"")
+    return given[7:].strip().decode("latin-1") if given[:7].lower() == b"bearer " else ""
 
 
-async def _new_key(state: RequestState, token: str, digest: str) -> Caller:
-    keys = state.service.keys
-    if token.startswith(PREFIX):
-        await keys.refresh()  # it may have been added a moment ago
-    if caller := keys.in_use.get(digest):
+def known_key(state: RequestState, token: str) -> bool:
+    """Notes the token as the request's key, and says whether it was in use at the last check."""
+    state.key_sha256 = digest_of(token)
+    return state.key_sha256 in state.service.keys.in_use
+
+
+def require_key_in_use(state: RequestState) -> Caller:
+    """The caller behind the request's key, which may have been revoked since the request began."""
+    if caller := state.service.keys.in_use.get(state.key_sha256):
         return caller
-    raise UnknownCallerError(_UNKNOWN_KEY)
+    raise UnknownCallerError(f"This key is unknown or revoked. {_MAKE_ONE}")
 
 
 async def _issuer(state: RequestState, token: str, path: str) -> Caller:

@@ -39,7 +39,8 @@ async def read_body(request: Request, limit_bytes: int) -> bytes:
         if not stated:
             _grow(request, body.tell(), len(part), limit_bytes)
         body.write(part)
-    require_key_in_use(state)
+    if state.key_sha256:
+        require_key_in_use(state)
     text = body.getvalue()
     if encoding != b"identity":
         text = await _inflate(request, text, limit_bytes)

@@ -1,23 +1,15 @@
 """What happens around every request: its id, its log line, its metrics, and its errors."""
 
-import re
 import time
-from random import getrandbits
 
-from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.api import predict
+from schemas.usage import command_line
 from service.core import Service
 from service.http.problems import ProblemError, as_problem
-from service.http.requests import SCOPE_KEY, RequestState
-from service.observability import metrics
+from service.http.requests import SCOPE_KEY, RequestState, begin
 from service.observability.logs import current_request_id, describe, log
 
-_REQUEST_ID = re.compile(rb"[\x20-\x7e]{1,200}")
-_PREDICT = re.compile(r"/v1/models/([^/]+)/predict")
-_JSON = b"content-type", b"application/json"
-_POLLED = frozenset(("/health/live", "/health/ready", "/metrics"))
 _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
 _LARGE_REPLY_BYTES = 64 * 1024
 
@@ -29,46 +21,42 @@ class Gateway:
         self.app, self.service = app, service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self.app(scope, receive, send)
-            return
-        started, method, headers = time.perf_counter(), scope["method"], dict(scope["headers"])
-        given = headers.get(b"x-request-id")
-        chosen = given if given and _REQUEST_ID.fullmatch(given) else b"%032x" % getrandbits(128)
-        scope[SCOPE_KEY] = state = RequestState(self.service, chosen.decode(), headers)
-        current_request_id.set(state.id)
-        try:
-            if given and given != chosen:
-                raise ProblemError(400, "Keep X-Request-ID to 200 printable ASCII characters.")
-            if method == "POST" and (match := _PREDICT.fullmatch(scope["path"])):
-                # FastAPI's layers would cost as much as the whole prediction.
-                scope["route"] = predict.ONE_RECORD
-                reply = await predict.answer_one(Request(scope, receive), match[1])
-                state.status = 200
-                head = [_JSON, (b"content-length", b"%d" % len(reply)), (b"x-request-id", chosen)]
-                await send({"type": "http.response.start", "status": 200, "headers": head})
-                await send({"type": "http.response.body", "body": reply})
-            else:
-                await self.app(scope, receive, _replying(state, send))
-        except Exception as error:  # noqa: BLE001 - the server would log its text
-            problem = as_problem(error)
-            if problem.status == 500 and problem is not error:
-                log.error("failed", describe(error))
-            if not state.status:
-                await problem.response(state.id)(scope, receive, _replying(state, send))
-        finally:
-            self._finish(scope, state, time.perf_counter() - started)
+        # The remedies in the service's messages are for its operator, who has a shell.
+        with command_line():
+            await (self._serve if scope["type"] == "http" else self.app)(scope, receive, send)
 
-    def _finish(self, scope: Scope, state: RequestState, seconds: float) -> None:
-        if state.caller:
-            self.service.budget.give_back(state.caller, state.held_bytes)
-        # A path or a query can hold a secret or a patient's value. A route's template cannot.
-        route = getattr(scope.get("route"), "path", None) or "other"
-        metrics.count_request(route, state.status, seconds)
-        if state.status != 200 or route not in _POLLED:
-            method = scope["method"] if scope["method"] in _METHODS else "other"
-            caller = str(state.caller) if state.caller else None
-            self.service.request_log.add(state.id, method, route, state.status, seconds, caller)
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope[SCOPE_KEY] = state = begin(self.service, dict(scope["headers"]))
+        current_request_id.set(state.id)
+        reply = _replying(state, send)
+        try:
+            if state.has_bad_id:
+                raise ProblemError(400, "Keep X-Request-ID to 200 printable ASCII characters.")
+            await self.app(scope, receive, reply)
+        except Exception as error:  # noqa: BLE001 - the server would log its text
+            problem = problem_for(state, error)
+            if not state.status:
+                await problem.response(state.id)(scope, receive, reply)
+        finally:
+            # A path or a query can hold a secret or a patient's value. A route's template cannot.
+            route = getattr(scope.get("route"), "path", None) or "other"
+            finish(state, scope["method"] if scope["method"] in _METHODS else "other", route)
+
+
+def problem_for(state: RequestState, error: BaseException) -> ProblemError:
+    """As `as_problem`, and an error that nobody foresaw is logged."""
+    problem = as_problem(error)
+    if problem.status == 500 and problem is not error:
+        log.error("failed", describe(error) | {"request_id": state.id})
+    return problem
+
+
+def finish(state: RequestState, method: str, route: str) -> None:
+    """Frees what the request held, and logs and counts it."""
+    service, caller, seconds = state.service, state.caller, time.perf_counter() - state.started
+    if caller:
+        service.budget.give_back(caller, state.held_bytes)
+    service.request_log.add(state.id, method, route, state.status, seconds, caller)
 
 
 def _replying(state: RequestState, send: Send) -> Send:

@@ -46,6 +46,8 @@ class ProblemDocument(TypedDict):
 
 
 class ProblemError(Exception):
+    """An error with its HTTP status. `detail` and `problems` never quote a patient's value."""
+
     def __init__(
         self,
         status: int,
@@ -74,12 +76,15 @@ class ProblemError(Exception):
             ]
         return document
 
+    def body(self, request_id: str | None = None) -> bytes:
+        marked = {"request_id": request_id} if request_id else {}
+        return msgspec.json.encode({**self.document(), **marked})
+
     def response(self, request_id: str) -> Response:
-        body = msgspec.json.encode(self.document() | {"request_id": request_id})
-        return Response(body, self.status, self.headers, MEDIA_TYPE)
+        return Response(self.body(request_id), self.status, self.headers, MEDIA_TYPE)
 
 
-def as_problem(error: Exception) -> ProblemError:
+def as_problem(error: BaseException) -> ProblemError:
     """An error that nobody foresaw is a 500, and its text, which may hold anything, is dropped."""
     if isinstance(error, RequestValidationError):
         error = RefusedError(

@@ -1,51 +1,150 @@
-"""uvicorn's HTTP protocol, with a limit on headers and with small replies sent in one packet."""
+"""uvicorn's HTTP protocol, with limits on every client, and a short way for single predictions."""
 
 import asyncio
+import resource
+import time
+from functools import cache
 from typing import Any, cast
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from service.core import Service
+from service.http.express import ExpressRequest, express_request
+from service.http.problems import MEDIA_TYPE, ProblemError
+from service.observability import metrics
 
 MAX_HEAD_BYTES = 64 * 1024
+MAX_PIPELINED = 256
+MAX_CONNECTIONS = 4096
+# A client that moves this many bytes in a second has not kept the service waiting.
+MIN_BYTES_A_SECOND = 10_000
+_TICK_SECONDS = 1
+# For the database, models, pages and the child process.
+_SPARE_FILES = 128
 
 
-class _JoiningTransport:
-    """Holds a successful reply's headers until its body comes, which halves the system calls."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport, self.held = transport, b""
-        self.is_closing = transport.is_closing
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
-
-    def write(self, data: bytes) -> None:
-        if held := self.held:
-            self.held = b""
-            self._transport.write(held + data)
-        elif data.startswith(b"HTTP/1.1 200"):
-            self.held = data
-        else:
-            self._transport.write(data)
-
-    def close(self) -> None:
-        if not self.is_closing():
-            self.write(b"")
-        self._transport.close()
+@cache
+def connection_limit() -> int:
+    """How many connections a worker keeps open. It first asks the system for enough files."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = MAX_CONNECTIONS + _SPARE_FILES
+    if most != resource.RLIM_INFINITY:
+        wanted = min(wanted, most)
+    if allowed != resource.RLIM_INFINITY and allowed < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
+    return max(wanted - _SPARE_FILES, wanted // 2)
 
 
 class Protocol(HttpToolsProtocol):
+    """One connection. uvicorn itself sets no deadline on a client that has not been answered yet.
+
+    The deadlines are checked once a second, so that a request pays nothing for them.
+    """
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self._joining, self._head_bytes = _JoiningTransport(transport), 0
-        super().connection_made(cast(asyncio.Transport, self._joining))
+        super().connection_made(transport)
+        self._service: Service = self.app_state["service"]
+        self._express: ExpressRequest | None = None
+        # The scopes of the last request that arrived whole, and of the last that a tick saw.
+        self._arrived = self._seen = self.scope
+        self._head_bytes = self._received = self._unsent = 0
+        self._active_at, self._waited = time.monotonic(), 0.0
+        self._timer = self.loop.call_later(_TICK_SECONDS, self._tick)
+        if len(self.connections) > connection_limit():
+            self._make_room()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
+        self._received += len(data)
+        self._head_bytes += len(data)
         super().data_received(data)
-        is_in_head = self.cycle is None or self.cycle.scope is not self.scope
-        self._head_bytes = self._head_bytes + len(data) if is_in_head else 0
         if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
             self.send_400_response(f"The headers are over the limit of {MAX_HEAD_BYTES:,} bytes.")
 
-    def on_response_complete(self) -> None:
-        if self._joining.held and not self.transport.is_closing():  # a reply to HEAD has no body
-            self._joining.write(b"")
-        super().on_response_complete()
+    def on_headers_complete(self) -> None:
+        self._head_bytes, self._express, parser = 0, None, self.parser
+        is_free = (not self.cycle or self.cycle.response_complete) and not self.flow.write_paused
+        if is_free and parser.get_method() == b"POST" and parser.get_http_version() == "1.1":
+            self._express = express_request(self._service, self.url, self.headers, self._reply)
+        if self._express:
+            self._express.keep_alive = parser.should_keep_alive()
+            self.cycle = cast(Any, self._express)
+        elif len(self.pipeline) < MAX_PIPELINED:
+            super().on_headers_complete()
+        else:
+            self._drop("pipelining")
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        if self._express:
+            self._express.body += body
+        else:
+            super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._arrived = self.scope
+        if self._express:
+            self._express.answer()
+        else:
+            super().on_message_complete()
+
+    def _reply(self, status: int, headers: bytes, body: bytes, keep_alive: bool) -> None:
+        """Sends a whole reply in one packet. Each of the `headers` ends its line."""
+        if self.transport.is_closing():
+            return
+        for name, value in self.server_state.default_headers:
+            headers += b"%b: %b\r\n" % (name, value)
+        if not keep_alive:
+            headers += b"connection: close\r\n"
+        self.transport.write(
+            b"%b%bcontent-length: %d\r\n\r\n%b" % (STATUS_LINE[status], headers, len(body), body)
+        )
+        if not keep_alive:
+            self.transport.close()
+        elif self.pipeline:
+            self.on_response_complete()
+
+    @property
+    def _is_arriving(self) -> bool:
+        return self.scope is not self._arrived and not self.flow.read_paused
+
+    @property
+    def _is_being_answered(self) -> bool:
+        return bool(self.cycle) and not self.cycle.response_complete and not self._is_arriving
+
+    def _tick(self) -> None:
+        self._timer = self.loop.call_later(_TICK_SECONDS, self._tick)
+        now, unsent = time.monotonic(), self.transport.get_write_buffer_size()
+        moved = self._received + abs(self._unsent - unsent)
+        self._received, self._unsent = 0, unsent
+        if self.scope is not self._seen or (self._is_being_answered and not unsent):
+            self._seen, self._active_at, self._waited = self.scope, now, 0
+        elif unsent or self._is_arriving or not self.cycle:
+            self._waited = max(0, self._waited + _TICK_SECONDS - moved / MIN_BYTES_A_SECOND)
+            if self._waited >= self._service.settings.client_seconds:
+                self._time_out()
+        elif now - self._active_at > self.timeout_keep_alive:
+            self.transport.close()
+
+    def _time_out(self) -> None:
+        cycle = self.cycle
+        has_a_reply = cycle and cycle.scope is self.scope and cycle.response_started
+        if self._is_arriving and not has_a_reply:
+            problem = ProblemError(408, "The request came too slowly: send it again.")
+            self._reply(408, b"content-type: %b\r\n" % MEDIA_TYPE.encode(), problem.body(), False)
+        self._drop("slow")
+
+    def _make_room(self) -> None:
+        """Drops the connection that has waited longest, and first of all a silent one."""
+        others = cast(set[Protocol], self.connections - {self})
+        waiting = (other for other in others if not other._is_being_answered)
+        oldest = min(waiting, key=lambda c: (bool(c.cycle), c._active_at), default=self)
+        oldest._drop("full")
+
+    def _drop(self, cause: str) -> None:
+        metrics.dropped_connections.labels(cause).inc()
+        self.connections.discard(self)
+        self.transport.abort()

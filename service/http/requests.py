@@ -1,5 +1,9 @@
 """What the service knows about a request in flight."""
 
+import re
+import time
+from random import getrandbits
+
 from msgspec import Struct
 from starlette.requests import Request
 
@@ -8,22 +12,41 @@ from service.audit import Channel, Origin, Purpose
 from service.core import Service
 
 SCOPE_KEY = "corisk"
+_REQUEST_ID = re.compile(rb"[\x20-\x7e]{1,200}")
 
 
 class RequestState(Struct, gc=False):
-    """The gateway makes one for each request, and keeps it in the request's scope."""
+    """One for each request. The gateway keeps it in the request's scope."""
 
     service: Service
     id: str
     # Much quicker to look in than Starlette's `headers`.
     headers: dict[bytes, bytes]
+    started: float
+    # Whether it came with an X-Request-ID that cannot be used.
+    has_bad_id: bool
     caller: Caller | None = None
     # The hash of the caller's API key, if it sent one.
-    key_sha256: str | None = None
+    key_sha256: str = ""
     # What it has taken from the service's budget.
     held_bytes: int = 0
     # Of the reply, once that has begun.
     status: int = 0
+
+    def hold(self, size: int) -> None:
+        assert self.caller
+        self.service.budget.take(self.caller, size, self.held_bytes)
+        self.held_bytes += size
+
+
+def begin(service: Service, headers: dict[bytes, bytes]) -> RequestState:
+    """For a request whose headers have come. Its id is the caller's own, or a random one."""
+    given = headers.get(b"x-request-id")
+    chosen = given.decode() if given and _REQUEST_ID.fullmatch(given) else None
+    is_bad = bool(given) and not chosen
+    return RequestState(
+        service, chosen or f"{getrandbits(128):032x}", headers, time.perf_counter(), is_bad
+    )
 
 
 def state_of(request: Request) -> RequestState:
@@ -51,17 +74,14 @@ def origin_of(
     based_on: str | None = None,
 ) -> Origin:
     """What the audit log stores about a request whose caller is known."""
-    state: RequestState = request.scope[SCOPE_KEY]
+    state = state_of(request)
     assert state.caller
     return Origin(state.caller, state.id, channel, purpose, based_on)
 
 
 def hold(request: Request, size: int) -> None:
     """Counts `size` bytes against a known caller until the reply has left. Raises 429 or 503."""
-    state: RequestState = request.scope[SCOPE_KEY]
-    assert state.caller
-    state.service.budget.take(state.caller, size, state.held_bytes)
-    state.held_bytes += size
+    state_of(request).hold(size)
 
 
 # Transitional.

@@ -11,7 +11,6 @@ import uvicorn
 from service.access.issuers import Issuers
 from service.address import note_address
 from service.database import connect
-from service.http.protocol import Protocol
 from service.settings import ServiceSettings
 
 # How long requests in flight may take once the service is told to stop.
@@ -21,6 +20,7 @@ KEEP_ALIVE_SECONDS = 75
 
 
 def serve(host: str, port: int, workers: int) -> None:
+    """Returns once it has been told to stop, and has finished the requests in flight."""
     # Requests are the unit of parallelism, and idle threads of linear algebra would spin.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     settings = ServiceSettings()
@@ -33,17 +33,18 @@ def serve(host: str, port: int, workers: int) -> None:
             metrics = stack.enter_context(TemporaryDirectory(prefix="corisk-metrics-"))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
         uvicorn.run(
-            "service.app:create_app",
+            "service.http.worker:create_worker",
             factory=True,
             host=host,
             port=port,
             workers=workers,
-            http=Protocol,
+            http="service.http.protocol:Protocol",
             ws="none",
             log_config=None,
             access_log=False,
-            # The application reads these itself, off the path of a single prediction.
+            # The application reads these itself.
             proxy_headers=False,
+            lifespan="on",
             server_header=False,
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=GRACE_SECONDS,
@@ -54,5 +55,9 @@ def serve(host: str, port: int, workers: int) -> None:
 
 def _check(settings: ServiceSettings) -> None:
     """Here a mistake is one sentence. In a worker it would be a crash, again and again."""
+    # Imported late, since NumPy counts its threads when it is first imported.
+    from service.ehr import HealthRecords
+
     Issuers(settings)
+    HealthRecords()
     connect(settings).dispose()

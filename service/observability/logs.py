@@ -1,25 +1,44 @@
 """One JSON object a line, on standard error. No line holds a patient's value or a secret."""
 
-import asyncio
+import atexit
 import logging
+import os
 import sys
 import traceback
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from functools import cache
+from threading import Condition, Thread
 
 import msgspec
+
+from service.observability import metrics
 
 current_request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 # Our own lines give their fields as one dictionary: `log.info("event", {"model": name})`.
 log = logging.getLogger("corisk")
 
+MOST_UNWRITTEN_BYTES = 8 * 1024 * 1024
 # A pipe keeps a write of up to 4 KB whole, so workers' lines do not mix.
 _BYTES_IN_A_WRITE = 4096
-_WAIT_SECONDS = 0.05
+_LAST_WAIT_SECONDS = 2
 _encoder = msgspec.json.Encoder(enc_hook=str)
 
 
+class Line(msgspec.Struct, gc=False):
+    """What every line begins with."""
+
+    time: datetime
+    level: str
+    event: str
+    request_id: str | None
+
+
 def configure(level: str) -> None:
+    """Sends all of this process's logging here. `level` applies to corisk's own lines."""
     logging.basicConfig(handlers=[_Handler()], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     log.setLevel(level.upper())
@@ -28,58 +47,15 @@ def configure(level: str) -> None:
 def describe(error: BaseException) -> dict[str, object]:
     """What failed and where, without the error's text, which may quote what it failed on."""
     frames = traceback.extract_tb(error.__traceback__)
-    return {
-        "error": type(error).__name__,
-        "stack": [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames],
-    }
+    cause = {"cause": type(error.__cause__).__name__} if error.__cause__ else {}
+    stack = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
+    return {"error": type(error).__name__, **cause, "stack": stack}
 
 
-class _Line(msgspec.Struct, gc=False):
-    time: datetime
-    level: str
-    event: str
-    request_id: str | None
-
-
-class _RequestLine(_Line):
-    method: str
-    route: str
-    status: int
-    ms: float
-    caller: str | None
-
-
-class RequestLog:
-    """A line for each request. Through `logging`, it would cost more than the prediction."""
-
-    def __init__(self) -> None:
-        self._lines: list[_Line] = []
-        self._is_on = log.isEnabledFor(logging.INFO)
-
-    def add(
-        self,
-        request_id: str,
-        method: str,
-        route: str,
-        status: int,
-        seconds: float,
-        caller: str | None,
-    ) -> None:
-        if self._is_on:
-            if not self._lines:
-                asyncio.get_running_loop().call_later(_WAIT_SECONDS, self.flush)
-            now, ms = datetime.now(UTC), int(seconds * 1e5) / 100
-            self._lines.append(
-                _RequestLine(now, "info", "request", request_id, method, route, status, ms, caller)
-            )
-
-    def flush(self) -> None:
-        text, self._lines = _encoder.encode_lines(self._lines), []
-        start = 0
-        while start < len(text):
-            end = text.rfind(b"\n", start, start + _BYTES_IN_A_WRITE) + 1 or len(text)
-            _write(text[start:end])
-            start = end
+def write(lines: Sequence[object]) -> None:
+    """Never waits. If standard error is not being read, lines past a limit are counted and lost."""
+    if lines:
+        _output().put(_encoder.encode_lines(lines))
 
 
 class _Handler(logging.Handler):
@@ -92,10 +68,54 @@ class _Handler(logging.Handler):
         if error := record.exc_info and record.exc_info[1]:
             fields |= describe(error)
         event = str(record.msg).partition("\n")[0]
-        line = _Line(datetime.now(UTC), record.levelname.lower(), event, current_request_id.get())
-        _write(_encoder.encode_lines([msgspec.structs.asdict(line) | fields]))
+        line = Line(datetime.now(UTC), record.levelname.lower(), event, current_request_id.get())
+        write([msgspec.structs.asdict(line) | fields])
 
 
-def _write(lines: bytes) -> None:
-    sys.stderr.buffer.write(lines)
-    sys.stderr.buffer.flush()
+class _Output:
+    """Standard error, written by a thread of its own."""
+
+    def __init__(self) -> None:
+        self._texts: deque[bytes] = deque()
+        self._size = self._lost = 0
+        self._change = Condition()
+        Thread(target=self._work, name="log", daemon=True).start()
+        atexit.register(self._wait)
+
+    def put(self, text: bytes) -> None:
+        with self._change:
+            if self._size < MOST_UNWRITTEN_BYTES:
+                self._texts.append(text)
+                self._size += len(text)
+                self._change.notify_all()
+            else:
+                self._lost += (count := text.count(b"\n"))
+                metrics.lost_log_lines.inc(count)
+
+    def _work(self) -> None:
+        while True:
+            with self._change:
+                self._change.wait_for(lambda: self._texts)
+                text, lost, self._lost = self._texts.popleft(), self._lost, 0
+            with suppress(OSError):
+                _write_whole_lines(text)
+            with self._change:
+                self._size -= len(text)
+                self._change.notify_all()
+            if lost:
+                log.warning("log lines lost", {"count": lost})
+
+    def _wait(self) -> None:
+        with self._change:
+            self._change.wait_for(lambda: not self._size, _LAST_WAIT_SECONDS)
+
+
+_output = cache(_Output)
+
+
+def _write_whole_lines(text: bytes) -> None:
+    start = 0
+    while start < len(text):
+        end = text.rfind(b"\n", start, start + _BYTES_IN_A_WRITE) + 1 or len(text)
+        # Not through `sys.stderr`, whose lock a blocked write would hold when the process exits.
+        start += os.write(sys.stderr.fileno(), text[start:end])

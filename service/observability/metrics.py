@@ -1,7 +1,10 @@
 """Prometheus metrics. Labels are routes, statuses and models, never anything a caller wrote."""
 
+import collections
 import os
-from functools import cache
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import partial
 
 from prometheus_client import (
     REGISTRY,
@@ -14,22 +17,33 @@ from prometheus_client import (
 )
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+
+class _BulkHistogram(Histogram):
+    def observe_all(self, values: Sequence[float]) -> None:
+        """As `observe` for each value, but with one update of each bucket."""
+        self._sum.inc(sum(values))
+        places = map(partial(bisect_left, self._upper_bounds), values)
+        for place, count in collections.Counter(places).items():
+            self._buckets[place].inc(count)
+
+
 _requests = Counter("corisk_requests", "Requests answered.", ["route", "status"])
-_seconds = Histogram("corisk_request_seconds", "Time to answer.", ["route"], buckets=_BUCKETS)
+_seconds = _BulkHistogram("corisk_request_seconds", "Time to answer.", ["route"], buckets=_BUCKETS)
 _predictions = Counter("corisk_predictions", "Predictions stored.", ["model", "version"])
 refusals = Counter("corisk_refused_records", "Records that broke a rule.", ["model"])
-failures = Counter(
-    "corisk_failures", "Failures of the database, the registry or another part.", ["part"]
-)
+failures = Counter("corisk_failures", "Failures of the database or another part.", ["part"])
+dropped_connections = Counter("corisk_dropped_connections", "Connections cut off.", ["cause"])
+lost_log_lines = Counter("corisk_lost_log_lines", "Lines lost since the log was not being read.")
 audit_log_bytes = Gauge(
     "corisk_audit_log_bytes", "The audit log's size on disk.", multiprocess_mode="mostrecent"
 )
 
 
-def count_request(route: str, status: int, seconds: float) -> None:
-    requests, times = _series(route, status)
-    requests.inc()
-    times.observe(seconds)
+def count_requests(route: str, status: int, seconds: Sequence[float]) -> None:
+    """`seconds` holds the time that each request took."""
+    _requests.labels(route, status).inc(len(seconds))
+    _seconds.labels(route).observe_all(seconds)
 
 
 def count_predictions(model: str, version: int, count: int) -> None:
@@ -43,8 +57,3 @@ def exposition() -> bytes:
     registry = CollectorRegistry()
     multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     return generate_latest(registry)
-
-
-@cache
-def _series(route: str, status: int) -> tuple[Counter, Histogram]:
-    return _requests.labels(route, status), _seconds.labels(route)

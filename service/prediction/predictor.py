@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from typing import Any, TypeAlias
@@ -46,7 +46,7 @@ class Predictor:
 
     def predict(
         self, model: LoadedModel, record: object, origin: Origin, explain: bool = True
-    ) -> Awaitable[bytes]:
+    ) -> asyncio.Future[bytes]:
         """Raises `RefusedError` for a bad record, and `UnavailableError` if it cannot be stored."""
         is_quick = model.scorer.is_quick(explain=explain)
         group = self._singles if is_quick else self._slow_singles[origin.caller]

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.json import encode
@@ -48,7 +47,7 @@ def audit_rows(
         row = AuditRow(
             id=key,
             created_at=now,
-            caller=_name_of(origin.caller),
+            caller=str(origin.caller),
             request_id=origin.request_id,
             channel=origin.channel,
             purpose="example" if is_example else origin.purpose,
@@ -63,9 +62,6 @@ def audit_rows(
         )
         rows.append(row)
     return rows
-
-
-_name_of = lru_cache(1024)(str)
 
 
 def _is_only_an_example(model: LoadedModel, question: Question) -> bool:
