@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from schemas.errors import UserError
+from schemas.errors import Problem, RefusedError, UserError
 from service import ehr, web
 from service.api import models, predict, predictions, probes
 from service.api.openapi import describe_api
@@ -60,4 +60,8 @@ def create_app() -> ASGIApp:
 
 
 async def _answer_with_problem(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        error = RefusedError(
+            [Problem(str(f["loc"][-1]), "parameter", f"{f['msg']}.") for f in error.errors()]
+        )
     return as_problem(error).response(request_id(request))

@@ -14,12 +14,13 @@ from service.access.keys import KeyRing
 from service.access.rates import RateLimiter
 from service.audit import AuditWriter, receipts
 from service.audit.retention import size_in_bytes
+from service.child import ChildProcess
 from service.database import WAIT_SECONDS, connect, database_errors
 from service.models import Models
 from service.observability import metrics
 from service.observability.requests import RequestLog
 from service.observability.troubles import Troubles
-from service.pools import ChildProcess, Pool
+from service.pools import Pool
 from service.prediction.predictor import Predictor
 from service.settings import ServiceSettings
 

@@ -5,12 +5,12 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime
+from importlib import import_module
 from typing import Annotated, Any
 
 from msgspec import UNSET, DecodeError, Meta, Struct, UnsetType
 from msgspec.json import decode
 from sqlalchemy import Engine, LargeBinary, Row, Select, cast, literal_column, select
-from sqlalchemy.dialects import postgresql, sqlite
 
 from schemas.errors import Problem, RefusedError, UserError
 from schemas.replies import Prediction
@@ -160,7 +160,7 @@ def set_outcome(
         "dated_at": dated_at,
         "created_at": time.time(),
     }
-    insert = sqlite.insert if engine.dialect.name == "sqlite" else postgresql.insert
+    insert = import_module(f"sqlalchemy.dialects.{engine.dialect.name}").insert
     statement = insert(outcomes).values(prediction_id=prediction_id, **values)
     was_open = found.outcome_date and not (found.outcome or found.competing)
     with engine.begin() as connection:

@@ -5,7 +5,6 @@ from http import HTTPStatus
 from typing import Annotated, NotRequired, TypedDict
 
 import msgspec
-from fastapi.exceptions import RequestValidationError
 from msgspec import Meta
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -86,10 +85,6 @@ class ProblemError(Exception):
 
 def as_problem(error: BaseException) -> ProblemError:
     """An error that nobody foresaw is a 500, and its text, which may hold anything, is dropped."""
-    if isinstance(error, RequestValidationError):
-        error = RefusedError(
-            [Problem(str(f["loc"][-1]), "parameter", f"{f['msg']}.") for f in error.errors()]
-        )
     match error:
         case ProblemError():
             return error

@@ -3,7 +3,8 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
-from tests.support.audit import predict
+from service.database import open_database
+from tests.support.audit import CALLER, predict
 from tests.support.commands import corisk
 from tests.support.patients import records
 from tests.support.versions import stored_model
@@ -45,3 +46,32 @@ def test_a_time_keeps_its_zone():
 def test_a_misspelt_model_is_not_taken_for_one_that_scored_nobody():
     assert "ever" not in corisk("audit", "export", "--model", "framingham", "--version", 9).err
     assert "ever answered, only framingham" in corisk("audit", "export", "--model", "framingam").err
+
+
+def last_event():
+    event = corisk("audit", "events", "--json").json["events"][-1]
+    return event["action"], event["actor"].partition(":")[0], event["count"]
+
+
+def test_an_export_leaves_an_event_that_does_not_name_the_patient():
+    exported("--subject", "p1")
+    assert last_event() == ("audit.exported", "os", 701)
+    assert "p1" not in corisk("audit", "events").out
+
+
+@pytest.mark.parametrize("damage", ["'{'", "CAST(x'7bff7d' AS TEXT)", "'[]'"])
+def test_a_damaged_row_is_named_and_the_rest_are_exported(settings, damage):
+    damaged = exported("--subject", "p2")[5]["id"]
+    with open_database(settings) as database, database.begin() as connection:
+        connection.exec_driver_sql(f"UPDATE predictions SET reply = {damage} WHERE id = '{damaged}'")
+    result = corisk("audit", "export", "--subject", "p2")
+    assert (result.status, len(result.out.splitlines())) == (2, 700)
+    assert damaged in result.err
+
+
+def test_an_erasure_can_be_kept_to_one_caller():
+    assert "Erased 0" in corisk("audit", "erase", "--subject", "p1", "--caller", "key:other").err
+    erased = corisk("audit", "erase", "--subject", "p1", "--subject", "p2", "--caller", CALLER)
+    assert f"1,402 from {CALLER}" in erased.err
+    assert last_event() == ("audit.erased", "os", 1402)
+    assert {record["subject"] for record in exported()} == {"p0"}

@@ -1,11 +1,15 @@
+from pathlib import Path
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 
+import service.database
 from schemas.errors import UserError
 from scoring.storage.settings import Settings
 from service.database import connect, open_database
-from service.database.connection import VERSION_TABLE
+from service.database.connection import REVISION, VERSION_TABLE
 from service.database.tables import metadata
 from tests.support.machine import free_port
 
@@ -30,3 +34,7 @@ def test_an_unusable_url_is_refused_without_its_password(tmp_path, scheme):
     with pytest.raises(UserError) as raised:
         connect(Settings(home=tmp_path, database_url=url))
     assert "hunter2" not in str(raised.value)
+
+
+def test_the_revision_that_is_taken_for_current_is_the_last():
+    assert ScriptDirectory(Path(service.database.__file__).with_name("migrations")).get_heads() == [REVISION]

@@ -9,10 +9,12 @@ import secrets
 import shutil
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import psutil
 
 from tests.support.machine import free_port, lacking
 
@@ -39,9 +41,9 @@ class Postgres:
         command = [self.programs / program, *arguments]
         return subprocess.check_output(command, env=environment, text=True)
 
-    def create_database(self, name: str | None = None) -> str:
+    def create_database(self, name: str | None = None, *options: str) -> str:
         name = name or f"test_{secrets.token_hex(4)}"
-        self.client("createdb", name)
+        self.client("createdb", *options, name)
         return self.url(name)
 
     def start(self) -> None:
@@ -52,6 +54,22 @@ class Postgres:
         """As in a power cut: connections are dropped and the next start replays the log."""
         if (self.folder / "data" / "postmaster.pid").exists():
             self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate", "-t", "180")
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """It keeps its connections, and answers nothing."""
+        master = psutil.Process(int((self.folder / "data/postmaster.pid").read_text().split()[0]))
+        master.suspend()
+        family = [master, *master.children()]
+        try:
+            for member in family:
+                with suppress(psutil.NoSuchProcess):
+                    member.suspend()
+            yield
+        finally:
+            for member in family:
+                with suppress(psutil.NoSuchProcess):
+                    member.resume()
 
     def _run(self, program: str, *arguments: str) -> None:
         command = [self.programs / program, *arguments]

@@ -1,7 +1,9 @@
 """A real `corisk serve` process on loopback."""
 
+import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
@@ -41,6 +43,10 @@ class Process:
     @property
     def log(self):
         return self._log.read_text()
+
+    def events(self, name):
+        """The log's lines about this event."""
+        return [json.loads(line) for line in self.log.splitlines() if f'"event":"{name}"' in line]
 
     def wait_until(self, look):
         def looked():
@@ -87,15 +93,30 @@ class Server(httpx.Client):
     def predict(self, record, name="framingham", **query):
         return self.post(f"/v1/models/{name}/predict", json=record, params=query)
 
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", self.base_url.port), 60)
+
+    def head_of(self, path, length, key=None, more=""):
+        """The start of a POST, for a socket. Each line of `more` must end in CRLF."""
+        lines = f"POST {path} HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {key or self.key}\r\n"
+        return f"{lines}Content-Length: {length}\r\n{more}\r\n".encode()
+
+    def metric(self, name):
+        """The sum of the series whose names and labels start so."""
+        lines = self.get("/metrics").text.splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(name))
+
     def versions(self):
         return {m["name"]: m["version"] for m in self.get("/v1/models").json()["models"]}
 
 
 @contextmanager
-def serving(settings, workers=1, **variables):
+def serving(settings, workers=1, shell="", **variables):
+    """`shell` is run first in the server's own process, to set a limit or redirect its output."""
     variables.setdefault("poll_seconds", 0.2)
     port, key = free_port(), own_key(settings)
     command = [*CORISK, "serve", f"--port={port}", f"--workers={workers}"]
+    command = ["sh", "-c", f'{shell}\nexec "$@"', "sh", *command]
     url = f"http://127.0.0.1:{port}"
     with running(command, environment_of(settings, **variables)) as process:
         process.wait_until(lambda: status_of(f"{url}/health/live"))

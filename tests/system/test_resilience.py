@@ -3,12 +3,13 @@
 import os
 import re
 import signal
-import socket
 import sys
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
 import httpx
 import msgspec
+import psutil
 import pytest
 
 from scoring.storage.registry import Registry
@@ -23,12 +24,10 @@ from tests.support.patients import records
 from tests.support.server import environment_of, running, serving, status_of
 from tests.support.versions import probability, register, stored_model
 
-
-def on_postgres(settings, postgres):
-    return settings.model_copy(update={"database_url": postgres.create_database()})
+PREDICT = "/v1/models/framingham/predict"
 
 
-def assert_all_in_the_trail(settings, traffic):
+def assert_all_in_the_audit_log(settings, traffic):
     with open_database(settings) as database:
         stored = {record.id: record.result.probability for record in audit.search(database)}
     answered = {reply["id"]: reply["probability"] for _, reply in traffic.answered()}
@@ -67,31 +66,58 @@ def test_fifty_promotions_under_load_with_two_workers(settings):
         )
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgres"])
-def test_every_acknowledged_prediction_survives_a_kill(settings, request, database):
-    if database == "postgres":
-        settings = on_postgres(settings, request.getfixturevalue("postgres"))
+def test_a_killed_supervisor_leaves_no_worker_behind(settings):
+    register(settings, stored_model())
+    with serving(settings, workers=2) as server:
+        padded = b'{"records": []}' + b" " * 2**21  # so that a worker starts a child of its own
+        assert server.post(f"{PREDICT}/batch", content=padded).status_code == 200
+        family = psutil.Process(server.process.popen.pid).children(recursive=True)
+        assert len(family) >= 3
+        server.process.popen.kill()
+        eventually(lambda: all(map(has_ended, family)))
+        assert status_of(f"{server.url}/health/live") is None
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def test_a_log_that_nobody_reads_stops_nothing(settings, tmp_path):
+    register(settings, stored_model())
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with serving(settings, shell=f"exec 2<>{pipe}") as server:
+        # Together, their lines are twice what a pipe holds.
+        server.headers["X-Request-ID"] = "x" * 200
+        assert {server.predict({}).status_code for _ in range(350)} == {422}
+        assert server.predict(records()[0]).status_code == 200
+        server.process.popen.terminate()
+        assert server.process.popen.wait(60) == 0
+
+
+def test_every_acknowledged_prediction_survives_a_kill(on_either):
+    settings = on_either
     register(settings, stored_model())
     with serving(settings) as server, under_load(server) as traffic:
         traffic.wait_for(count=200)
         server.process.kill()
         traffic.wait_for(status=None)
-    assert_all_in_the_trail(settings, traffic)
+    assert_all_in_the_audit_log(settings, traffic)
 
 
 def test_sigterm_finishes_the_request_in_flight(settings):
     register(settings, stored_model())
     body = msgspec.json.encode(records()[0])
     with serving(settings) as server:
-        head = "POST /v1/models/framingham/predict HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\n"
-        head += f"Authorization: Bearer {server.key}\r\nContent-Length: {len(body)}\r\n\r\n"
-        with socket.create_connection(("127.0.0.1", server.base_url.port), 60) as connection:
-            connection.sendall(head.encode())
+        expecting = "Expect: 100-continue\r\n"
+        with server.connect() as connection:
+            connection.sendall(server.head_of(PREDICT, len(body), more=expecting))
             assert connection.recv(100).startswith(b"HTTP/1.1 100")
             server.process.popen.terminate()
             eventually(lambda: status_of(f"{server.url}/health/live") is None)
             connection.sendall(body)
-            assert b'"probability"' in connection.recv(10_000)
+            assert b'"probability"' in connection.makefile("rb").read()
         assert server.process.popen.wait(60) == 0
 
 
@@ -106,9 +132,9 @@ def mlflow_server(settings, port):
         yield process
 
 
-def test_mlflow_and_then_the_database_stop_and_come_back(settings, postgres):
+def test_mlflow_and_then_the_database_stop_and_come_back(settings, on_postgres, postgres):
     port = free_port()
-    remote = on_postgres(settings, postgres).model_copy(
+    remote = on_postgres.model_copy(
         update={"tracking_uri": f"http://127.0.0.1:{port}"}
     )
     with mlflow_server(settings, port) as mlflow:
@@ -143,20 +169,20 @@ def test_mlflow_and_then_the_database_stop_and_come_back(settings, postgres):
         eventually(lambda: server.get("/health/ready").status_code == 200)
         assert postgres.password not in server.process.log
     assert set(traffic.statuses()) == {200, 503}
-    assert_all_in_the_trail(remote, traffic)
+    assert_all_in_the_audit_log(remote, traffic)
 
 
-def test_two_replicas_share_one_postgresql(settings, postgres, tmp_path, monkeypatch):
+def test_two_replicas_share_one_postgresql(settings, on_postgres, tmp_path, monkeypatch):
     register(settings, stored_model())
     store = f"sqlite:///{settings.mlruns_dir}/mlflow.db"
-    one = on_postgres(settings, postgres)
+    one = on_postgres
     two = one.model_copy(update={"home": tmp_path / "second", "tracking_uri": store})
     with serving(one) as first, serving(two) as second, open_database(one) as database:
         second.headers["Authorization"] = first.headers["Authorization"]
         with under_load(first, second) as traffic:
             traffic.wait_for(count=100)
         assert set(traffic.statuses()) == {200}
-        assert_all_in_the_trail(one, traffic)
+        assert_all_in_the_audit_log(one, traffic)
         path = f"/v1/predictions/{first.predict(records()[0]).json()['id']}"
         assert second.post(f"{path}/outcome", json={"outcome": True}).status_code == 200
         assert first.get(path).json()["outcome"] is True
@@ -168,8 +194,13 @@ def test_two_replicas_share_one_postgresql(settings, postgres, tmp_path, monkeyp
             for page in ("/results", "/models/framingham/monitoring"):
                 assert browser.get(first.url + page).status_code == 200
 
+        with ThreadPoolExecutor(8) as pool:
+            retry = {"json": records()[1], "headers": {"Idempotency-Key": "order 7"}}
+            replies = list(pool.map(lambda s: s.post(PREDICT, **retry), [first, second] * 4))
+        assert len({reply.raise_for_status().content for reply in replies}) == 1
+
         keys.revoke(database, "local")
         eventually(lambda: {s.get("/v1/models").status_code for s in (first, second)} == {401})
     monkeypatch.setenv("CORISK_DATABASE_URL", one.database_url)
     assert corisk("audit", "prune", "--older-than", 1).status == 0
-    assert corisk("monitor", "framingham", "--json").json["predictions"] == len(traffic) + 1
+    assert corisk("monitor", "framingham", "--json").json["predictions"] == len(traffic) + 2

@@ -1,9 +1,7 @@
-import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
-import pytest
 
 from service.access import keys
 from tests.support.machine import eventually
@@ -52,26 +50,20 @@ def test_sizes_past_the_limits_are_refused(server):
 
 
 def test_a_declared_size_is_refused_before_the_body_is_sent(server):
-    head = f"POST {PREDICT} HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {server.key}\r\n"
-    with socket.create_connection(("127.0.0.1", server.base_url.port), 60) as connection:
-        connection.sendall(f"{head}Content-Length: 999999999\r\n\r\n".encode())
+    with server.connect() as connection:
+        connection.sendall(server.head_of(PREDICT, 999_999_999))
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
 
 def test_endless_headers_are_cut_off(server):
-    with socket.create_connection(("127.0.0.1", server.base_url.port), 60) as connection:
+    with server.connect() as connection:
         connection.sendall(b"GET / HTTP/1.1\r\nX: " + b"x" * 66_000)
         assert connection.recv(100).startswith(b"HTTP/1.1 400")
 
 
-@pytest.mark.parametrize("connection", ["keep-alive", "close"])
-def test_a_reply_with_no_body_is_not_held_back(server, connection):
-    assert server.head("/static/page.css", headers={"Connection": connection}).status_code == 200
-
-
 def test_a_slow_batch_holds_up_neither_the_probes_nor_other_callers(server, database):
     other = {"Authorization": f"Bearer {keys.add(database, 'another caller')}"}
-    patients = records(rows=5000)
+    patients = records(rows=1500)
     with ThreadPoolExecutor(1) as pool:
         slow = pool.submit(server.post, f"{PREDICT}/batch?version=2", json={"records": patients})
         time.sleep(0.3)

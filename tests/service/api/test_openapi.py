@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.patients import records
+
 
 def test_each_model_has_its_own_schema_and_example(server):
     document = server.get("/openapi.json").json()
@@ -29,3 +31,12 @@ def test_schemathesis_finds_no_crash_or_mismatch(server, tmp_path):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
     assert "Tested: 14" in run.stdout
+
+
+def test_every_key_of_a_reply_is_described(server):
+    schemas = server.get("/openapi.json").json()["components"]["schemas"]
+    reply = server.predict(records()[0] | {"totChol": None}).json()
+    described = schemas["Prediction"]["properties"]
+    assert {"unused", "unmeasured"} <= reply.keys() <= described.keys()
+    assert "band" in described
+    assert {"type": "null"} in described["interval"]["anyOf"]

@@ -48,7 +48,7 @@ def test_values_come_back_readable_and_with_their_own_field(server):
     assert (reply["imputed"], reply["subject"]) == (["total_cholesterol"], "bed 7")
 
 
-def test_every_route_and_spelling_gives_one_probability(server, tmp_path, monkeypatch):
+def test_every_route_and_form_gives_one_probability(server, tmp_path, monkeypatch):
     patients = records(rows=20)
     patients[3]["totChol"] = None
     single = [server.predict(record).json()["probability"] for record in patients]
@@ -56,8 +56,8 @@ def test_every_route_and_spelling_gives_one_probability(server, tmp_path, monkey
 
     shuffled = [dict(random.Random(0).sample(list(p.items()), len(p))) for p in patients]
     as_floats = [{k: v if v is None else float(v) for k, v in p.items()} for p in patients]
-    for spelt in (shuffled, as_floats):
-        results = server.post(f"{PREDICT}/batch", json={"records": spelt}).json()["results"]
+    for written in (shuffled, as_floats):
+        results = server.post(f"{PREDICT}/batch", json={"records": written}).json()["results"]
         assert [result["probability"] for result in results] == pytest.approx(single, abs=1e-12)
 
     monkeypatch.setenv("CORISK_HOME", str(server.settings.home))

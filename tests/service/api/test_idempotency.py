@@ -1,0 +1,81 @@
+import gzip
+import json
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from service import audit
+from service.access import keys
+from service.audit import receipts
+from service.database import tables
+from tests.support.charts import bundle, usual_chart
+from tests.support.patients import records
+
+PREDICT = "/v1/models/framingham/predict"
+FIRST, SECOND = records(rows=2)
+CALL = {
+    "hook": "patient-view",
+    "hookInstance": str(uuid.uuid4()),
+    "context": {"patientId": "p1", "userId": "Practitioner/1"},
+    "prefetch": {"patient": usual_chart()[0], "conditions": bundle(usual_chart()[1:])},
+}
+
+
+@pytest.fixture
+def headers():
+    return dict.fromkeys(["Idempotency-Key", "X-Request-ID"], str(uuid.uuid4()))
+
+
+def stored_under(database, headers):
+    return list(audit.search(database, request_id=headers["X-Request-ID"]))
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "rows"),
+    [
+        (PREDICT, FIRST, 1),
+        (f"{PREDICT}/batch", {"records": [FIRST, {}, SECOND]}, 2),
+        ("/v1/models/framingham-office/fhir", bundle(usual_chart()), 1),
+        ("/cds-services/framingham-office", CALL, 1),
+    ],
+    ids=["one", "batch", "fhir", "cds"],
+)
+def test_retries_get_the_first_reply_and_are_stored_once(server, database, headers, path, body, rows):
+    with ThreadPoolExecutor(4) as pool:
+        replies = list(pool.map(lambda _: server.post(path, json=body, headers=headers), range(6)))
+    assert len({reply.raise_for_status().content for reply in replies}) == 1
+    assert len(stored_under(database, headers)) == rows
+
+
+def test_a_key_is_for_one_request_of_one_caller(server, database, headers):
+    assert server.post(PREDICT, json={}, headers=headers).status_code == 422  # it spends no key
+    first = server.post(PREDICT, json=FIRST, headers=headers).json()
+    for path, body in ((PREDICT, SECOND), (f"{PREDICT}?explain=false", FIRST)):
+        refused = server.post(path, json=body, headers=headers)
+        assert (refused.status_code, refused.json()["errors"][0]["rule"]) == (422, "idempotency")
+    other = headers | {"Authorization": f"Bearer {keys.add(database, 'retrying neighbour')}"}
+    assert server.post(PREDICT, json=FIRST, headers=other).json()["id"] != first["id"]
+    assert len(stored_under(database, headers)) == 2
+
+
+def test_a_retry_may_be_compressed(server, headers):
+    body = json.dumps(FIRST).encode()
+    first = server.post(PREDICT, content=body, headers=headers)
+    headers["Content-Encoding"] = "gzip"
+    assert server.post(PREDICT, content=gzip.compress(body), headers=headers).content == first.content
+
+
+def test_a_key_is_forgotten_after_a_day(server, database, headers):
+    first = server.post(PREDICT, json=FIRST, headers=headers).json()
+    with database.begin() as connection:
+        aged = tables.receipts.c.created_at - receipts.KEPT_SECONDS
+        connection.execute(tables.receipts.update().values(created_at=aged))
+    server.process.wait_until(
+        lambda: server.post(PREDICT, json=FIRST, headers=headers).json()["id"] != first["id"]
+    )
+
+
+@pytest.mark.parametrize("key", ["", "x" * 256])
+def test_an_unusable_key_is_not_ignored(server, key):
+    assert server.post(PREDICT, json=FIRST, headers={"Idempotency-Key": key}).status_code == 400
