@@ -17,6 +17,7 @@ from service.audit.retention import size_in_bytes
 from service.child import ChildProcess
 from service.database import WAIT_SECONDS, connect, database_errors
 from service.models import Models
+from service.monitoring.gauges import Gauges
 from service.observability import metrics
 from service.observability.requests import RequestLog
 from service.observability.troubles import Troubles
@@ -25,7 +26,6 @@ from service.prediction.predictor import Predictor
 from service.settings import ServiceSettings
 
 Result = TypeVar("Result")
-Check = Callable[[], Awaitable[None]]
 
 # How long a start waits for the registry before it serves the local copies.
 FIRST_CHECK_SECONDS = 10
@@ -56,10 +56,14 @@ class Service:
         self._small_bodies = Pool("The reader of bodies", 1, LONG_WORK_SECONDS)
         self._large_bodies = Pool("The reader of large bodies", 1, LONG_WORK_SECONDS)
         self._child = ChildProcess(LONG_WORK_SECONDS)
-        self._checks: dict[str, tuple[Check, float]] = {}
-        self.repeat("database", self.keys.refresh, settings.poll_seconds)
-        self.repeat("registry", self.models.refresh, settings.poll_seconds)
-        self.repeat("upkeep", self._keep_up, settings.poll_seconds)
+        self.gauges = Gauges(self)
+        # Each is repeated after every pause, and what it raises is noted under its name.
+        self._checks: dict[str, Callable[[], Awaitable[None]]] = {
+            "database": self.keys.refresh,
+            "registry": self.models.refresh,
+            "upkeep": self._keep_up,
+            "monitoring": self.gauges.refresh,
+        }
 
     async def query(self, ask: Callable[..., Result], *arguments: object) -> Result:
         """Returns `ask(database, *arguments)`, for work of a few milliseconds."""
@@ -79,13 +83,6 @@ class Service:
             if len(body) <= LARGE_BODY_BYTES:
                 return await self._small_bodies.run(work, body, turn_of=caller)
             return await self._large_bodies.run(self._child.call, work, body, turn_of=caller)
-
-    def repeat(self, part: str, check: Check, seconds: float) -> None:
-        """Has `running` await `check()` at its start, and again after each pause of `seconds`.
-
-        What it raises is noted in `troubles` under the name `part`.
-        """
-        self._checks[part] = check, seconds
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[dict[str, "Service"]]:
@@ -118,12 +115,12 @@ class Service:
     async def _follow(self, part: str, first: Awaitable[None]) -> None:
         await first
         while True:
-            await asyncio.sleep(self._checks[part][1])
+            await asyncio.sleep(self.settings.poll_seconds)
             await self._check(part)
 
     async def _check(self, part: str) -> None:
         try:
-            await self._checks[part][0]()
+            await self._checks[part]()
         except Exception as error:  # noqa: BLE001 - what is loaded goes on being served
             self.troubles.note(part, error)
         else:

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_LATEST
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
 from schemas.errors import UnavailableError
@@ -42,5 +42,7 @@ async def ready(request: Request) -> Readiness:
 
 @router.get("/metrics", summary="Prometheus metrics", response_class=PlainTextResponse)
 async def read_metrics(request: Request) -> Response:
-    service_of(request).request_log.flush()
-    return Response(metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
+    service = service_of(request)
+    service.request_log.flush()
+    text = metrics.exposition() + generate_latest(service.gauges)
+    return Response(text, media_type=CONTENT_TYPE_LATEST)

@@ -63,7 +63,9 @@ def test_an_export_leaves_an_event_that_does_not_name_the_patient():
 def test_a_damaged_row_is_named_and_the_rest_are_exported(settings, damage):
     damaged = exported("--subject", "p2")[5]["id"]
     with open_database(settings) as database, database.begin() as connection:
-        connection.exec_driver_sql(f"UPDATE predictions SET reply = {damage} WHERE id = '{damaged}'")
+        connection.exec_driver_sql(
+            f"UPDATE predictions SET reply = {damage} WHERE id = '{damaged}'"
+        )
     result = corisk("audit", "export", "--subject", "p2")
     assert (result.status, len(result.out.splitlines())) == (2, 700)
     assert damaged in result.err

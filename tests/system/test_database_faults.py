@@ -44,7 +44,9 @@ def stored_ids(settings):
 
 def assert_logged_once(server, cause):
     server.process.wait_until(lambda: server.process.events("audit log unavailable"))
-    assert sum(cause in line["cause"] for line in server.process.events("audit log unavailable")) == 1
+    assert (
+        sum(cause in line["cause"] for line in server.process.events("audit log unavailable")) == 1
+    )
 
 
 @pytest.mark.usefixtures("_trained")
@@ -179,5 +181,9 @@ def test_the_first_revision_migrates_with_its_rows_on_postgresql(on_postgres):
             "INSERT INTO outcomes VALUES ('a', true, 1)"
         )
     with open_database(on_postgres) as database, database.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
-        assert connection.exec_driver_sql("SELECT * FROM outcomes").all() == [("a", True, 1, False, None)]
+        assert (
+            compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
+        )
+        assert connection.exec_driver_sql("SELECT * FROM outcomes").all() == [
+            ("a", True, 1, False, None)
+        ]

@@ -36,7 +36,9 @@ def test_an_erased_patient_leaves_no_trace(on_either, monkeypatch):
         server.post(f"/v1/predictions/{theirs}/outcome", json={"outcome": True})
         with database.begin() as connection:
             feedback = {"outcome": "overridden", "comment": COMMENT, "caller": "", "created_at": 0}
-            connection.execute(card_feedback.insert().values(prediction_id=theirs, occurred_at=0, **feedback))
+            connection.execute(
+                card_feedback.insert().values(prediction_id=theirs, occurred_at=0, **feedback)
+            )
         assert on_either.database_url or files_with(on_either, SUBJECT)
 
         erased = corisk("audit", "erase", "--subject", SUBJECT)

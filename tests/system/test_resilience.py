@@ -134,9 +134,7 @@ def mlflow_server(settings, port):
 
 def test_mlflow_and_then_the_database_stop_and_come_back(settings, on_postgres, postgres):
     port = free_port()
-    remote = on_postgres.model_copy(
-        update={"tracking_uri": f"http://127.0.0.1:{port}"}
-    )
+    remote = on_postgres.model_copy(update={"tracking_uri": f"http://127.0.0.1:{port}"})
     with mlflow_server(settings, port) as mlflow:
         for seed in (0, 1):
             register(remote, stored_model(seed=seed))

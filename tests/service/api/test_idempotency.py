@@ -41,7 +41,9 @@ def stored_under(database, headers):
     ],
     ids=["one", "batch", "fhir", "cds"],
 )
-def test_retries_get_the_first_reply_and_are_stored_once(server, database, headers, path, body, rows):
+def test_retries_get_the_first_reply_and_are_stored_once(
+    server, database, headers, path, body, rows
+):
     with ThreadPoolExecutor(4) as pool:
         replies = list(pool.map(lambda _: server.post(path, json=body, headers=headers), range(6)))
     assert len({reply.raise_for_status().content for reply in replies}) == 1
@@ -63,7 +65,9 @@ def test_a_retry_may_be_compressed(server, headers):
     body = json.dumps(FIRST).encode()
     first = server.post(PREDICT, content=body, headers=headers)
     headers["Content-Encoding"] = "gzip"
-    assert server.post(PREDICT, content=gzip.compress(body), headers=headers).content == first.content
+    assert (
+        server.post(PREDICT, content=gzip.compress(body), headers=headers).content == first.content
+    )
 
 
 def test_a_key_is_forgotten_after_a_day(server, database, headers):

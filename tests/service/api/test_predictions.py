@@ -46,7 +46,11 @@ def test_an_outcome_may_be_dated_and_is_brought_up_to_date(server, database, rep
     path, today = f"/v1/predictions/{reply[1].json()['id']}", str(TODAY)
     assert "outcome_date" not in server.get(path).json()
     so_far = server.post(f"{path}/outcome", json={"outcome": False, "date": today}).json()
-    assert (so_far["outcome"], so_far["outcome_date"], so_far.get("competing")) == (False, today, None)
+    assert (so_far["outcome"], so_far["outcome_date"], so_far.get("competing")) == (
+        False,
+        today,
+        None,
+    )
     server.post(f"{path}/outcome", json={"outcome": False, "competing": True, "date": today})
     assert server.get(path).json()["competing"] is True
     assert so_far["id"] not in [event["target"] for event in events.history(database)]

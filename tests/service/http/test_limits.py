@@ -121,7 +121,9 @@ def test_a_key_that_is_revoked_during_a_request_gets_no_answer(server, padding):
 
 def test_a_gzip_body_is_read_within_the_limit(server):
     def status(content, encoding="gzip"):
-        return server.post(PREDICT, content=content, headers={"Content-Encoding": encoding}).status_code
+        return server.post(
+            PREDICT, content=content, headers={"Content-Encoding": encoding}
+        ).status_code
 
     packed = gzip.compress(json.dumps(PATIENT).encode())
     assert status(packed) == 200
@@ -155,7 +157,11 @@ def test_large_bundles_are_read_outside_the_worker(server):
 def test_a_child_process_that_dies_is_replaced(server):
     padded = b'{"records": []}' + b" " * 2 * MB
     assert server.post(BATCH, content=padded).status_code == 200
-    [child] = [c for c in psutil.Process(server.process.popen.pid).children() if c.nice() > psutil.Process().nice()]
+    [child] = [
+        c
+        for c in psutil.Process(server.process.popen.pid).children()
+        if c.nice() > psutil.Process().nice()
+    ]
     child.kill()
     eventually(lambda: server.post(BATCH, content=padded).status_code == 200)
 
