@@ -32,6 +32,8 @@ def option(name: str, value: object = None) -> str:
         return f"`{name}=`" if value is None else f"`{name}={value!r}`"
     # `as` is a word of Python's own, so its keyword is `as_`.
     flag = "--" + name.rstrip("_").replace("_", "-")
+    if value is False:
+        return f"`--no-{flag[2:]}`"
     if value is None or value is True:
         return f"`{flag}`"
     if isinstance(value, dict):

@@ -15,7 +15,7 @@ def up(
     port: Port = SERVICE_PORT,
     ui_port: Annotated[int, typer.Option(min=1, max=65535, help="MLflow's port.")] = UI_PORT,
 ) -> None:
-    """Register the equations and train what has no champion, then run the service and the MLflow UI."""
+    """Bootstrap, then run the service and the MLflow UI."""
     from corisk.stack import run_stack
 
     run_stack(port, ui_port)
@@ -23,11 +23,11 @@ def up(
 
 @app.command()
 def bootstrap() -> None:
-    """Register the guidelines' equations, and quickly train each dataset that has no champion."""
-    from corisk.bootstrap import train_what_is_missing
+    """Register the guideline equations, and train each dataset that has no champion."""
+    from corisk import bootstrap
     from scoring.storage.settings import Settings
 
-    train_what_is_missing(Settings())
+    bootstrap.bootstrap(Settings())
 
 
 @app.command()

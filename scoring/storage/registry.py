@@ -25,13 +25,7 @@ from scoring.storage.stored import StoredModel
 if TYPE_CHECKING:
     from scoring.storage.writing import RegistryWriter
 
-__all__ = ["CHALLENGER", "CHAMPION", "Champion", "Registry", "registry_errors"]
-
-
-def registry_errors() -> Any:
-    from scoring.mlflow_store import mlflow_errors
-
-    return mlflow_errors()
+__all__ = ["CHALLENGER", "CHAMPION", "Champion", "Registry"]
 
 
 class Champion(NamedTuple):
