@@ -28,9 +28,9 @@ OVERRIDE_REASONS = {
     "later": "Will review later",
 }
 _USUAL_LIMITS = {
-    "trained": "It may not hold for patients unlike those it was trained on.",
-    "published": "It was developed elsewhere, and may not hold for your patients.",
-    "imported": "It was built elsewhere, and may not hold for your patients.",
+    "trained": "This model may not hold for patients unlike those it was trained on.",
+    "published": "This equation comes from other populations, and may not hold for your patients.",
+    "imported": "This model was built elsewhere, and may not hold for your patients.",
 }
 
 
@@ -209,7 +209,9 @@ def reference_in_words(
 
 def limits_in_a_line(card: Card) -> str:
     """The model's main limit, as one sentence."""
-    return card.limits[0] if card.limits else _USUAL_LIMITS[card.provenance]
+    # An equation's own limits are details, beside its not having been tested on these patients.
+    is_stated = card.limits and card.provenance != "published"
+    return card.limits[0] if is_stated else _USUAL_LIMITS[card.provenance]
 
 
 def capitalised(text: str) -> str:

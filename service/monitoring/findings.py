@@ -55,13 +55,13 @@ _SAY = Sentences(
         "are a replay through version {version}. That flatters it if it was trained on them.",
         "lately_off": "In the latest {step} that can be judged, observed events were {ratio} times "
         "those expected.",
-        "early_understated": f"Early check: risk is understated. Even if everyone without a "
+        "early_understated": f"Early outcomes show that risk is understated. Even if everyone without a "
         f"posted event is free of it, {_EARLY}. {{course}}",
-        "early_overstated": f"Early check: risk is overstated: {_EARLY}. {{course}}",
-        "early_unclear": f"Early check: among the {{followed:,}} of {{patients:,}} patients with "
+        "early_overstated": f"Early outcomes show that risk is overstated: {_EARLY}. {{course}}",
+        "early_unclear": f"Among the {{followed:,}} of {{patients:,}} patients with "
         f"follow-up, {_EARLY}. Post the others' follow-up to tell whether risk is understated.",
-        "early_agrees": f"Early check: risk is not clearly far off: {_EARLY}. {{course}}",
-        "early_events_only": "Early check: the posted events do not show that risk is "
+        "early_agrees": f"Early outcomes do not show that risk is far off: {_EARLY}. {{course}}",
+        "early_events_only": "The events posted so far do not show that risk is "
         "understated. To tell whether it is overstated, post “no event as of” for the others.",
         "not_replayed": "The challenger is not replayed, because {changes}.",
         "challenger_refuses": _CHALLENGER + " would refuse {refused:,} of {records:,} records.",

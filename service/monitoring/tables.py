@@ -99,7 +99,7 @@ def _versions(result: Monitoring) -> Table:
         ["Version", "Answered", "Predictions", "Outcomes", "AUROC", "Predicted and observed"],
         [
             [
-                f"{own.version}{' (in service)' * (own.version == result.in_service)}",
+                f"Version {own.version}{' (in service)' * (own.version == result.in_service)}",
                 f"{own.first:%d %b %Y} to {own.last:%d %b %Y}",
                 f"{own.predictions:,}",
                 f"{own.known:,}",

@@ -97,7 +97,11 @@ async def _form_page(
         source, values, subject = carried
         form = form.filled(carry(values, source.card.definition, model.card.definition), subject)
     elif purpose == "example":
-        form = form.filled(model.card.example)
+        population = model.card.definition.population
+        fitting = {
+            e.name: population.only_label(e.name) for e in form.entries if e.kind == "screening"
+        }
+        form = form.filled(fitting | model.card.example)
 
     attempt = Attempt(form)
     if request.method == "POST" and "source" not in posted:

@@ -53,9 +53,12 @@ def offers(
         if model.name != source.name and carried and not _is_outside(carried, definition):
             form = PatientForm.blank(model.scorer.schema, Units(definition, {})).filled(carried)
             found.append(Offer(model, len(form.unanswered)))
-    return sorted(
-        found, key=lambda o: (o.model.card.definition.question != source.question, o.still_needed)
-    )
+
+    def place(offer: Offer) -> tuple[bool, str, int]:
+        question = offer.model.card.definition.question
+        return question != source.question, question or "", offer.still_needed
+
+    return sorted(found, key=place)
 
 
 def _translated(value: Value, source: ClinicalField, target: ClinicalField) -> Value:

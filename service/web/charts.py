@@ -37,11 +37,11 @@ class Chart(NamedTuple):
 
     @property
     def top(self) -> float:
-        """A round number above every value, whose half is round too."""
+        """A round number that no value exceeds."""
         values = [max(point.interval or (point.y,)) for point in self.points]
-        highest = max(*values, *(y for _, y in self.guide), 2 * bool(self.bar_width), 0.002)
+        highest = max(*values, *(y for _, y in self.guide), 10 * bool(self.bar_width), 0.002)
         scale = 10.0 ** math.floor(math.log10(highest))
-        return next(step * scale for step in (1, 2, 4, 6, 8, 10, 20) if step * scale >= highest)
+        return next(step * scale for step in (1, 2, 3, 4, 6, 8, 10, 20) if step * scale >= highest)
 
 
 def charts_of(result: Monitoring) -> list[Chart]:
@@ -59,7 +59,10 @@ def charts_of(result: Monitoring) -> list[Chart]:
             for step in steps
         )
 
-    ticks = [(0.0, step_label(first, result.step)), (100.0, step_label(steps[-1].end, result.step))]
+    ticks = [
+        (0.0, step_label(first, result.step)),
+        (100.0, step_label(steps[-1].start, result.step)),
+    ]
     changes = [change for change in result.champion_changes if first <= change.time]
     marks = [(x(change.time), f"v{change.version}") for change in changes]
     charts = [

@@ -9,7 +9,7 @@ import numpy as np
 from schemas.definition import Definition
 from schemas.fields import ClinicalField, Value
 
-# Of a number that is converted for display.
+# Of a number that is converted for a form.
 SHOWN_DIGITS = 4
 
 
@@ -37,7 +37,7 @@ class Units:
         """A value in words, in the user's unit."""
         unit = self.of(field)
         if isinstance(value, float) and unit != field.unit:
-            return f"{shown_number(field.in_unit(value, unit))} {unit}"
+            return f"{shown_number(field.in_unit(value, unit), digits=3)} {unit}"
         return field.in_words(value)
 
     def _key(self, field: ClinicalField) -> str:
@@ -58,14 +58,14 @@ def number_text(number: float, digits: int = 12) -> str:
     return np.format_float_positional(number, digits, fractional=False, trim="-")
 
 
-def shown_number(number: float) -> str:
+def shown_number(number: float, digits: int = SHOWN_DIGITS) -> str:
     """As it was typed, or rounded if a conversion gave it endless digits.
 
     >>> shown_number(201.25), shown_number(234 / 38.67)
     ('201.25', '6.051')
     """
     whole = number_text(number)
-    return whole if whole == number_text(number, 8) else number_text(number, SHOWN_DIGITS)
+    return whole if whole == number_text(number, 8) else number_text(number, digits)
 
 
 def limits_in(field: ClinicalField, limits: tuple[float, ...], unit: str | None) -> str:

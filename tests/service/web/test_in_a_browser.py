@@ -166,6 +166,14 @@ def test_a_what_if_stands_beside_the_real_result_even_when_reopened(page, server
         )
 
 
+def test_an_excluded_patient_gets_no_risk(page):
+    page.goto("/models/framingham-office/example")
+    answer(page, "Known coronary disease", "Yes")
+    calculate(page)
+    expect(page.get_by_text("outside this model's population")).to_be_visible()
+    expect(page.locator(".risk")).to_have_count(0)
+
+
 def test_after_following_an_errors_link_a_phone_shows_the_errors_or_the_risk(page):
     page.set_viewport_size(PHONE)
     fill_in(page)
@@ -235,7 +243,6 @@ def test_a_choice_of_unit_holds_everywhere(page, name):
     page.goto("/models/score2/example")
     sign_in(page, name)
     expect(page.get_by_label("Unit of Total cholesterol")).to_have_value("mmol/L")
-    page.get_by_role("button", name="Answer “No” to all").click()
     calculate(page)
     compare(page, "Age", "41")
     expect(page.locator(".comparison li")).to_have_count(1)
@@ -279,7 +286,6 @@ def test_markup_stays_text_and_every_page_fits_a_phone(page, server, name):
     predict(server.settings, stored_model(), records(rows=60))
     page.set_viewport_size(PHONE)
     page.goto("/models/marked-up/example")
-    answer(page, "Known coronary disease", "No")
     page.get_by_label("Your reference").fill(MARKUP)
     calculate(page)
     page.locator(".risk").wait_for()
