@@ -1,6 +1,7 @@
 """The `corisk` command. A command imports its libraries only when it runs, so help is instant."""
 
 import errno
+import gc
 import signal
 import sys
 from typing import NoReturn
@@ -71,6 +72,8 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def run() -> None:
+    # At its default threshold, the collector takes a tenth of the time that the imports do.
+    gc.set_threshold(100_000)
     # Without this, SIGTERM would leave worker processes and half-written files behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     main()

@@ -7,14 +7,21 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import pytest
 import typer
 
 from corisk.cli import app
+from pipelines.equations import load_equation
 from schemas.catalogue import load_definition
 from schemas.chart import ChartSource
+from schemas.definition import Definition, OutcomeDefinition, Population
+from schemas.equation import GUIDELINE_EQUATIONS
+from schemas.fields import ClinicalField
+from schemas.standard import standard_fields
 from service.settings import ServiceSettings
 from tests.support.machine import lacking
 from tests.support.patients import generate
@@ -23,6 +30,8 @@ from tests.support.versions import new_home, stored_model
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+CONTRIBUTING = ROOT / "docs" / "contributing.md"
+WALKED = [page for page in PAGES if page != CONTRIBUTING]
 # A reader sees an error, and takes a moment between commands.
 SHELL = """set -e
 curl() { command curl --silent --show-error --fail-with-body --retry 5 --retry-all-errors "$@"; }
@@ -41,6 +50,7 @@ def each_with(language):
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     versions = stored_model(), stored_model(seed=1), stored_model("framingham-office")
+    versions += tuple(map(load_equation, GUIDELINE_EQUATIONS))
     with serving(new_home(tmp_path_factory.mktemp("reader"), *versions)) as started:
         yield started
 
@@ -53,24 +63,30 @@ def follow(server, *command):
     return run.stdout
 
 
-@each_with("sh")
-def test_the_commands_run(server, page):
+def script_of(page):
+    """The page's shell and Python blocks, in order. Neighbouring Python blocks share a process."""
+    found = re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    script = ""
+    for language, run in groupby(found, itemgetter(0)):
+        text = "".join(block for _, block in run)
+        script += text if language == "sh" else f"python - <<'PYTHON'\n{text}PYTHON\n"
+    return script
+
+
+@pytest.mark.parametrize("page", filter(script_of, WALKED), ids=lambda page: page.name)
+def test_the_examples_run(server, page):
     shutil.which("curl") or lacking("curl")
-    script = "".join(blocks(page, "sh")).replace("http://127.0.0.1:8000", server.url)
+    script = script_of(page).replace("http://127.0.0.1:8000", server.url)
     follow(server, "bash", "-c", SHELL + script)
 
 
-@each_with("python")
-def test_the_python_examples_run(server, page):
-    script = "".join(blocks(page, "python"))
-    if page.name == "contributing.md":
-        generate().to_csv(server.settings.home / "patients.csv", index=False)
-        new_parts = "train framingham-office --data patients.csv --preset quick --time-budget 1"
-        new_parts += " --selector median-gap --model deep-forest"
-        script += f"from corisk.cli import main; main({new_parts.split()})"
-        assert "median-gap / deep-forest" in follow(server, sys.executable, "-c", script)
-    else:
-        follow(server, sys.executable, "-c", script)
+def test_the_new_parts_of_the_contributing_page_can_be_trained(server):
+    generate().to_csv(server.settings.home / "patients.csv", index=False)
+    new_parts = "train framingham-office --data patients.csv --preset quick --time-budget 1"
+    new_parts += " --selector median-gap --model deep-forest"
+    script = "".join(blocks(CONTRIBUTING, "python"))
+    script += f"from corisk.cli import main; main({new_parts.split()})"
+    assert "median-gap / deep-forest" in follow(server, sys.executable, "-c", script)
 
 
 def test_the_definition_and_chart_examples_are_valid(settings):
@@ -105,6 +121,16 @@ def test_links_lead_somewhere(page):
         if heading:
             titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+
+
+def test_every_key_of_a_definition_and_every_standard_field_is_described():
+    page = (ROOT / "docs" / "datasets.md").read_text()
+    parts = Definition, OutcomeDefinition, Population, ClinicalField
+    keys = {key for part in parts for key in part.model_fields} - {"name"}
+    assert {
+        key for key in keys if not re.search(rf"[`.\[]{key}[`.\] ]|^{key}[ .]", page, re.M)
+    } == set()
+    assert {name for name in standard_fields() if f"`{name}`" not in page} == set()
 
 
 def test_every_setting_and_page_is_listed():
