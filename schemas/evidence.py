@@ -289,9 +289,10 @@ class Recalibration(Document):
 class Validated(Document):
     """The table on which a registered version was validated or recalibrated."""
 
-    # The version's name, where a recalibration was registered under another.
+    # For a recalibration, the name of the version that it started from.
     model: str | None = None
-    version: int
+    # Absent for a built-in equation that is not registered.
+    version: int | None
     validated_at: datetime
     data_sha256: str
     refused: Refused
@@ -299,6 +300,8 @@ class Validated(Document):
     imputed: dict[str, float]
     # Whether the version learned from these patients. One that did is refused, and has no figures.
     overlap: Literal["none found", "not trained here", "no record", "too coarse"] = "no record"
+    # What was assumed or found on reading the table, as sentences.
+    notes: tuple[str, ...] = ()
     recalibration: Recalibration | None = None
 
 

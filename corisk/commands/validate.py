@@ -1,15 +1,38 @@
 """`corisk validate`"""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corisk.console import AsJson, Encoding, ModelName, TableFile, Version, print_json, print_table
+from corisk.api import validation
+from corisk.commands.init import (
+    Competing,
+    DateOrder,
+    Horizon,
+    Negative,
+    Positive,
+    Several,
+    Time,
+    TimeUnit,
+)
+from corisk.console import (
+    AsJson,
+    Encoding,
+    Map,
+    ModelName,
+    Set,
+    Sheet,
+    TableFile,
+    Version,
+    pairs,
+    print_json,
+    print_table,
+    remark,
+)
 
 if TYPE_CHECKING:
-    from schemas.evidence import Evidence
+    from pipelines.validation.validating import Validation
 
 app = typer.Typer()
 
@@ -19,49 +42,112 @@ def validate(
     name: ModelName,
     file: TableFile,
     version: Version = None,
-    recalibrate: Annotated[
-        bool, typer.Option("--recalibrate", help="Register a challenger calibrated on this file.")
+    target: Annotated[
+        str | None, typer.Option(help="The column of outcomes, if not the model's own.")
+    ] = None,
+    positive: Positive = None,
+    negative: Negative = None,
+    time: Time = None,
+    time_unit: TimeUnit = None,
+    horizon: Horizon = None,
+    competing: Competing = None,
+    group: Annotated[str | None, typer.Option(help="The column that identifies a patient.")] = None,
+    own_keys: Annotated[
+        bool, typer.Option("--own-keys", help="Its keys are unrelated to the training table's.")
     ] = False,
-    report: Annotated[Path | None, typer.Option(help="Also save the HTML report here.")] = None,
+    site: Annotated[
+        str | None, typer.Option(help="The column of hospitals, to report on each.")
+    ] = None,
+    date: Annotated[
+        str | None, typer.Option(help="The column of entry dates, to report by period.")
+    ] = None,
+    date_order: DateOrder = None,
+    subgroups: Annotated[
+        Several, typer.Option(help="Categories to report on one by one: A,B.")
+    ] = None,
+    scores: Annotated[
+        Several,
+        typer.Option(help="To compare with: EQUATION, or COLUMN:probability|percent|points."),
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="The risk to act at. Default: the version's own.")
+    ] = None,
+    mapping: Map = None,
+    constants: Set = None,
+    sheet: Sheet = None,
     encoding: Encoding = "utf-8",
+    recalibrate: Annotated[
+        bool, typer.Option("--recalibrate", help="Register a version calibrated on this file.")
+    ] = False,
+    as_: Annotated[
+        str | None,
+        typer.Option("--as", metavar="NAME", help="Register it under this name instead."),
+    ] = None,
+    report: Annotated[Path | None, typer.Option(help="Also save the HTML report here.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure a registered version on new patients whose outcomes are known."""
-    from corisk.output import require_another_file
-    from pipelines.validation import validate_version
-    from scoring.storage.files import replacing
-    from scoring.storage.settings import Settings
-
-    require_another_file(report, file)
-    with replacing(report) if report else nullcontext() as saved:
-        found = validate_version(Settings(), name, version, file, encoding, recalibrate=recalibrate)
-        if saved:
-            saved.write(found.measured.report or b"")
+    """Measure a model or an equation on patients whose outcomes are known."""
+    found = validation.validate(
+        name,
+        file,
+        version=version,
+        target=target,
+        positive=positive,
+        negative=negative,
+        time=time,
+        time_unit=time_unit,
+        horizon=horizon,
+        competing=competing,
+        group=group,
+        own_keys=own_keys,
+        site=site,
+        date=date,
+        date_order=date_order,
+        subgroups=subgroups,
+        scores=scores,
+        threshold=threshold,
+        map=pairs("map", mapping),
+        set=pairs("set", constants),
+        sheet=sheet,
+        encoding=encoding,
+        recalibrate=recalibrate,
+        as_=as_,
+        report=report,
+    )
     if as_json:
         print_json(found.summary())
         return
-    columns = {f"Version {found.version}": found.measured.card.evidence}
-    if found.recalibrated:
-        columns["Recalibrated, cross-validated"] = found.recalibrated.card.evidence
-    _show(columns, found.developed)
+    for note in found.notes:
+        remark(note)
+    _print_figures(found)
     print(f"The report is in MLflow: experiment {name}, run {found.run_id}.")
-    if found.challenger:
-        print(f"Registered version {found.challenger}: corisk promote {name} {found.challenger}")
+    if local := found.recalibrated:
+        print(f"Registered {local.model} version {local.version} as {local.alias}.")
+        if local.alias != "champion":
+            print(f"To serve it, run: corisk promote {local.model} {local.version}")
 
 
-def _show(columns: dict[str, "Evidence"], developed: "Evidence") -> None:
-    from pipelines.report.findings import findings
+def _print_figures(found: "Validation") -> None:
     from schemas.evidence import METRIC_LABELS
 
-    measured = next(iter(columns.values()))
+    evidence = found.evidence
+    columns = {f"Version {found.version}" if found.version else "As published": evidence}
+    if found.recalibrated:
+        columns["Recalibrated, cross-validated"] = found.recalibrated.evidence
+    if found.on_card:
+        columns["On its card"] = found.on_card
     print_table(
-        ["Figure (95% interval)", *columns, "On its card"],
+        ["Figure (95% interval)", *columns],
         [
-            [label, *(each.metrics.get(name, "") for each in (*columns.values(), developed))]
-            for name, label in METRIC_LABELS.items()
+            ["Observed rate", *(f"{each.observed_rate:.1%}" for each in columns.values())],
+            ["Mean predicted risk", *(f"{each.mean_risk:.1%}" for each in columns.values())],
+            *(
+                [label, *(each.metrics.get(name, "") for each in columns.values())]
+                for name, label in METRIC_LABELS.items()
+            ),
         ],
-        f"{measured.rows:,} rows, {measured.events:,} with the outcome",
+        f"{evidence.rows:,} rows, {evidence.events:,} with the outcome",
     )
-    print(*findings(measured, developed), sep="\n")
-    for reason, rows in (measured.validated.refused.reasons if measured.validated else {}).items():
+    print(*found.conclusions, sep="\n")
+    for reason, rows in (evidence.validated.refused.reasons if evidence.validated else {}).items():
         print(f"  Refused {rows:,}: {reason}")

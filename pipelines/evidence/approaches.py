@@ -9,7 +9,13 @@ from pipelines.evidence.measuring import can_measure, performance, resample
 from schemas.arrays import Floats
 from schemas.evidence import Approach, StartedFrom
 
-EXTENDED = "extended"
+# What each approach is called, given the starting model's name.
+APPROACHES = {
+    "published": "{} as it stands",
+    "recalibrated": "{} recalibrated",
+    "extended": "{} extended",
+    "from_nothing": "a model trained from nothing",
+}
 
 
 def compare_approaches(
@@ -17,15 +23,15 @@ def compare_approaches(
 ) -> StartedFrom | None:
     """The figures of each approach on the rows that all can score, or None if those are too few.
 
-    `probabilities` are held out, and NaN where an approach gives none. Their keys are "published",
-    "recalibrated", "extended" and "from_nothing".
+    `probabilities` are held out, and NaN where an approach gives none. Their keys are those of
+    `APPROACHES`.
     """
     rows = np.isfinite(list(probabilities.values())).all(axis=0)
     scored = cohort.take(rows)
     if not can_measure(scored):
         return None
     drawn = {name: resample(scored, risk[rows], seed) for name, risk in probabilities.items()}
-    ours = drawn[EXTENDED]
+    ours = drawn["extended"]
     approaches = {
         name: Approach(
             performance=performance(scored, probabilities[name][rows], theirs),

@@ -1,17 +1,17 @@
 """The model against published scores, on the same patients and the same bootstrap samples."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from pipelines.clinical_scores import SCORES
-from pipelines.clinical_scores.base import NO_PAIN, Patients
 from pipelines.cohort import Cohort
+from pipelines.equations import apply_version, load_equation, without_chest_pain
 from pipelines.evidence.measuring import can_measure, resample
 from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import ScoreColumn
+from schemas.errors import NotFoundError
 from schemas.evidence import SMALLEST_CELL, Comparison
 from scoring.statistics.curves import roc_curve
 from scoring.statistics.metrics import Resampled, estimates
@@ -37,8 +37,13 @@ class _Score(NamedTuple):
     painless: Mask | None = None
 
 
+class _Absent(NamedTuple):
+    title: str
+    why: str
+
+
 def compare_with_scores(
-    cohort: Cohort, probability: Floats, seed: int
+    cohort: Cohort, probability: Floats, seed: int, site_values: Mapping[str, str]
 ) -> tuple[tuple[Comparison, ...], dict[str, str]]:
     """The comparisons with the definition's `scores`, and by title why any could not be made."""
 
@@ -50,10 +55,13 @@ def compare_with_scores(
 
     comparisons, not_compared = [], {}
     for named in cohort.definition.scores:
-        score = _equation(cohort, named) if isinstance(named, str) else _column(cohort, named)
+        score = _read_score(cohort, named, site_values)
+        if isinstance(score, _Absent):
+            not_compared[score.title] = score.why
+            continue
         subsets = dict(_subsets(cohort, score))
         if EVERYONE not in subsets:
-            not_compared[score.title] = _why_not(score)
+            not_compared[score.title] = _too_few(score)
         for patients, rows in subsets.items():
             warning = _PAINLESS_ARE_SICKER if WITH_PAIN in subsets else None
             part, ours = resample_model(rows.tobytes())
@@ -62,34 +70,43 @@ def compare_with_scores(
     return tuple(comparisons), not_compared
 
 
-def _equation(cohort: Cohort, name: str) -> _Score:
-    score, patients = SCORES[name], Patients(cohort.definition, cohort.X)
-    risk = score.risk(patients)
-    painless = patients.chest_pain == NO_PAIN if score.needs_symptoms else None
-    left_out = {"lack one of its inputs": int(np.isnan(risk).sum())}
-    return _Score(name, score.title, risk, left_out, score.caveat, painless=painless)
+def _read_score(
+    cohort: Cohort, named: str | ScoreColumn, site_values: Mapping[str, str]
+) -> _Score | _Absent:
+    if isinstance(named, ScoreColumn):
+        return _read_column(cohort, named)
+    try:
+        stored = load_equation(named)
+    except NotFoundError as error:
+        return _Absent(named, str(error))
+    card, title = stored.card, stored.card.definition.title
+    applied = apply_version(stored, cohort.definition, cohort.X, site_values)
+    if applied.obstacle:
+        return _Absent(title, f"It cannot be worked out, because {applied.obstacle}.")
+    caveats = [f"It predicts: {card.definition.outcome.label}.", *card.limits, *applied.notes]
+    score = _Score(named, title, applied.probability, applied.left_out, " ".join(caveats))
+    if "main_symptom" in card.inputs:
+        return score._replace(painless=without_chest_pain(cohort.definition, cohort.X))
+    return score
 
 
-def _column(cohort: Cohort, column: ScoreColumn) -> _Score:
+def _read_column(cohort: Cohort, column: ScoreColumn) -> _Score | _Absent:
     name, title = column.column, column.title or column.column
-    caveat = f"It was read from the column {name}, and is taken to rise with risk."
     if name not in cohort.scores:
-        absent = {f"The table has no column {name}.": len(cohort)}
-        return _Score(name, title, np.full(len(cohort), np.nan), absent, caveat)
+        return _Absent(title, f"The table has no column {name}.")
     values = cohort.scores[name] / (100 if column.scale == "percent" else 1)
-    left_out = {"The column is blank.": int(np.isnan(values).sum())}
+    blank = np.isnan(values)
+    caveat = f"It was read from the column {name}, and is taken to rise with risk."
+    score = _Score(name, title, values, {"no number in the column": int(blank.sum())}, caveat)
     if column.scale == "points":
         # Only their order counts, so the points are replaced by ranks between 0 and 1.
         points, rank = np.unique(values, return_inverse=True)
-        ranks = np.where(np.isnan(values), np.nan, (rank + 0.5) / len(points))
-        return _Score(name, title, ranks, left_out, caveat, is_probability=False)
-    if (outside := (values < 0) | (values > 1)).any():
-        # Those that happen to fit are not on the stated scale either.
-        misread = {
-            f"Its `scale` is {column.scale}, which {outside.sum():,} values exceed.": len(cohort)
-        }
-        return _Score(name, title, np.full(len(cohort), np.nan), misread, caveat)
-    return _Score(name, title, values, left_out, caveat)
+        ranks = np.where(blank, np.nan, (rank + 0.5) / len(points))
+        return score._replace(values=ranks, is_probability=False)
+    if outside := ((values < 0) | (values > 1)).sum():
+        why = f"{outside:,} of its values cannot be a {column.scale}: correct its `scale`."
+        return _Absent(title, why)
+    return score
 
 
 def _subsets(cohort: Cohort, score: _Score) -> Iterator[tuple[str, Mask]]:
@@ -102,15 +119,12 @@ def _subsets(cohort: Cohort, score: _Score) -> Iterator[tuple[str, Mask]]:
     return ((label, rows) for label, rows in subsets.items() if can_measure(cohort.take(rows)))
 
 
-def _why_not(score: _Score) -> str:
-    scored = np.isfinite(score.values).sum()
-    reasons = [f"{why} ({rows:,} rows)" for why, rows in score.left_out.items() if rows]
-    if not scored:
-        return " ".join(["It can be worked out for no row.", *reasons])
-    few = (
-        f"Of the {scored:,} rows that have it, fewer than {SMALLEST_CELL} had one of the outcomes."
-    )
-    return " ".join([few, *reasons])
+def _too_few(score: _Score) -> str:
+    reasons = "; ".join(f"{why} ({rows:,})" for why, rows in score.left_out.items() if rows)
+    return (
+        f"Of the {np.isfinite(score.values).sum():,} rows that have it, fewer than "
+        f"{SMALLEST_CELL} are known to have one of the two outcomes."
+    ) + (f" Rows left out: {reasons}." if reasons else "")
 
 
 def _compare(

@@ -1,6 +1,6 @@
 """All the evidence about one set of predictions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -22,17 +22,20 @@ def gather_evidence(
     predicted: Mask,
     seed: int,
     fields: Sequence[str] | None = None,
+    site_values: Mapping[str, str] | None = None,
 ) -> Evidence:
     """Every figure and curve of the report, for one probability and decision on each row.
 
     These must come from models that never saw the patients, nor their site if the cohort has
-    sites. `fields` are those that training could choose from, by default all.
+    sites. `fields` are those that training could choose from, by default all. `site_values` are
+    those of the settings, which an equation among the definition's `scores` may need.
     """
     (y, weight), predicted = cohort.labels(), np.asarray(predicted, dtype=bool)
     overall = measure_cohort(cohort, probability, predicted, seed)
     has_both = "auroc" in overall.metrics
     cells = np.bincount(2 * y + predicted, weight, minlength=4).round().astype(int)
-    comparisons, not_compared = compare_with_scores(cohort, probability, seed)
+    bins = curves.histogram_bins(probability)
+    comparisons, not_compared = compare_with_scores(cohort, probability, seed, site_values or {})
     return Evidence(
         **dict(overall),
         patients=len(np.unique(cohort.patient)),
@@ -53,8 +56,8 @@ def gather_evidence(
         roc=curves.roc_curve(y, probability, weight) if has_both else None,
         calibration=curves.risk_groups(y, probability, weight),
         decision=curves.decision_curve(y, probability, weight),
-        risk_with_outcome=curves.risk_histogram(probability[y == 1], weight[y == 1]),
-        risk_without_outcome=curves.risk_histogram(probability[y == 0], weight[y == 0]),
+        risk_with_outcome=curves.risk_histogram(probability[y == 1], weight[y == 1], bins),
+        risk_without_outcome=curves.risk_histogram(probability[y == 0], weight[y == 0], bins),
         comparisons=comparisons,
         not_compared=not_compared,
         sample_size=check_sample_size(cohort, fields or list(cohort.X), overall)

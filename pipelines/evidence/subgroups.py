@@ -45,13 +45,12 @@ def divide_by_fields(cohort: Cohort) -> Iterator[Members]:
     roles = {role: definition.standard.get(role) for role in ("sex", "age")}
     named = {name: name for name in definition.subgroups if name not in roles.values()}
     for by, name in (roles | named).items():
-        if name is None or name not in cohort.X:
+        if name is None or name not in cohort.X or cohort.X[name].isna().all():
             continue
         field, values = definition.fields[name], cohort.X[name].to_numpy()
         levels = [(label, values == position) for position, label in enumerate(field.labels)]
         yield from (Members(by, *each) for each in levels or _age_bands(field, values))
-        if not np.isnan(values).all():
-            yield Members(by, "not recorded", np.isnan(values))
+        yield Members(by, "not recorded", np.isnan(values))
     if cohort.date is not None:
         yield from (Members("date", *each) for each in _periods(cohort.date))
 
@@ -83,8 +82,6 @@ def _periods(dates: NDArray[np.datetime64]) -> list[tuple[str, Mask]]:
 
 def _age_bands(field: ClinicalField, ages: Floats) -> list[tuple[str, Mask]]:
     known = ages[~np.isnan(ages)]
-    if not known.size:
-        return []
     cuts = [cut for cut in map(float, AGE_CUTS) if known.min() < cut <= known.max()]
     if field.unit not in (None, "years") or not cuts:
         # Ages in days, in coded bands or of children: thirds, at round numbers.

@@ -1,5 +1,9 @@
-"""A version's evidence as one HTML file, which needs no script and no network."""
+"""A version and its evidence as one HTML file, which needs no script and no network."""
 
-from pipelines.report.page import render_report, with_report
+from pipelines.report.page import in_a_notebook, render_report
 
-__all__ = ["render_report", "with_report"]
+__all__ = ["in_a_notebook", "render_report"]
+
+
+def with_report(stored):
+    return type(stored).of(stored.graph, stored.card, render_report(stored))

@@ -1,21 +1,23 @@
 """Fills the report's template from a stored version."""
 
-from dataclasses import replace
+import html
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from scipy.special import expit
 
+from pipelines.description import describe_version
+from pipelines.evidence import conclusions
+from pipelines.evidence.approaches import APPROACHES
 from pipelines.report import plots
-from pipelines.report.drawing import plot_style
-from pipelines.report.effects import Effect, read_effects
-from pipelines.report.findings import ENOUGH_TO_VALIDATE, findings
+from pipelines.report.effects import read_effects, shared_limits
 from schemas.card import Stability
-from schemas.evidence import METRIC_LABELS, SMALLEST_CELL
+from schemas.evidence import METRIC_LABELS, SMALLEST_CELL, Performance, verdict_of
 from scoring.inference.scorer import Scorer
+from scoring.statistics.conclusions import in_words
 from scoring.storage.stored import StoredModel
 
-# Inputs beyond these are in the table but are not drawn.
+# Inputs beyond these are in the tables but are not drawn.
 MOST_PLOTTED = 30
 
 _TEMPLATES = Environment(
@@ -26,48 +28,62 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(
-    count="{:,}".format,
+    count="{:,.0f}".format,
     percent="{:.1%}".format,
+    risk=lambda share: f"{100 * share:.3g}%",
     decimal="{:z.3f}".format,
+    fine="{:z.4f}".format,
+    ratio="{:z.2f}".format,
     signed="{:+z.2f}".format,
+    number="{:.10g}".format,
+    in_words=in_words,
+    verdict=verdict_of,
+)
+_TEMPLATES.globals.update(
+    plots=plots,
+    heading_of=conclusions.heading_of,
+    approach_labels=APPROACHES,
+    metric_labels=METRIC_LABELS,
+    most_plotted=MOST_PLOTTED,
+    smallest_cell=SMALLEST_CELL,
+    enough_to_validate=conclusions.ENOUGH_TO_VALIDATE,
 )
 
 
-def with_report(stored: StoredModel) -> StoredModel:
-    card = stored.card
-    effects = read_effects(Scorer(stored))
-    with plot_style():
-        page = _TEMPLATES.get_template("report.html").render(
-            card=card,
-            definition=card.definition,
-            evidence=card.evidence,
-            site=card.evidence.validated,
-            findings=findings(card.evidence),
-            effects=effects,
-            effect_limits=_shared_limits(effects),
-            stability=_stability_bands(card.stability),
-            plots=plots,
-            metric_labels=METRIC_LABELS,
-            most_plotted=MOST_PLOTTED,
-            smallest_cell=SMALLEST_CELL,
-            enough_to_validate=ENOUGH_TO_VALIDATE,
-        )
-    return replace(stored, report=page.encode())
+def render_report(
+    stored: StoredModel, version: int | None = None, on_card: Performance | None = None
+) -> bytes:
+    """The report of a version with this number, or of one that is not registered.
+
+    When the card's evidence is from a validation, `on_card` is what the version itself claims.
+    """
+    card, evidence, scorer = stored.card, stored.card.evidence, Scorer(stored)
+    effects = read_effects(scorer)
+    page = _TEMPLATES.get_template("report.html").render(
+        card=card,
+        definition=card.definition,
+        training=card.training,
+        evidence=evidence,
+        validated=evidence and evidence.validated,
+        description=describe_version(scorer, version),
+        conclusions=conclusions.conclude(evidence, card.definition, on_card) if evidence else [],
+        effects=effects,
+        effect_limits=shared_limits(effects),
+        stability=scorer.interval_kind == "refits" and card.stability and _refits(card.stability),
+    )
+    return page.encode()
 
 
-def _shared_limits(effects: list[Effect]) -> tuple[float, float]:
-    """One scale for every input, so that a weak effect looks weak."""
-    every = np.concatenate([[-0.1, 0.1], *(effect.log_odds for effect in effects)])
-    margin = 0.08 * np.ptp(every)
-    return float(every.min() - margin), float(every.max() + margin)
+def in_a_notebook(report: str) -> str:
+    """The report in a frame, which keeps its styles and the notebook's apart."""
+    return (
+        f'<iframe title="Report" sandbox srcdoc="{html.escape(report)}" '
+        'style="width: 100%; height: 45em; border: 0"></iframe>'
+    )
 
 
-def _stability_bands(stability: Stability) -> list[list[float]]:
+def _refits(stability: Stability) -> list[list[float]]:
     """A few risks, each with the range in which the refits put it."""
     centre, below, above = map(np.array, (stability.log_odds, stability.below, stability.above))
     shown = np.unique(np.linspace(0, len(centre) - 1, 6).round().astype(int))
     return list(expit(np.column_stack([centre, centre - below, centre + above]))[shown].tolist())
-
-
-def render_report(stored: StoredModel, version: int | None = None) -> bytes:
-    return with_report(stored).report or b""

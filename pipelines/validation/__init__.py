@@ -1,5 +1,1 @@
-"""A registered version on another site's patients."""
-
-from pipelines.validation.site import Validation, validate_version
-
-__all__ = ["Validation", "validate_version"]
+"""A version on another table's patients: measuring it, recalibrating it, and knowing its own."""

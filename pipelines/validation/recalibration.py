@@ -1,46 +1,63 @@
 """A new slope and intercept on a version's log-odds, from a site's own patients."""
 
 import hashlib
+import importlib.metadata
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from pipelines.cohort import Cohort
-from pipelines.columns import groups_of
-from pipelines.evaluation.choice import Choice, calibrate, risk, sensitive_threshold
-from pipelines.evaluation.study import N_FOLDS
+from pipelines.evaluation.choice import Choice, choose
+from pipelines.evaluation.splitters import FEWEST_OF_EACH, N_FOLDS, ByPatient
 from pipelines.evidence import gather_evidence
 from pipelines.export import append_calibration
-from schemas.arrays import Floats, Ints
-from schemas.card import Calibration, Card, Stability
+from schemas.arrays import Floats
+from schemas.card import Calibration, Card, Stability, Threshold
+from schemas.definition import Definition
 from schemas.errors import UserError
 from schemas.evidence import Recalibration, Validated
+from schemas.formula import Formula, Term
+from schemas.training import Training
 from scoring.inference.graph import Graph
-from scoring.statistics.resampling import assign_folds
+from scoring.statistics.calibration import calibrated_risk
+from scoring.statistics.drift import profile_input
 from scoring.storage.stored import StoredModel
 
-FEWEST_OF_EACH = 10
+SEED = 0
 
 
-def recalibrated(stored: StoredModel, site: Validated, cohort: Cohort) -> StoredModel:
-    """Each patient's figures come from a line, and a threshold, fitted on the other folds."""
-    card, X, y, groups = stored.card, cohort.X, cohort.y, groups_of(cohort.X)
-    if min(len(np.unique(groups[y == side])) for side in (0, 1)) < FEWEST_OF_EACH:
+def recalibrated(
+    stored: StoredModel,
+    cohort: Cohort,
+    validated: Validated,
+    name: str,
+    site_values: Mapping[str, str],
+) -> StoredModel:
+    """The version with a line fitted to the cohort, ready to be registered under `name`.
+
+    Each patient's figures come from a line, and a threshold, fitted on the other folds.
+    """
+    card = stored.card
+    if min(cohort.patients_by_outcome()) < FEWEST_OF_EACH:
         raise UserError(
             f"Too few patients to recalibrate on: collect at least {FEWEST_OF_EACH} with the "
             "outcome and as many without."
         )
-    log_odds = Graph(stored.graph).log_odds(X[card.features].to_numpy())
-    folds = assign_folds(y, groups, N_FOLDS, seed=0)
-    probability, predicted = np.empty(len(y)), np.empty(len(y), dtype=bool)
-    for unseen in folds == np.arange(N_FOLDS)[:, None]:
-        choice = _fit(card, y[~unseen], log_odds[~unseen])
-        probability[unseen] = risk(choice.calibration, log_odds[unseen])
-        predicted[unseen] = probability[unseen] >= choice.threshold
+    log_odds = Graph(stored.graph).log_odds(cohort.X[card.features].to_numpy())
+    probability, predicted = np.empty(len(cohort)), np.empty(len(cohort), dtype=bool)
+    for train, test in ByPatient(cohort, SEED).splits():
+        choice = _fit(card.threshold, cohort.take(train), log_odds[train])
+        probability[test] = calibrated_risk(choice.calibration, log_odds[test])
+        predicted[test] = probability[test] >= choice.threshold
+    evidence = gather_evidence(cohort, probability, predicted, SEED, site_values=site_values)
 
-    _, line, threshold = _fit(card, y, log_odds)
-    site = site.model_copy(update={"recalibration": Recalibration(**dict(line), folds=N_FOLDS)})
-    evidence = gather_evidence(cohort, probability, predicted, seed=0)
+    _, line, threshold = _fit(card.threshold, cohort, log_odds)
     graph = append_calibration(stored.graph, line.slope, line.intercept)
+    recalibration = Recalibration(**dict(line), folds=N_FOLDS)
+    validated = validated.model_copy(
+        update={"model": card.definition.name, "recalibration": recalibration}
+    )
     changes = {
         "graph_sha256": hashlib.sha256(graph).hexdigest(),
         "calibration": Calibration(
@@ -48,27 +65,94 @@ def recalibrated(stored: StoredModel, site: Validated, cohort: Cohort) -> Stored
             intercept=line.slope * card.calibration.intercept + line.intercept,
         ),
         "threshold": card.threshold.model_copy(update={"value": threshold}),
-        "stability": _moved(card.stability, line),
-        "training": card.training.model_copy(
-            update={"recalibrated_on": (*card.training.recalibrated_on, site.data_sha256)}
-        ),
-        "evidence": evidence.model_copy(update={"validated": site}),
+        "stability": card.stability and _moved_stability(card.stability, line),
+        "formula": card.formula and _moved_formula(card.formula, line),
+        "evidence": evidence.model_copy(update={"validated": validated}),
+        **_origin(card, cohort, validated),
     }
+    if name != card.definition.name:
+        limit = (
+            f"It was recalibrated on a table whose outcome was: {cohort.definition.outcome.label}."
+        )
+        changes |= {
+            "definition": _renamed(card.definition, cohort, name),
+            "limits": (*card.limits, limit),
+        }
     return StoredModel.of(graph, card.model_copy(update=changes))
 
 
-def _fit(card: Card, y: Ints, log_odds: Floats) -> Choice:
+def _fit(threshold: Threshold, cohort: Cohort, log_odds: Floats) -> Choice:
     """A threshold that someone chose is a risk, and stays. A statistical one is found again."""
-    line = calibrate(y, log_odds)
-    if card.threshold.origin != "statistical":
-        return Choice(0, line, card.threshold.value)
-    return Choice(0, line, sensitive_threshold(y, risk(line, log_odds)))
+    chosen = None if threshold.origin == "statistical" else threshold.value
+    return choose(*cohort.labels(), cohort.patient, [log_odds], chosen)
 
 
-def _moved(stability: Stability, line: Calibration) -> Stability:
+def _origin(card: Card, cohort: Cohort, validated: Validated) -> dict[str, Any]:
+    """A version that had no training data gets these patients as what monitoring compares with."""
+    if card.training:
+        tables = (*card.training.recalibrated_on, cohort.sha256)
+        return {"training": card.training.model_copy(update={"recalibrated_on": tables})}
+    fields = card.definition.fields
+    return {
+        "provenance": "imported" if card.provenance == "imported" else "trained",
+        "inputs": {
+            name: profile_input(cohort.X[name].to_numpy(), fields[name], profile.clip_range)
+            for name, profile in card.inputs.items()
+        },
+        "training": Training(
+            trained_at=validated.validated_at,
+            rows=len(cohort),
+            events=cohort.y.sum(),
+            data_sha256=cohort.sha256,
+            seed=SEED,
+            preset="recalibration",
+            candidate={"name": f"{card.definition.name}, recalibrated"},
+            protocol=f"Only a slope and an intercept were fitted, with {N_FOLDS}-fold "
+            "cross-validation for the figures.",
+            versions={"corisk": importlib.metadata.version("corisk")},
+            recalibrated_on=(cohort.sha256,),
+        ),
+    }
+
+
+def _renamed(definition: Definition, cohort: Cohort, name: str) -> Definition:
+    """It also learns how this site's tables record the outcome and tell patients apart."""
+    own, read = definition.outcome, cohort.definition.outcome
+    label = own.label if own.horizon_years in (None, read.horizon_years) else read.label
+    changes = {
+        "name": name,
+        "title": f"{definition.title}, recalibrated locally",
+        "outcome": read.model_copy(update={"label": label}),
+        "group": cohort.definition.group,
+        "date_order": cohort.definition.date_order,
+    }
+    if read.horizon_years != own.horizon_years:  # a guideline's bands belong to its own horizon
+        changes |= {"bands": None, "question": None}
+    return definition.model_copy(update=changes)
+
+
+def _moved_stability(stability: Stability, line: Calibration) -> Stability:
     return Stability(
         refits=stability.refits,
         log_odds=tuple(line.slope * x + line.intercept for x in stability.log_odds),
         below=tuple(line.slope * x for x in stability.below),
         above=tuple(line.slope * x for x in stability.above),
+    )
+
+
+def _moved_formula(formula: Formula, line: Calibration) -> Formula:
+    def scaled(term: Term) -> Term:
+        changes = {
+            "log_odds": tuple(line.slope * x for x in term.log_odds),
+            "standard_errors": tuple(line.slope * x for x in term.standard_errors),
+            "unmeasured": line.slope * term.unmeasured,
+            "zero": None if term.zero is None else line.slope * term.zero,
+        }
+        return term.model_copy(update=changes)
+
+    start = formula.start
+    return Formula(
+        intercept=line.slope * formula.intercept + line.intercept,
+        terms=tuple(map(scaled, formula.terms)),
+        start=start and start.model_copy(update={"coefficient": line.slope * start.coefficient}),
     )

@@ -19,13 +19,14 @@ class Sentences:
 
     def concern(self, kind: str, /, **facts: Fact) -> Conclusion:
         """A conclusion that the reader should act on."""
-        return self._conclude(kind, facts, is_concern=True)
+        return self.conclude(kind, True, **facts)
 
     def remark(self, kind: str, /, **facts: Fact) -> Conclusion:
         """A conclusion that only informs."""
-        return self._conclude(kind, facts, is_concern=False)
+        return self.conclude(kind, False, **facts)
 
-    def _conclude(self, kind: str, facts: dict[str, Fact], *, is_concern: bool) -> Conclusion:
+    def conclude(self, kind: str, is_concern: bool, /, **facts: Fact) -> Conclusion:
+        """A concern or a remark."""
         words = {key: in_words(x) if isinstance(x, tuple) else x for key, x in facts.items()}
         text = self._templates[kind].format(**words)
         return Conclusion(kind=kind, facts=facts, text=text, is_concern=is_concern)

@@ -53,13 +53,19 @@ def risk_groups(y: Ints, p: Floats, weight: Floats | None = None) -> tuple[RiskG
     )
 
 
-def risk_histogram(p: Floats, weight: Floats | None = None) -> Histogram | None:
+def histogram_bins(p: Floats) -> int:
+    """How many even bins from 0 to 1 show these risks well: more where nearly all are low."""
+    high = np.quantile(p, 0.99)
+    return 20 if high > 0.4 else 50 if high > 0.2 else 100 if high > 0.1 else 200
+
+
+def risk_histogram(p: Floats, weight: Floats | None = None, bins: int = 20) -> Histogram | None:
     """The share of the patients in each stretch of risk, or None if they are too few."""
     counted = weights_for(p, weight)
     known = p[counted > 0]
     if len(known) < SMALLEST_CELL:
         return None
-    cuts = merge_small_bins(np.arange(1, 20) / 20, known)
+    cuts = merge_small_bins(np.arange(1, bins) / bins, known)
     shares = np.bincount(np.searchsorted(cuts, p), counted) / counted.sum()
     return Histogram(edges=(0, *cuts.tolist(), 1), shares=shares.round(_PLACES).tolist())
 

@@ -18,7 +18,7 @@ from scoring.statistics.calibration import (
     fit_logistic_calibrations,
     outcomes_overlap,
 )
-from scoring.statistics.counts import count_by_risk, has_enough_of_each, weights_for  # noqa: F401
+from scoring.statistics.counts import count_by_risk, weights_for
 
 DRAWS = 1000
 # Beyond these, patients are dealt at random into blocks that are drawn whole, and neighbouring

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
+from pipelines.validation.memory import remember_patients
 from scoring.inference.scorer import Scorer
 from scoring.storage.registry import Registry
 from tests.support.commands import corisk
 from tests.support.patients import generate
-from tests.support.versions import MARKUP, probability, redefined, register, stored_model
+from tests.support.versions import MARKUP, cohort_of, probability, redefined, register, stored_model
 
 
 @pytest.fixture
@@ -52,7 +53,8 @@ def test_recalibration_registers_a_challenger_that_fits_the_site(settings, site)
     )
 
 
-def test_the_training_table_is_not_new_patients(site):
+def test_the_training_table_is_not_new_patients(settings, site):
+    remember_patients(settings, stored_model().card, cohort_of(generate()))
     generate().to_csv(site[1], index=False)
     assert corisk("validate", "framingham", site[1]).status == 2
 

@@ -1,0 +1,51 @@
+"""`corisk.describe`"""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pipelines.description import Description
+    from scoring.storage.settings import Settings
+    from scoring.storage.stored import StoredModel
+
+
+def describe(
+    name: str, *, version: int | None = None, report: str | os.PathLike[str] | None = None
+) -> "Description":
+    """The whole model: its formula with odds ratios and a points chart, or its equation.
+
+    `version` is by default the one in service. With `report`, its HTML report is saved there.
+    Print the result to read it.
+    """
+    from pipelines.description import describe_version
+    from scoring.inference.scorer import Scorer
+    from scoring.storage.files import replacing
+    from scoring.storage.settings import Settings
+
+    stored, version = fetch_version(Settings(), name, version)
+    if report:
+        from pipelines.report import render_report
+
+        with replacing(Path(report)) as file:
+            file.write(render_report(stored, version))
+    return describe_version(Scorer(stored), version)
+
+
+def fetch_version(
+    settings: "Settings", name: str, version: int | None
+) -> tuple["StoredModel", int | None]:
+    """A version, by default the one in service, and its number.
+
+    A built-in equation need not be registered to be looked at, and then has no number.
+    """
+    from schemas.equation import equation_names
+    from scoring.storage.registry import Registry
+
+    registry = Registry(settings)
+    if version is None and name in equation_names() and name not in registry.entries():
+        from pipelines.equations import load_equation
+
+        return load_equation(name), None
+    version = registry.in_service(name) if version is None else version
+    return registry.fetch(name, version), version

@@ -1,0 +1,28 @@
+"""`corisk describe`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from corisk.api import description
+from corisk.console import AsJson, ModelName, Version, print_json
+
+app = typer.Typer()
+
+
+@app.command()
+def describe(
+    name: ModelName,
+    version: Version = None,
+    report: Annotated[
+        Path | None, typer.Option(help="Also save its HTML report, with the printable chart.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a model out in full: its formula, odds ratios and points chart, or its equation."""
+    found = description.describe(name, version=version, report=report)
+    if as_json:
+        print_json(found.model_dump(mode="json"))
+    else:
+        print(found)

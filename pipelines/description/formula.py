@@ -1,0 +1,129 @@
+"""A card's formula as short tables at round values, and as a chart of points."""
+
+import math
+
+import numpy as np
+from scipy.special import expit, logit
+
+from pipelines.description.document import InputTable, PrintedFormula, Row, Total
+from pipelines.description.scales import fewest_rows, round_steps
+from schemas.arrays import Floats
+from schemas.definition import Definition
+from schemas.fields import Value
+from schemas.formula import Formula, StartingTerm, Term
+from scoring.statistics.curves import Z_95
+
+# What reading between the rows of all the tables together may cost, in log-odds. One point of
+# probability is at least 0.04.
+TOLERANCE = 0.016
+DECIMALS = 3
+POINTS_PER_LOG_ODDS = 100
+_LOW_PERCENTAGES = (0.1, 0.2, 0.5, 1, 2, 3, 4, 5, 7.5, 10, 12.5)
+_PERCENTAGES = (*_LOW_PERCENTAGES, *range(15, 90, 5), 90, 92.5, 95, 97, 99)
+_BETWEEN_ROWS = (
+    "Between two values read off a straight line, and beyond the first or last take its figure."
+)
+
+
+def print_formula(formula: Formula, definition: Definition, threshold: float) -> PrintedFormula:
+    """The tables from which the served probability follows to within one percentage point."""
+    curves = sum(term.field not in definition.levels for term in formula.terms)
+    tolerance = TOLERANCE / max(curves + bool(formula.start), 1)
+    inputs = [_table(term, definition, tolerance) for term in formula.terms]
+    start = formula.start and _starting_table(formula.start, tolerance)
+    chart = [*inputs, *filter(None, [start])]
+    lowest, highest = (
+        formula.intercept + sum(end(row.log_odds for row in (*t.rows, *t.special)) for t in chart)
+        for end in (min, max)
+    )
+    also = ""
+    if formula.start:
+        also = (
+            f", and {formula.start.coefficient:.4f} times ln(r / (1 - r)), where r is the "
+            f"probability that {formula.start.model} gives"
+        )
+    return PrintedFormula(
+        intercept=round(formula.intercept, DECIMALS),
+        inputs=tuple(inputs),
+        instructions=f"To the intercept, {formula.intercept:z.{DECIMALS}f}, add each input's "
+        f"log-odds from its table{also}. {_BETWEEN_ROWS} The probability is 1 / (1 + exp(-sum)).",
+        starting_points=start,
+        totals=_totals(lowest, highest, threshold),
+        points_instructions=f"Add up the patient's points, and look up the total. {_BETWEEN_ROWS}",
+    )
+
+
+def _table(term: Term, definition: Definition, tolerance: float) -> InputTable:
+    field, values = definition.fields[term.field], np.array(term.values)
+    log_odds = np.array(term.log_odds)
+    if field.labels:
+        shown, labels = values, [field.labels[int(value)] for value in values]
+        reference = field.labels[int(term.reference)]
+    else:
+        start = [*round_steps(values[0], values[-1], whole=field.whole), term.reference]
+        shown = fewest_rows(values, log_odds, start, tolerance)
+        labels, reference = [f"{value:.10g}" for value in shown], field.quantity(term.reference)
+    sizes = np.interp(shown, values, log_odds)
+    errors = np.interp(shown, values, term.standard_errors) if term.standard_errors else 0 * shown
+    special: list[tuple[Value, str, float]] = []
+    if term.zero is not None:
+        special.append((0.0, "exactly 0", term.zero))
+    if not definition.is_essential(term.field):
+        special.append((None, "not measured", term.unmeasured))
+    least = min([*sizes, *(size for _, _, size in special)])
+    rows = zip(field.values_of(shown.tolist()), labels, sizes, errors, strict=True)
+    return InputTable(
+        field=term.field,
+        label=field.label,
+        unit=field.unit,
+        is_curve=not field.labels,
+        reference=reference,
+        rows=tuple(_row(*row, least) for row in rows),
+        special=tuple(_row(*row, 0.0, least) for row in special),
+    )
+
+
+def _starting_table(start: StartingTerm, tolerance: float) -> InputTable:
+    rising = np.unique([float(f"{risk:.2g}") for risk in np.geomspace(0.01, 50, 400)])
+    percentages = np.append(rising, 100 - rising[-2::-1]).round(3)
+    sizes: Floats = start.coefficient * logit(percentages / 100)
+    # Where the risk is near 0 or 1, a larger error in log-odds moves it no more.
+    shown = fewest_rows(percentages, sizes, _PERCENTAGES, max(4 * tolerance, 0.03))
+    sizes = np.interp(shown, percentages, sizes)
+    return InputTable(
+        field=start.model,
+        label=f"Risk by {start.model}",
+        unit="%",
+        is_curve=True,
+        reference="50%",
+        rows=tuple(
+            _row(value, f"{value:g}", size, 0.0, sizes.min())
+            for value, size in zip(shown.tolist(), sizes, strict=True)
+        ),
+    )
+
+
+def _row(value: Value, label: str, log_odds: float, error: float, least: float) -> Row:
+    def odds(log_odds: float) -> float:
+        return float(f"{math.exp(min(log_odds, 700)):.3g}")
+
+    return Row(
+        value=value,
+        label=label,
+        log_odds=round(log_odds, DECIMALS) + 0.0,
+        odds_ratio=odds(log_odds),
+        interval=(odds(log_odds - Z_95 * error), odds(log_odds + Z_95 * error))
+        if error > 1e-9
+        else None,
+        points=round(POINTS_PER_LOG_ODDS * (log_odds - least)),
+    )
+
+
+def _totals(lowest: float, highest: float, threshold: float) -> tuple[Total, ...]:
+    """The totals that round risks and the threshold stand at, between the least and the most."""
+    risks = np.append(np.array(_PERCENTAGES) / 100, threshold)
+    points = (POINTS_PER_LOG_ODDS * (logit(risks) - lowest)).round().astype(int).tolist()
+    most = round(POINTS_PER_LOG_ODDS * (highest - lowest))
+    totals = {0: float(expit(lowest)), most: float(expit(highest))}
+    totals |= {at: risk for at, risk in zip(points, risks, strict=True) if 0 < at < most}
+    return tuple(Total(points=at, risk=round(totals[at], 4)) for at in sorted(totals))

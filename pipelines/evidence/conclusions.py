@@ -1,0 +1,204 @@
+"""What the evidence says, in the sentences that open the report and close `corisk validate`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from pipelines.evidence.approaches import APPROACHES
+from schemas.definition import Definition
+from schemas.evidence import Conclusion, Evidence, Performance, Subgroup, verdict_of
+from scoring.statistics.conclusions import Sentences, judge_calibration, judge_ranking
+
+# Of each outcome, below which an external validation is commonly held to be too small.
+ENOUGH_TO_VALIDATE = 100
+# A threshold whose sensitivity or specificity is lower hardly parts the patients.
+LEAST_USEFUL = 0.2
+# A calibration intercept of this size puts the odds out by half.
+NOTABLE_INTERCEPT = 0.4
+NOTABLE_SHARE = 0.05
+
+_FLATTERED = "If it did, the figures flatter it."
+_UNCHECKED = "It could not be checked whether the version learned from these patients"
+_SAY = Sentences(
+    {
+        "none found": "The patients that the version learned from were looked for in this table, "
+        "and were not found.",
+        "not trained here": "This published equation was not trained here. Whether its authors "
+        "had any of these patients was not checked.",
+        "no record": f"{_UNCHECKED}, since this home has no record of them all. {_FLATTERED}",
+        "too coarse": f"{_UNCHECKED}, since strangers are often alike in the fields that the "
+        f"table gives. {_FLATTERED}",
+        "compared": "The model ranks patients {verdict} than {scores}.",
+        "compared_among": "The model ranks patients {verdict} than {scores}, among {patients}.",
+        "not_compared": "There is no comparison with {score}. {why}",
+        "extended": "The extended model ranks patients {verdict} than {others}.",
+        "latest": "On the patients who entered from {since}, a model fitted on the earlier ones "
+        "had AUROC {auroc}, and predicted {predicted:.1%} against {observed:.1%} observed.",
+        "sites": "AUROC runs from {lowest:.3f} to {highest:.3f} across {sites} sites.",
+        "low_specificity": "Nearly everyone without the outcome reaches the threshold: "
+        "specificity is {groups}.",
+        "low_sensitivity": "Nearly everyone with the outcome stays below the threshold: "
+        "sensitivity is {groups}.",
+        "chance_within": "Ranking is not shown to beat chance everywhere: AUROC is {groups}.",
+        "miscalibrated_within": "Average risk is off for some patients: {groups}.",
+        "left_out": "The figures leave out {rows:,} of the table's {total:,} rows: {reasons}.",
+        "refused_rate": "Of the refused rows whose outcome is known, {rate:.1%} had the outcome.",
+        "repeated": "The {rows:,} rows count as {patients:,} patients, since rows that share a "
+        "key or are alike in every field are taken for one patient.",
+        "censored": "{censored:,} of {rows:,} were censored before {horizon:g} years. The others "
+        "are weighted to stand in for them.",
+        "would_refuse": "This version would refuse {rows:,} of its own training rows.",
+        "small_validation": "The sample is small: {events:,} with the outcome and {others:,} "
+        "without, where a validation should have {enough} of each.",
+        "sample_size": "The sample is {verdict} for {parameters} candidate parameters: "
+        "{available:,} {unit}, where {needed:,} are needed.",
+    }
+)
+
+
+def conclude(
+    evidence: Evidence, definition: Definition, on_card: Performance | None = None
+) -> list[Conclusion]:
+    """`on_card` is what the version claimed, when `evidence` is from a validation."""
+    return [
+        *_overlap(evidence),
+        *judge_ranking(evidence, on_card),
+        *judge_calibration(evidence),
+        *_sites_and_dates(evidence),
+        *_subgroups(evidence, definition),
+        *_rivals(evidence),
+        *_patients(evidence),
+        *_size(evidence),
+    ]
+
+
+def heading_of(by: str, definition: Definition) -> str:
+    """What some subgroups go by, in words."""
+    if by in definition.subgroups:
+        return definition.fields[by].label
+    return "Entry" if by == "date" else by.capitalize()
+
+
+def _overlap(evidence: Evidence) -> Iterator[Conclusion]:
+    if evidence.validated:
+        kind = evidence.validated.overlap
+        yield _SAY.conclude(kind, kind in ("no record", "too coarse"))
+
+
+def _sites_and_dates(evidence: Evidence) -> Iterator[Conclusion]:
+    aurocs = [site.performance.metrics["auroc"] for site in evidence.sites if site.performance]
+    if len(aurocs) > 1:
+        values = [auroc.value for auroc in aurocs]
+        differ = min(auroc.high for auroc in aurocs) < max(auroc.low for auroc in aurocs)
+        yield _SAY.conclude(
+            "sites", differ, lowest=min(values), highest=max(values), sites=len(values)
+        )
+    if evidence.by_date:
+        latest = evidence.by_date.performance
+        judged = (*judge_ranking(latest, evidence), *judge_calibration(latest))
+        yield _SAY.conclude(
+            "latest",
+            any(each.is_concern for each in judged),
+            since=evidence.by_date.since,
+            auroc=latest.metrics["auroc"],
+            predicted=latest.mean_risk,
+            observed=latest.observed_rate,
+        )
+
+
+def _subgroups(evidence: Evidence, definition: Definition) -> Iterator[Conclusion]:
+    overall = dict(_faults(evidence, evidence))
+    found = defaultdict(list, {kind: [f"{figure} overall"] for kind, figure in overall.items()})
+    for group in (*evidence.subgroups, *evidence.sites):
+        for kind, figure in _faults(group.performance, evidence) if group.performance else ():
+            if kind not in overall:
+                found[kind].append(f"{figure} for {_name_of(group, definition)}")
+    return (_SAY.concern(kind, groups=tuple(groups)) for kind, groups in found.items())
+
+
+def _name_of(group: Subgroup, definition: Definition) -> str:
+    heading = heading_of(group.by, definition)
+    if group.by in definition.subgroups:
+        return f"{heading} ({group.label})"
+    return f"{heading.lower()} {group.label}"
+
+
+def _faults(group: Performance, overall: Performance) -> Iterator[tuple[str, str]]:
+    """What is clearly wrong in a group, with the figure that shows it."""
+    for name in ("specificity", "sensitivity"):
+        figure = group.metrics.get(name)
+        if figure and figure.value < LEAST_USEFUL and figure.high < 0.5:
+            yield f"low_{name}", f"{figure.value:.1%}"
+    if "auroc" not in group.metrics:
+        return
+    auroc, intercept = group.metrics["auroc"], group.metrics["calibration_intercept"]
+    if auroc.low <= 0.5 and auroc.high < overall.metrics["auroc"].value:
+        yield "chance_within", f"{auroc.value:.3f}"
+    is_off = intercept.excludes(0) and abs(intercept.value) > NOTABLE_INTERCEPT
+    if is_off and intercept.excludes(overall.metrics["calibration_intercept"].value):
+        risks = f"{group.mean_risk:.1%} predicted against {group.observed_rate:.1%} observed"
+        yield "miscalibrated_within", risks
+
+
+def _rivals(evidence: Evidence) -> Iterator[Conclusion]:
+    titles = defaultdict(list)
+    for comparison in evidence.comparisons:
+        titles[comparison.verdict, comparison.patients].append(comparison.title)
+    kind = "compared_among" if len({patients for _, patients in titles}) > 1 else "compared"
+    for (verdict, patients), scores in titles.items():
+        yield _SAY.conclude(
+            kind, verdict != "better", verdict=verdict, scores=tuple(scores), patients=patients
+        )
+    for score, why in evidence.not_compared.items():
+        yield _SAY.concern("not_compared", score=score, why=why)
+    if started := evidence.started_from:
+        others = defaultdict(list)
+        for name, approach in started.approaches.items():
+            if approach.auroc_gain:
+                others[verdict_of(approach.auroc_gain)] += [APPROACHES[name].format(started.model)]
+        for verdict, named in others.items():
+            yield _SAY.conclude(
+                "extended", verdict == "worse", verdict=verdict, others=tuple(named)
+            )
+
+
+def _patients(evidence: Evidence) -> Iterator[Conclusion]:
+    if rows := sum(evidence.left_out.values()):
+        total = rows + evidence.rows
+        reasons = tuple(f"{count:,} {reason}" for reason, count in evidence.left_out.items())
+        is_notable = rows > NOTABLE_SHARE * total
+        yield _SAY.conclude("left_out", is_notable, rows=rows, total=total, reasons=reasons)
+    if evidence.validated and (rate := evidence.validated.refused.event_rate) is not None:
+        yield _SAY.remark("refused_rate", rate=rate)
+    if evidence.patients and evidence.patients < evidence.rows:
+        yield _SAY.remark("repeated", rows=evidence.rows, patients=evidence.patients)
+    if (followed := evidence.follow_up) and followed.censored:
+        horizon = followed.horizon_years
+        yield _SAY.remark(
+            "censored", censored=followed.censored, rows=evidence.rows, horizon=horizon
+        )
+    if (refused := evidence.would_refuse) and refused.rows:
+        is_notable = refused.rows > NOTABLE_SHARE * evidence.rows
+        yield _SAY.conclude("would_refuse", is_notable, rows=refused.rows)
+
+
+def _size(evidence: Evidence) -> Iterator[Conclusion]:
+    if evidence.validated:
+        known = evidence.rows - (evidence.follow_up.censored if evidence.follow_up else 0)
+        distinct = (evidence.patients or evidence.rows) / evidence.rows
+        events, others = (round(distinct * n) for n in (evidence.events, known - evidence.events))
+        if min(events, others) < ENOUGH_TO_VALIDATE:
+            yield _SAY.concern(
+                "small_validation", events=events, others=others, enough=ENOUGH_TO_VALIDATE
+            )
+    elif size := evidence.sample_size:
+        available = size.available or evidence.rows
+        unit = "patients' worth of full follow-up" if evidence.follow_up else "patients"
+        yield _SAY.conclude(
+            "sample_size",
+            available < size.needed,
+            verdict="too small" if available < size.needed else "large enough",
+            parameters=size.parameters,
+            available=available,
+            unit=unit if size.available else "rows",
+            needed=size.needed,
+        )

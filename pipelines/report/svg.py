@@ -1,0 +1,132 @@
+"""Line plots as inline SVG. A plotting library takes longer to import than a model takes to fit.
+
+Colours and widths come from the classes in report.css, and words stay text in any script.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from markupsafe import Markup
+from numpy.typing import ArrayLike
+
+from pipelines.description.scales import round_steps
+from schemas.arrays import Floats
+
+
+def percent(share: float) -> str:
+    """A share as a percentage with no needless digits."""
+    return f"{100 * share:.4g}%"
+
+
+@dataclass(frozen=True)
+class Axis:
+    """An axis from `low` to `high`, marked at round numbers."""
+
+    low: float
+    high: float
+    label: str = ""
+    tick_text: Callable[[float], str] = "{:z.6g}".format
+    whole: bool = False
+    most_steps: int = 6
+
+    @property
+    def ticks(self) -> list[float]:
+        """The values that are marked."""
+        return round_steps(self.low, self.high, self.most_steps, whole=self.whole)
+
+    def share(self, values: ArrayLike) -> Floats:
+        """How far along the axis each value lies, from 0 to 1."""
+        return (np.asarray(values, dtype=np.float64) - self.low) / ((self.high - self.low) or 1)
+
+    def place(self, value: float) -> str:
+        """Where a value lies on the axis, as an SVG length. One beyond it lies at its end."""
+        return f"{self.share(value).clip(0, 1):.1%}"
+
+
+class Plot:
+    """Marks are added in the order in which they are painted. One with a `label` is in the key."""
+
+    def __init__(self, x: Axis, y: Axis, size: tuple[int, int] = (460, 340)) -> None:
+        self._x, self._y, self._size = x, y, size
+        self._left = 62 if y.label else 38
+        self._width, self._height = size[0] - self._left - 18, size[1] - (52 if x.label else 32)
+        self._marks: list[Markup] = []
+        self._dots: list[Markup] = []
+        self._key: list[Markup] = []
+
+    def line(self, x: ArrayLike, y: ArrayLike, style: str, label: str = "") -> None:
+        """Joins the points."""
+        shape = Markup('<polyline class="{}" points="{}"/>')
+        self._marks.append(shape.format(style, self._points(x, y)))
+        self._explain(style, label)
+
+    def area(self, x: ArrayLike, y: ArrayLike, style: str, label: str = "") -> None:
+        """Shades what the points enclose."""
+        shape = Markup('<polygon class="{}" points="{}"/>')
+        self._marks.append(shape.format(style, self._points(x, y)))
+        self._explain(style, label)
+
+    def dots(self, x: ArrayLike, y: ArrayLike, style: str, label: str = "") -> None:
+        """Marks each point."""
+        shape = Markup('<circle class="{}" cx="{:.1f}" cy="{:.1f}" r="3.5"/>')
+        self._dots += [shape.format(style, *place) for place in self._places(x, y)]
+        self._explain(f"{style} dot", label)
+
+    def upright(self, x: float, style: str, label: str = "") -> None:
+        """A line over the whole height."""
+        self.line([x, x], [self._y.low, self._y.high], style, label)
+
+    def level(self, y: float, style: str, label: str = "") -> None:
+        """A line over the whole width."""
+        self.line([self._x.low, self._x.high], [y, y], style, label)
+
+    def html(self, description: str) -> Markup:
+        """The plot, with its key beneath."""
+        return Markup(
+            '<svg viewBox="{left} -10 {size[0]} {size[1]}" role="img" aria-label="{description}">'
+            '{axes}<svg width="{width}" height="{height}">{marks}</svg>{dots}</svg>{key}'
+        ).format(
+            left=-self._left,
+            size=self._size,
+            description=description,
+            axes=Markup().join(self._axes()),
+            # The inner picture cuts off what lies beyond the axes.
+            width=self._width + 1,
+            height=self._height + 1,
+            marks=Markup().join(self._marks),
+            dots=Markup().join(self._dots),
+            key=Markup('<ul class="key">{}</ul>').format(Markup().join(self._key))
+            if self._key
+            else "",
+        )
+
+    def _axes(self) -> list[Markup]:
+        x, y, width, height = self._x, self._y, self._width, self._height
+        rule = Markup('<path class="{}" d="M{:.1f} {:.1f}{}"/>')
+        text = Markup('<text x="{:.1f}" y="{:.1f}" text-anchor="{}">{}</text>')
+        parts = []
+        for tick, at in zip(x.ticks, width * x.share(x.ticks), strict=True):
+            parts += [rule.format("grid", at, 0, f"v{height}")]
+            parts += [text.format(at, height + 17, "middle", x.tick_text(tick))]
+        for tick, at in zip(y.ticks, height * (1 - y.share(y.ticks)), strict=True):
+            parts += [rule.format("grid", 0, at, f"h{width}")]
+            parts += [text.format(-6, at + 4, "end", y.tick_text(tick))]
+        upright = text.format(-height / 2, -48, "middle", y.label)
+        return [
+            *parts,
+            rule.format("frame", 0, 0, f"v{height}h{width}"),
+            text.format(width / 2, height + 37, "middle", x.label),
+            Markup('<g transform="rotate(-90)">{}</g>').format(upright),
+        ]
+
+    def _places(self, x: ArrayLike, y: ArrayLike) -> list[list[float]]:
+        across, down = self._width * self._x.share(x), self._height * (1 - self._y.share(y))
+        return list(np.column_stack([across, down]).tolist())
+
+    def _points(self, x: ArrayLike, y: ArrayLike) -> str:
+        return " ".join(f"{across:.1f},{down:.1f}" for across, down in self._places(x, y))
+
+    def _explain(self, style: str, label: str) -> None:
+        if label:
+            self._key.append(Markup('<li><i class="{}"></i>{}</li>').format(style, label))

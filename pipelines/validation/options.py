@@ -1,0 +1,135 @@
+"""What the user says about a table that a version is validated on."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from pipelines.drafting import OutcomeOptions, describe_outcome
+from pipelines.drafting.options import Several, split_lists
+from pipelines.tables import TableSource
+from schemas.card import Card, Threshold
+from schemas.catalogue import built_in_names
+from schemas.definition import NAME_PATTERN, Definition, OutcomeDefinition, ScoreColumn
+from schemas.equation import equation_names
+from schemas.errors import UserError
+from schemas.usage import option
+
+
+@dataclass(frozen=True)
+class ValidationOptions:
+    """The options of `corisk.validate`, which documents them."""
+
+    target: str | None = None
+    positive: Several = None
+    negative: Several = None
+    time: Several = None
+    time_unit: str | None = None
+    horizon: float | None = None
+    competing: Several = None
+    group: str | None = None
+    site: str | None = None
+    date: str | None = None
+    date_order: str | None = None
+    subgroups: Several = None
+    scores: Several = None
+    threshold: float | None = None
+    own_keys: bool = False
+    recalibrate: bool = False
+    as_: str | None = None
+
+    def check(self, card: Card) -> None:
+        """Refuses options that do not fit each other or the version, before the table is read."""
+        name, years = card.definition.name, card.definition.outcome.horizon_years
+        another = option("as_", f"{name}-local")
+        if self.threshold is not None and not 0 < self.threshold < 1:
+            raise UserError(f"{option('threshold')} is a probability above 0 and below 1.")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise UserError(f"{option('date_order')} is dmy or mdy.")
+        if self.as_ is not None:
+            self._check_name(self.as_, name)
+        is_renamed = self.as_ not in (None, name)
+        if self.recalibrate and card.provenance == "published" and not is_renamed:
+            raise UserError(
+                f"{name} always gives the published result, so its recalibration needs a name of "
+                f"its own: add {another}."
+            )
+        if years and self.horizon not in (None, years) and not is_renamed:
+            raise UserError(
+                f"{name} predicts the risk within {years:g} years, so its probabilities cannot be "
+                f"judged at {self.horizon:g}: leave out {option('horizon')}, or make a model for "
+                f"that horizon with {option('recalibrate', True)} and {another}."
+            )
+
+    def threshold_of(self, card: Card) -> Threshold:
+        """The threshold that was given, or else the version's own."""
+        if self.threshold is None:
+            return card.threshold
+        note = "The threshold was chosen at validation."
+        return Threshold(value=self.threshold, origin="option", note=note)
+
+    def applied_to(self, definition: Definition, source: TableSource) -> Definition:
+        """The definition by which the table is read."""
+        subgroups = split_lists(self.subgroups)
+        if unknown := [name for name in subgroups if name not in definition.levels]:
+            raise UserError(
+                f"{option('subgroups')} takes flags and categories of {definition.name}, and "
+                f"{unknown[0]!r} is neither: choose from {', '.join(definition.levels)}."
+            )
+        keys = ("group", "site", "date", "date_order")
+        changes: dict[str, Any] = {key: getattr(self, key) for key in keys if getattr(self, key)}
+        changes["outcome"] = self._outcome(definition.outcome, source)
+        changes["subgroups"] = tuple(dict.fromkeys([*definition.subgroups, *subgroups]))
+        changes["scores"] = tuple(dict.fromkeys([*definition.scores, *self._scores()]))
+        return definition.model_copy(update=changes)
+
+    def _check_name(self, new: str, old: str) -> None:
+        if not self.recalibrate:
+            raise UserError(
+                f"{option('as_')} names a recalibration: add {option('recalibrate', True)}."
+            )
+        if not re.fullmatch(NAME_PATTERN, new):
+            raise UserError(
+                f"{option('as_')} takes a name of at most 64 lower-case letters, digits, - and _."
+            )
+        if new != old and new in built_in_names():
+            raise UserError(f"{new!r} names a built-in dataset: choose another name.")
+
+    def _outcome(self, own: OutcomeDefinition, source: TableSource) -> OutcomeDefinition:
+        """Without a `target`, an option changes only its own part of the definition's outcome."""
+        given = {
+            key: value
+            for key in ("positive", "negative", "time", "time_unit", "horizon", "competing")
+            if (value := getattr(self, key)) not in (None, (), [])
+        }
+        if not (self.target or (given and own.columns)):
+            return own
+        usual: dict[str, Any] = {"horizon": own.horizon_years}
+        if not self.target:
+            usual |= {"target": own.columns[0], "time": own.time}
+            usual |= {} if "time" in given else {"time_unit": own.time_unit}
+            usual |= (
+                {}
+                if "positive" in given
+                else {"positive": own.positive, "competing": own.competing}
+            )
+        named = {"target": self.target} if self.target else {}
+        return describe_outcome(source, OutcomeOptions(**usual | given | named))
+
+    def _scores(self) -> Iterator[str | ScoreColumn]:
+        for text in split_lists(self.scores):
+            column, _, scale = text.rpartition(":")
+            try:
+                is_equation = text in equation_names()
+                yield (
+                    text
+                    if is_equation
+                    else ScoreColumn.model_validate({"column": column, "scale": scale})
+                )
+            except ValidationError:
+                raise UserError(
+                    f"{option('scores')} takes an equation ({', '.join(equation_names())}), or a "
+                    "column with its scale: COLUMN:probability, COLUMN:percent or COLUMN:points."
+                ) from None

@@ -1,0 +1,117 @@
+"""Reads the table that a version is validated on, and refuses one that would flatter it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import numpy as np
+
+from pipelines.cohort import Cohort
+from pipelines.tables import CheckedRows, TableSource, read_patients
+from pipelines.validation.memory import Overlap, find_overlap
+from pipelines.validation.options import ValidationOptions
+from schemas import wording
+from schemas.card import Card
+from schemas.errors import QuestionsError, UserError
+from schemas.evidence import COMMONEST_REASONS, Refused, Validated
+from schemas.records import RecordSchema
+from schemas.usage import option
+from scoring.storage.settings import Settings
+
+FEWEST_ROWS = 10
+_REMEDY = "give other patients only, or read the cross-validated figures in its report"
+
+
+def read_table(
+    settings: Settings,
+    card: Card,
+    version: int | None,
+    source: TableSource,
+    options: ValidationOptions,
+) -> tuple[Cohort, Validated]:
+    """The rows that the service would answer and whose outcome is known, and the table's facts."""
+    definition = options.applied_to(card.definition, source)
+    table = read_patients(
+        RecordSchema(definition, card.features, settings.site_values), source, card
+    )
+    cohort, refused = table.patients, _refused(table)
+    for name, found in (("group", cohort.key), ("site", cohort.site), ("date", cohort.date)):
+        if (column := getattr(options, name)) and found is None:
+            raise UserError(f"The table has no column {column!r}: correct {option(name)}.")
+
+    training = card.training
+    if training and cohort.sha256 in (training.data_sha256, *training.recalibrated_on):
+        raise UserError(
+            "This version learned from that very file, so its figures there would flatter it: "
+            f"{_REMEDY}."
+        )
+    key = None if options.own_keys else table.key
+    overlap = find_overlap(settings, card, definition, table.X, key)
+    if overlap.result in ("content", "key"):
+        raise UserError(
+            f"This version was trained or recalibrated on about {overlap.rows.sum():,} of these "
+            f"{len(table.rows):,} rows, found by their {overlap.result} (the first is row "
+            f"{table.rows[overlap.rows][0]}), so its figures there would flatter it: {_REMEDY}."
+        )
+    _ask_about_keys(table, overlap)
+    if len(cohort) < FEWEST_ROWS:
+        cause = f" The commonest refusal: {next(iter(refused.reasons))}" if refused.rows else ""
+        raise UserError(
+            f"Only {len(cohort)} of {len(table.rows):,} rows can be scored: give at least "
+            f"{FEWEST_ROWS}, or use a model whose inputs and population fit these patients.{cause}"
+        )
+    notes = list(_assumptions(card, table, source))
+    if overlap.result == "none found" and (key is None or not card.definition.group):
+        notes.append(
+            "Its own patients were looked for by their values alone, with no key to go by, so a "
+            "later visit of one of them would not be recognised."
+        )
+    return cohort, Validated(
+        version=version,
+        validated_at=datetime.now(UTC),
+        data_sha256=cohort.sha256,
+        refused=refused,
+        imputed=cohort.X[card.features].isna().mean().to_dict(),
+        overlap=overlap.result,
+        notes=tuple(notes),
+    )
+
+
+def _refused(table: CheckedRows) -> Refused:
+    refused = ~table.accepted
+    known = table.outcome[refused & ~np.isnan(table.outcome)]
+    # With follow-up, a status alone does not say what had happened by the horizon.
+    has_rate = known.size and not table.patients.definition.outcome.time
+    return Refused(
+        rows=refused.sum(),
+        event_rate=known.mean() if has_rate else None,
+        reasons=dict(Counter(table.refusals[refused]).most_common(COMMONEST_REASONS)),
+    )
+
+
+def _ask_about_keys(table: CheckedRows, overlap: Overlap) -> None:
+    if overlap.in_doubt.any():
+        question = (
+            f"{overlap.in_doubt.sum():,} rows have the key of a patient that this version was "
+            f"trained on (the first is row {table.rows[overlap.in_doubt][0]}). Are they the same "
+            "patients? If so, leave them out. If this table's keys come from another numbering, "
+            f"add {option('own_keys', True)}."
+        )
+        raise QuestionsError([question])
+
+
+def _assumptions(card: Card, table: CheckedRows, source: TableSource) -> Iterator[str]:
+    """What a reader of the figures cannot see from them."""
+    definition = table.patients.definition
+    if definition.outcome.label != card.definition.outcome.label:
+        yield f"The outcome in this table is: {definition.outcome.label}."
+    for name, column in source.mapping.items():
+        yield f"{name} was read from {column}."
+    for name, value in source.constants.items():
+        yield f"{name} was set to {value} for every row."
+    for finding, rows in table.warnings.items():
+        if count := (rows & table.accepted).sum():
+            yield f"In {count:,} rows: {wording.warning(definition, finding)}"
+    exclusions = definition.population.exclusions
+    if unchecked := [field.label for name, field in exclusions.items() if name not in table.fields]:
+        yield f"No row was left out for what the table does not record: {'; '.join(unchecked)}."
