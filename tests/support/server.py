@@ -122,3 +122,14 @@ def serving(settings, workers=1, shell="", **variables):
         process.wait_until(lambda: status_of(f"{url}/health/live"))
         with Server(url, key, process, settings) as server:
             yield server
+
+
+@contextmanager
+def mlflow_server(settings, port):
+    command = [sys.executable, "-m", "mlflow", "server", f"--port={port}", "--workers=1"]
+    command += [f"--backend-store-uri=sqlite:///{settings.mlruns_dir}/mlflow.db"]
+    command += [f"--artifacts-destination={settings.home}/artifacts"]
+    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with running(command, environment_of(settings) | quiet) as process:
+        process.wait_until(lambda: status_of(f"http://127.0.0.1:{port}/health"))
+        yield process

@@ -3,9 +3,8 @@
 import os
 import re
 import signal
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import httpx
 import msgspec
@@ -21,7 +20,7 @@ from tests.support.commands import corisk
 from tests.support.load import under_load
 from tests.support.machine import eventually, free_port
 from tests.support.patients import records
-from tests.support.server import environment_of, running, serving, status_of
+from tests.support.server import mlflow_server, serving, status_of
 from tests.support.versions import probability, register, stored_model
 
 PREDICT = "/v1/models/framingham/predict"
@@ -119,17 +118,6 @@ def test_sigterm_finishes_the_request_in_flight(settings):
             connection.sendall(body)
             assert b'"probability"' in connection.makefile("rb").read()
         assert server.process.popen.wait(60) == 0
-
-
-@contextmanager
-def mlflow_server(settings, port):
-    command = [sys.executable, "-m", "mlflow", "server", f"--port={port}", "--workers=1"]
-    command += [f"--backend-store-uri=sqlite:///{settings.mlruns_dir}/mlflow.db"]
-    command += [f"--artifacts-destination={settings.home}/artifacts"]
-    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    with running(command, environment_of(settings) | quiet) as process:
-        process.wait_until(lambda: status_of(f"http://127.0.0.1:{port}/health"))
-        yield process
 
 
 def test_mlflow_and_then_the_database_stop_and_come_back(settings, on_postgres, postgres):
