@@ -8,12 +8,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from pipelines.columns import Constraints, Levels, Matrix, levels_of, marked
 from pipelines.models.base import LogOddsClassifier
 from pipelines.models.effects import Additive, Effect, Uncertainty
-from pipelines.models.laplace import CURVES, FIXED, LINES, Prior, fit_posterior
+from pipelines.models.laplace import CURVES, LINES, Prior, fit_posterior
 from pipelines.models.splines import anchor_shape, category_shapes, number_shapes
 from pipelines.preparation.base import values_of
 from pipelines.preparation.weights import effective_weights, numbered_groups
@@ -22,7 +22,6 @@ from schemas.arrays import Floats, Ints
 # First guesses at the spread of coefficients, in log-odds for each standard deviation of a field.
 LINE_SPREAD = 0.25
 CURVE_SPREAD = 0.1
-INTERCEPT_SPREAD = 10.0
 # A line that is known to rise is shrunk toward this slope, and not toward 0.
 LEAN = 0.15
 # A model that is started from is taken to be nearly right, and to leave little for the others.
@@ -77,9 +76,7 @@ class AdditiveClassifier(LogOddsClassifier):
                 rising.append(np.zeros((len(term.shapes.knots) - 1, ends[-1])))
                 rising[-1][:, part] = term.sign * np.diff(term.shapes.heights, axis=0)
 
-        rate = np.average(y, weights=weight).clip(1e-6, 1 - 1e-6)
-        priors = _prior(1, logit(rate), INTERCEPT_SPREAD, FIXED), *(term.prior for term in terms)
-        prior = Prior(*map(np.concatenate, zip(*priors, strict=True)))
+        prior = Prior.with_intercept(y, weight, *(term.prior for term in terms))
         patients = numbered_groups(groups, len(y))
         mode, root = fit_posterior(design, y, weight, patients, prior, np.vstack(rising))
 
@@ -111,24 +108,20 @@ class AdditiveClassifier(LogOddsClassifier):
         terms = []
         for column, count, sign, zero_apart, is_anchor in zip(*fields, strict=True):
             if is_anchor:
-                prior = _prior(1, 1.0, ANCHOR_SPREAD, FIXED)
+                prior = Prior.alike(1, 1.0, ANCHOR_SPREAD)
                 terms.append(_Term(anchor_shape(column, weight), prior, sign))
                 continue
             if count:
                 shapes = category_shapes(column, weight, count)
             else:
                 shapes = number_shapes(column, weight, n_curves, zero_apart=zero_apart)
-            prior = _prior(shapes.heights.shape[1], 0.0, self.strength * line_spread, LINES)
+            prior = Prior.alike(shapes.heights.shape[1], 0.0, self.strength * line_spread, LINES)
             if count <= 2:
                 prior.mean[0] = sign * lean
                 curves = slice(1, -1 if zero_apart else None)
                 prior.spread[curves], prior.family[curves] = self.flexibility * CURVE_SPREAD, CURVES
             terms.append(_Term(shapes, prior, sign))
         return terms
-
-
-def _prior(size: int, mean: float, spread: float, family: int) -> Prior:
-    return Prior(np.full(size, mean), np.full(size, spread), np.full(size, family))
 
 
 def _monotone(effect: Effect, sign: int) -> Effect:

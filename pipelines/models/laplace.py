@@ -1,11 +1,13 @@
 """Bayesian logistic regression by Laplace's approximation, with priors learned from the data."""
 
-from typing import NamedTuple
+import warnings
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import nnls
-from scipy.special import expit
+from scipy.special import expit, logit
+from sklearn.exceptions import ConvergenceWarning
 
 from schemas.arrays import Floats, Ints
 
@@ -16,11 +18,11 @@ CONFIDENCE = np.array([1e12, 8.0, 2.0])
 # The covariance takes each family's variance to be this many times what was learned. The learned
 # one is uncertain itself, and too small for a field that is stronger or more bent than most.
 CAUTION = np.array([1.0, 2.0, 3.0])
+INTERCEPT_SPREAD = 10.0
 MAX_STEPS = 50
 # Of the change in any coefficient, in its own standard errors.
 SETTLED = 0.05
-# Log-odds that one step may add for a typical patient. Newton's method can overshoot from afar.
-LONGEST_STEP = 2.0
+MOST_HALVINGS = 30
 # Rows of one patient that inflate the variance by less than this are not worth a second fit.
 LEAST_DESIGN_EFFECT = 1.05
 
@@ -33,6 +35,18 @@ class Prior(NamedTuple):
     spread: Floats
     family: Ints
 
+    @classmethod
+    def alike(cls, size: int, mean: float, spread: float, family: int = FIXED) -> Self:
+        """The same prior for `size` coefficients."""
+        return cls(np.full(size, mean), np.full(size, spread), np.full(size, family))
+
+    @classmethod
+    def with_intercept(cls, y: Ints, weight: Floats, *parts: Self) -> Self:
+        """A vague prior for the intercept, around the outcome's rate, followed by `parts`."""
+        rate = np.average(y, weights=weight).clip(1e-6, 1 - 1e-6)
+        intercept = cls.alike(1, logit(rate), INTERCEPT_SPREAD)
+        return cls(*map(np.concatenate, zip(intercept, *parts, strict=True)))
+
 
 class Posterior(NamedTuple):
     """The most probable coefficients, and their covariance, which is `root @ root.T`."""
@@ -44,30 +58,31 @@ class Posterior(NamedTuple):
 def fit_posterior(
     design: Floats, y: Ints, weight: Floats, groups: Ints, prior: Prior, rising: Floats
 ) -> Posterior:
-    """The posterior whose mode keeps every entry of `rising @ mode` at zero or above.
-
-    The first column of `design` is the intercept's. The covariance takes no comfort from `rising`.
-    """
-    start = np.where(prior.family == FIXED, prior.mean, 0.0)
-    posterior = _newton(design, y, weight, prior, rising, start)
+    """As `fit_independent`, where rows of one group count for less as far as they are alike."""
+    posterior = fit_independent(design, y, weight, prior, rising)
     if groups.max() + 1 < len(y):
         residuals = weight * (y - expit(design @ posterior.mode))
         design_effect = np.sum(np.bincount(groups, residuals) ** 2) / (residuals @ residuals)
         if design_effect > LEAST_DESIGN_EFFECT:
-            return _newton(design, y, weight / design_effect, prior, rising, posterior.mode)
+            return fit_independent(design, y, weight / design_effect, prior, rising)
     return posterior
 
 
-def _newton(
-    design: Floats, y: Ints, weight: Floats, prior: Prior, rising: Floats, mode: Floats
+def fit_independent(
+    design: Floats, y: Ints, weight: Floats, prior: Prior, rising: Floats | None = None
 ) -> Posterior:
-    """Newton's method, with MacKay's update of each family's variance inside every step."""
-    log_odds, factors, n_families = design @ mode, np.ones(len(CONFIDENCE)), len(CONFIDENCE)
+    """Newton's method, with MacKay's update of each family's variance inside every step.
+
+    The mode keeps every entry of `rising @ mode` at zero or above. The covariance ignores that.
+    """
+    mode, n_families = np.where(prior.family == FIXED, prior.mean, 0.0), len(CONFIDENCE)
+    log_odds, factors = design @ mode, np.ones(n_families)
+    misfit = _misfit(log_odds, y, weight)
     for _ in range(MAX_STEPS):
         risk = expit(log_odds)
         scaled = design * np.sqrt(weight * risk * (1 - risk))[:, None]
         information, score = scaled.T @ scaled, (weight * (y - risk)) @ design
-        for _ in range(2):
+        for _ in range(2 if prior.family.any() else 1):
             precision = 1 / (prior.spread**2 * factors[prior.family])
             root = _covariance_root(information, precision)
             free = mode + root @ ((score - precision * (mode - prior.mean)) @ root)
@@ -75,13 +90,25 @@ def _newton(
             determined = np.bincount(prior.family, 1 - precision * variances, n_families)
             sizes = np.bincount(prior.family, ((free - prior.mean) / prior.spread) ** 2, n_families)
             factors = (sizes + CONFIDENCE) / (determined + CONFIDENCE)
-        change = _nearest_allowed(free, root, rising) - mode
-        shift = design @ change
-        length = LONGEST_STEP / max(np.sqrt(shift @ shift / len(y)), LONGEST_STEP)
-        mode, log_odds = mode + length * change, log_odds + length * shift
+        change = (free if rising is None else _nearest_allowed(free, root, rising)) - mode
         if np.all(change**2 < SETTLED**2 * variances):
+            mode = mode + change
             break
+        # A few patients with extreme values can make a whole step overshoot.
+        loss, shift = misfit + precision @ (mode - prior.mean) ** 2 / 2, design @ change
+        for length in 0.5 ** np.arange(MOST_HALVINGS):
+            misfit = _misfit(log_odds + length * shift, y, weight)
+            if misfit + precision @ (mode + length * change - prior.mean) ** 2 / 2 <= loss:
+                break
+        mode, log_odds = mode + length * change, log_odds + length * shift
+    else:
+        warnings.warn("The logistic fit did not settle.", ConvergenceWarning, stacklevel=2)
     return Posterior(mode, _covariance_root(information, precision / CAUTION[prior.family]))
+
+
+def _misfit(log_odds: Floats, y: Ints, weight: Floats) -> float:
+    """The negative log likelihood."""
+    return float(weight @ (np.log1p(np.exp(-np.abs(log_odds))) + log_odds * ((log_odds > 0) - y)))
 
 
 def _covariance_root(information: Floats, precision: Floats) -> Floats:

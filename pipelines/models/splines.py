@@ -11,10 +11,12 @@ from pipelines.models.effects import Effect
 from pipelines.preparation.base import measured
 from schemas.arrays import Floats
 
-KNOT_QUANTILES = np.array([0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 0.98])
+KNOT_QUANTILES = np.array([0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 0.98, 0.996])
+# A quantile gets a knot only if this many patients lie beyond it.
+FEWEST_BEYOND = 5
 _ROUND_STEPS = np.array([1.0, 2.0, 5.0])
 # A line is straight on a blend of the value and its normal score, so a long tail does not tilt it.
-NORMAL_SCORE_SHARE = 0.4
+VALUE_SHARE = 0.6
 # The score may be this many times as steep as at the median, so it stretches no short tail.
 STEEPEST = 1.2
 # Curves run over a blend of that line and the rank, so they bend most where patients are.
@@ -33,13 +35,20 @@ def round_knots(known: Floats) -> Floats:
     [80.0, 85.0, 90.0, 110.0, 140.0, 160.0, 180.0, 190.0, 210.0, 215.0, 220.0]
     """
     low, high = rounded_range(known)
-    wanted = np.sort(known)[(KNOT_QUANTILES * len(known)).astype(np.intp)]
-    around = np.concatenate([[low], wanted, [high]])
-    gaps = (around[2:] - around[:-2]) / 2
-    apart = gaps > 1e-6 * (high - low)
-    powers = 10.0 ** np.floor(np.log10(gaps[apart]) + 1e-9)
-    steps = powers * _ROUND_STEPS[np.searchsorted(_ROUND_STEPS[1:], gaps[apart] / powers + 1e-9)]
-    inner = [float(f"{knot:.12g}") + 0.0 for knot in np.round(wanted[apart] / steps) * steps]
+    if not np.ptp(known):
+        return np.unique([low, high])
+    ordered = np.sort(known)
+    first, median, third = ordered[len(known) * np.arange(1, 4) // 4]
+    places = (KNOT_QUANTILES * len(known)).astype(np.intp)
+    wanted = np.unique(ordered[places[np.minimum(places, len(known) - places) >= FEWEST_BEYOND]])
+    spans = np.diff(np.concatenate([[low], wanted, [high]]))
+    # In a long tail the next knot outward is far away, so the one inward sets the scale.
+    inward = np.where(wanted > median, spans[:-1], spans[1:])
+    gaps = np.minimum((spans[:-1] + spans[1:]) / 2, 1.5 * inward)
+    gaps = gaps.clip(min=(third - first or np.median(np.abs(known - median)[known != median])) / 10)
+    powers = 10.0 ** np.floor(np.log10(gaps) + 1e-9)
+    steps = powers * _ROUND_STEPS[np.searchsorted(_ROUND_STEPS[1:], gaps / powers + 1e-9)]
+    inner = [float(f"{knot:.12g}") + 0.0 for knot in np.round(wanted / steps) * steps]
     return np.unique(np.clip([low, *inner, high], low, high))
 
 
@@ -83,13 +92,16 @@ def _line_and_curves(knots: Floats, shares: Floats, n_curves: int) -> Floats:
     slopes = np.diff(ndtri(ranks)) / np.diff(knots)
     slopes = slopes.clip(max=STEEPEST * np.interp(0.5, (ranks[1:] + ranks[:-1]) / 2, slopes))
     scores = standard(np.append(0, np.cumsum(slopes * np.diff(knots))))
-    line = standard(NORMAL_SCORE_SHARE * scores + (1 - NORMAL_SCORE_SHARE) * standard(knots))
+    # The longer the tail, the less the value agrees with its score, and the less say it gets.
+    values = standard(knots)
+    excess = (values - scores) * ((shares * values) @ scores) ** 2
+    line = standard(scores + VALUE_SHARE * excess)
     place = RANK_SHARE * ranks + (1 - RANK_SHARE) * (line - line[0]) / (line[-1] - line[0])
     # One curve changes the blend, and the others are cosines. The slowest is left out, since it is
     # nearly the line itself, and quicker ones are made smaller, so that they are shrunk more.
     orders = np.arange(1, len(knots) - 1)
     cosines = np.cos(np.pi * np.outer(place, orders + 1)) * np.sqrt(2) / orders
-    curves = np.column_stack([standard(knots) - scores, cosines])[:, :n_curves]
+    curves = np.column_stack([excess, cosines])[:, :n_curves]
     return np.column_stack([line, curves - np.outer(line, (shares * line) @ curves)])
 
 

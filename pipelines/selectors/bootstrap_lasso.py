@@ -3,12 +3,13 @@
 import warnings
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 
 from pipelines.columns import design_matrix
+from pipelines.models.laplace import Prior, fit_independent
 from pipelines.selectors.base import RankingSelector, Sample
 from schemas.arrays import Floats, Ints, Mask
 from scoring.statistics.resampling import bootstrap_counts
@@ -16,8 +17,9 @@ from scoring.statistics.resampling import bootstrap_counts
 SAMPLES = 20
 # Shares of the smallest penalty at which every coefficient is zero.
 PENALTIES = np.geomspace(0.7, 0.03, 7)
-PILOT_PENALTY = 20.0
-PILOT_STEPS = 4
+PILOT_SPREAD = 0.22
+# Values beyond about this many standard deviations are drawn in.
+TAIL = 3.0
 TIE_BREAK = 1e-3
 
 
@@ -31,7 +33,7 @@ class BootstrapLasso(RankingSelector):
 
     def _score_fields(self, sample: Sample) -> Floats:
         design, owners = design_matrix(sample.values, sample.levels)
-        rows = _least_squares_rows(design, sample.y, sample.weight)
+        rows = _least_squares_rows(_short_tailed(design), sample.y, sample.weight)
         free = ~sample.required[owners]
         if not free.any():
             return np.zeros(len(sample.levels))
@@ -53,20 +55,23 @@ class BootstrapLasso(RankingSelector):
         return np.asarray(np.mean((sizes > 0) + TIE_BREAK * sizes, axis=(0, 1)))
 
 
+def _short_tailed(design: Floats) -> Floats:
+    """Standardised again after drawing in long tails, which would hide a field such as troponin."""
+    for _ in range(2):
+        long = np.abs(design).max(axis=0) > 2 * TAIL
+        columns = np.tanh(design[:, long] / TAIL)
+        design[:, long] = (columns - columns.mean(axis=0)) / columns.std(axis=0)
+    return design
+
+
 def _least_squares_rows(design: Floats, y: Ints, weight: Floats) -> Floats:
     """The centred columns, then the working response, each row times the root of its weight."""
-    columns = np.column_stack([design, np.ones(len(y))])
-    penalties = np.append(np.full(design.shape[1], PILOT_PENALTY), 1e-9)
-    slopes = np.append(np.zeros(design.shape[1]), logit(np.average(y, weights=weight)))
-    for _ in range(PILOT_STEPS):
-        risk = expit(columns @ slopes)
-        scaled = columns * np.sqrt(weight * risk * (1 - risk))[:, None]
-        gradient = (weight * (y - risk)) @ columns - penalties * slopes
-        slopes += np.linalg.solve(scaled.T @ scaled + np.diag(penalties), gradient)
-    log_odds = columns @ slopes
+    columns = np.column_stack([np.ones(len(y)), design])
+    prior = Prior.with_intercept(y, weight, Prior.alike(design.shape[1], 0.0, PILOT_SPREAD))
+    log_odds = columns @ fit_independent(columns, y, weight, prior).mode
     risk = expit(log_odds)
     variance = np.maximum(risk * (1 - risk), 1e-6)
-    columns[:, -1] = log_odds + (y - risk) / variance
+    columns = np.column_stack([design, log_odds + (y - risk) / variance])
     information = weight * variance
     columns -= information @ columns / information.sum()
     return np.asarray(columns * np.sqrt(information)[:, None])

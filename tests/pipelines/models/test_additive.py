@@ -91,6 +91,20 @@ def test_bends_where_the_truth_bends_and_stays_straight_where_it_does_not():
         assert np.abs(log_odds(pipeline, sweep) - truth(sweep.x)).max() < 0.2
 
 
+@pytest.mark.parametrize("directions", [{}, {"marker": 1}])
+def test_follows_a_marker_over_several_orders_of_magnitude(directions):
+    rng = np.random.default_rng(0)
+    marker = np.exp(
+        rng.normal(2, 0.7, 20_000) + rng.exponential(1, 20_000) * rng.integers(2, size=20_000)
+    )
+    table = pd.DataFrame({"marker": marker.round(1)})
+    pipeline = smooth(table, outcomes_of(0.6 * np.log(marker) - 5, rng), directions=directions)
+    sweep = pd.DataFrame({"marker": [3.0, 10, 30, 100, 300, 1000]})
+    misses = np.abs(log_odds(pipeline, sweep) - (0.6 * np.log(sweep.marker) - 5))
+    assert misses[:-1].max() < 0.25
+    assert misses.iloc[-1] < 2.5 * errors(pipeline, sweep)[-1] < 0.7  # few patients lie here
+
+
 def test_learns_to_shrink_noise():
     rng = np.random.default_rng(0)
     noise = pd.DataFrame(rng.normal(size=(300, 40))).add_prefix("x")
