@@ -1,6 +1,8 @@
-"""corisk against AutoML and ridge regression, on the same folds.
+"""corisk against AutoML, an Explainable Boosting Machine and ridge regression, on the same folds.
 
-python -m benchmarks.quality [DATASET...] [--quick N] [--standard N] [--autogluon N] [--flaml N]
+python -m benchmarks.quality [DATASET...] [--quick N] [--standard N] [--interpret N] ...
+
+Each learner of `SEEDS` is an option that takes its number of fold seeds, or 0 to skip it.
 """
 
 import argparse
@@ -8,7 +10,7 @@ import os
 
 import numpy as np
 from joblib import Parallel, delayed
-from sklearn.metrics import brier_score_loss, roc_auc_score
+from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
 from benchmarks import learners
@@ -18,8 +20,9 @@ from corisk.console import print_table
 from scoring.statistics.metrics import fit_calibration, log_odds_of
 
 # How many fold seeds, counted from 0, each learner gets.
-SEEDS = {"quick": 10, "ridge": 10, "autogluon": 3, "flaml": 2, "standard": 1}
-PEERS = ("autogluon", "flaml")
+SEEDS = {"quick": 10, "ridge": 10, "interpret": 3, "autogluon": 3, "flaml": 2, "standard": 1}
+PEERS = ("interpret", "autogluon", "flaml")
+METRICS = (roc_auc_score, log_loss, brier_score_loss)
 
 
 def held_out_risks(learner, cohort, known, unseen):
@@ -34,7 +37,7 @@ def held_out_risks(learner, cohort, known, unseen):
 
 
 def figures(learner, cohort, seeds):
-    """A row for each seed. AUROC and Brier are means over its folds; calibration is pooled."""
+    """A row for each seed. The metrics are means over its folds; calibration is pooled."""
     y = cohort.y
     splits = [
         list(StratifiedKFold(5, shuffle=True, random_state=seed).split(y, y))
@@ -49,10 +52,7 @@ def figures(learner, cohort, seeds):
             # A refused row still counts: it is given the training event rate.
             risk[unseen] = np.nan_to_num(given, nan=y[known].mean())
             refused += np.isnan(given).sum()
-        by_fold = [
-            [metric(y[unseen], risk[unseen]) for metric in (roc_auc_score, brier_score_loss)]
-            for _, unseen in folds
-        ]
+        by_fold = [[metric(y[unseen], risk[unseen]) for metric in METRICS] for _, unseen in folds]
         slope, _ = fit_calibration(y, log_odds_of(risk))
         rows.append([*np.mean(by_fold, axis=0), slope, risk.mean() - y.mean(), refused])
     return np.array(rows)
@@ -71,12 +71,19 @@ def main():
         results = {learner: figures(learner, cohort, seeds) for learner, seeds in chosen.items()}
         rows = []
         for learner, own in results.items():
-            auroc, brier, slope, excess, refused = own.mean(axis=0)
+            *means, slope, excess, refused = own.mean(axis=0)
             quick = results.get("quick", own)[: len(own)].mean(axis=0)
-            cells = f"{auroc:.4f}", f"{brier:.4f}", f"{slope:.2f}", f"{excess:+.3f}", f"{refused:g}"
-            rows.append([learner, len(own), *cells, f"{quick[0]:.4f} / {quick[1]:.4f}"])
-        header = ["Learner", "Seeds", "AUROC", "Brier", "Slope", "Mean risk - rate", "Refused"]
-        print_table([*header, "quick on those seeds"], rows, name)
+            cells = (
+                *(f"{mean:.4f}" for mean in means),
+                f"{slope:.2f}",
+                f"{excess:+.3f}",
+                f"{refused:g}",
+            )
+            rows.append(
+                [learner, len(own), *cells, " / ".join(f"{mean:.4f}" for mean in quick[:3])]
+            )
+        header = ["Learner", "Seeds", "AUROC", "Log loss", "Brier", "Slope", "Mean risk - rate"]
+        print_table([*header, "Refused", "quick on those seeds"], rows, name)
 
 
 if __name__ == "__main__":

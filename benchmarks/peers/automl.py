@@ -31,8 +31,19 @@ def flaml(folder, cores):
     return fit
 
 
+def interpret(folder, cores):
+    from interpret.glassbox import ExplainableBoostingClassifier
+
+    def fit(train):
+        machine = ExplainableBoostingClassifier(n_jobs=cores, random_state=0)
+        machine.fit(train.drop(columns="y"), train["y"])
+        return lambda test: machine.predict_proba(test)[:, 1]
+
+    return fit
+
+
 peer, folder, cores = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
-fit = {"autogluon": autogluon, "flaml": flaml}[peer](folder, cores)
+fit = {"autogluon": autogluon, "flaml": flaml, "interpret": interpret}[peer](folder, cores)
 started = time.perf_counter()
 risks = fit(pd.read_csv(folder / "train.csv"))(pd.read_csv(folder / "test.csv"))
 pd.DataFrame({"probability": risks}).to_csv(folder / "risks.csv")
