@@ -15,7 +15,7 @@ from pipelines.drafting.outcome import draft_outcome
 from pipelines.drafting.profile import Profile
 from pipelines.drafting.verdict import Verdict
 from pipelines.drafting.visits import on_blank_keys, on_split_rows
-from pipelines.tables.cells import Cells, Table
+from pipelines.tables.cells import Cells, Distinct, Table
 from pipelines.tables.dates import read_dates
 from pipelines.tables.groups import number_patients, read_keys
 from pipelines.tables.header import HeaderIndex
@@ -74,6 +74,7 @@ class _Judge:
 
     def judgement(self) -> Judgement:
         options = self.options
+        self._require_answers_to_fit()
         whole = Profile(self.table, self.target, self.cells, self.reader, self.answers[self.target])
         outcome, self.questions = draft_outcome(whole, options.outcome, self.index)
         status = np.array([outcome.positions.get(t, np.nan) for t in whole.tokens])[
@@ -105,7 +106,7 @@ class _Judge:
         ]
         self._ask([verdict for _, verdict in judged], outcome)
         inputs = [(profile, verdict) for profile, verdict in judged if not verdict.left_out]
-        if is_clear and options.group is None:
+        if is_clear and options.group is None and options.blank_group is None:
             compared = list(dict.fromkeys(profile for profile, _ in inputs))
             self.questions += on_shared_patients(compared, profiles[self.target], patients)
         if self.questions:
@@ -119,6 +120,14 @@ class _Judge:
         return Judgement(
             outcome, group, site, date, [v for _, v in judged], standards.suggestions(inputs, taken)
         )
+
+    def _require_answers_to_fit(self) -> None:
+        unused = {token for answers in self.answers.values() for token in answers}
+        for place, answers in self.answers.items():
+            if unused & answers.keys():
+                unused -= answers.keys() & set(Distinct.of(self.cells.columns[place]).tokens())
+        if unused:
+            raise UserError(f"No cell holds {quoted(sorted(unused))}: correct {option('read_as')}.")
 
     def _places(self, given: Several) -> list[int]:
         """A name that several columns have stands for them all."""

@@ -215,7 +215,11 @@ class _Values:
             meanings = {
                 self._meaning(x) for x in (by_code if by_code and token not in tokens else [token])
             }
-            if not (named := [x for x in self.labels if self._meaning(x) in meanings]):
+            named = [x for x in self.labels if self._meaning(x) in meanings]
+            # A grade that no one in this table has may still come in another.
+            if not named and token.isdecimal() and self._target.is_numeric:
+                named = [token]
+            if not named:
                 shown = quoted(filter(self._is_common, self.labels))
                 raise UserError(
                     f"{self._target.name!r} has no value {token!r}: choose from {shown}."

@@ -14,6 +14,7 @@ from pipelines.tables.cells import Cells, Distinct, Table
 from pipelines.tables.markers import means_unmeasured
 from pipelines.tables.values import ValueReader
 from schemas.arrays import Floats, Ints, Mask
+from schemas.definition import LARGEST_NUMBER
 from schemas.fields import UNMEASURED_TOKENS, ClinicalField, normalise
 
 # The definition is published, so a label must not be one patient's own. A long one may be a note.
@@ -157,7 +158,7 @@ class Profile:
     @cached_property
     def _numbers(self) -> Floats:
         numbers = self.reader.plain.read(self.distinct, self.place, self.cells)
-        return np.where(np.isfinite(numbers), numbers, np.nan)
+        return np.where(np.abs(numbers) < LARGEST_NUMBER, numbers, np.nan)
 
     @cached_property
     def _word_texts(self) -> dict[int, str]:

@@ -44,14 +44,14 @@ def redcap_status(profile: Profile) -> list[Verdict]:
     return _left_out(profile, "It is REDCap's own record of a form.", when=is_status or is_event)
 
 
-def checkbox(profile: Profile) -> list[Verdict]:
-    """One mark, or a blank."""
-    return [verdict] if (verdict := choices.checkbox(profile)) else []
-
-
 def grades(profile: Profile) -> list[Verdict]:
     """A dipstick's -, trace, 1+ and so on."""
     return [verdict] if (verdict := choices.grades(profile)) else []
+
+
+def checkbox(profile: Profile) -> list[Verdict]:
+    """One mark, or a blank."""
+    return [verdict] if (verdict := choices.checkbox(profile)) else []
 
 
 def constant(profile: Profile) -> list[Verdict]:
@@ -149,8 +149,8 @@ class Rule(NamedTuple):
 RULES = (
     Rule(empty),
     Rule(redcap_status, is_a_guess=True),
-    Rule(checkbox),
     Rule(grades),
+    Rule(checkbox),
     Rule(constant),
     Rule(pair),
     Rule(date, is_a_guess=True),

@@ -9,6 +9,8 @@ _UNMEASURED_WORDS = re.compile(
     r"unknown|unk|n/?k|dk|refused|declined( to answer)?|prefer not to (say|answer)|no (answer|data)"
     r"|(don['\u2019]?t|do not) know(.{1,3}not sure)?|not sure"
     r"|not (done|known|measured|recorded|tested|assessed|performed|available|asked|answered|stated)"
+    # The numbers by which SPSS and Stata store a missing value, which some exports let through.
+    r"|-?[\d.,]+e\+?30[78]"
 )
 
 

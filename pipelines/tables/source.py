@@ -13,8 +13,10 @@ import pandas as pd
 from pipelines.tables.cells import Table
 from pipelines.tables.formats import Expected, name_key, open_table
 from pipelines.tables.formats.typed import table_of
+from pipelines.tables.formats.workbook import ENDINGS as WORKBOOKS
 from schemas.errors import UserError
 from schemas.fields import Code
+from schemas.usage import option
 
 TableData: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
@@ -35,6 +37,8 @@ class TableSource:
         if not isinstance(self.data, str | os.PathLike | pd.DataFrame):
             given = type(self.data).__name__
             raise UserError(f"A table is a pandas DataFrame or a file's path, not a {given}.")
+        if self.sheet is not None and not (self.path and self.path.suffix.lower() in WORKBOOKS):
+            raise UserError(f"The table is no workbook, so leave out {option('sheet')}.")
 
     @property
     def path(self) -> Path | None:

@@ -1,7 +1,6 @@
 """From a column's distinct texts to the numbers or codes that a request would carry."""
 
 import math
-import re
 from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
@@ -14,9 +13,6 @@ from pipelines.tables.cells import Cells, Distinct, Table
 from pipelines.tables.numbers import NumberReader
 from schemas.arrays import Floats, Mask
 from schemas.fields import UNMEASURED_TOKENS, ClinicalField, Code, normalise
-
-# The numbers by which SPSS and Stata store a missing value, which some exports let through.
-_HUGE_MARKER = re.compile(r"-?(1[.,](79|8)\d*e\+?308|(8[.,]9\d*|9([.,]0)?)e\+?307)", re.IGNORECASE)
 
 
 class Numbers(NamedTuple):
@@ -62,8 +58,6 @@ class ValueReader:
         as_typed = np.where(is_word, np.nan, values)
         if missing:
             values[np.isin(as_typed, _as_floats(missing))] = np.nan
-        for i in np.flatnonzero(np.abs(values) > 8e307).tolist():
-            values[i] = np.nan if _HUGE_MARKER.fullmatch(distinct.texts[i].as_py()) else values[i]
         is_bound &= ~np.isnan(values)
         for token, number in field.numbers_by_token.items():
             found = as_typed == _as_floats([token])[0]

@@ -55,18 +55,16 @@ def open_table(path: Path, expected: Expected) -> Iterator[Table]:
         raise UserError(
             f"There is no encoding {expected.encoding!r}: use one such as cp1252 or utf-16."
         ) from None
-    ending = path.suffix.lower()
-    if expected.sheet is not None and ending not in workbook.ENDINGS:
-        raise UserError(f"{path.name} is no workbook, so leave out {option('sheet')}.")
     # The libraries' own messages can quote a patient's row, so none is passed on.
     try:
         refuse_other_formats(path)
-        with _OPENERS.get(ending, delimited.open_table)(path, expected) as table:
+        with _OPENERS.get(path.suffix.lower(), delimited.open_table)(path, expected) as table:
             yield table
     except UnicodeError:
         raise UserError(
             f"{path.name} is not {expected.encoding.upper()} text: name its encoding, "
-            f"such as {option('encoding', 'cp1252')} or {option('encoding', 'utf-16')}."
+            f"such as {option('encoding', 'cp1252')} or {option('encoding', 'utf-16')}. "
+            f"If it is no text at all, export it as {READABLE}."
         ) from None
     except _DAMAGE:
         raise UserError(

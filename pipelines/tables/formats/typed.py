@@ -55,6 +55,13 @@ def _texts_of(column: pd.Series) -> Texts:
         return labels.take(pa.array(codes, mask=codes < 0)).fill_null("")
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
+    if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
+        column = pd.Series([_decoded(x) for x in column], dtype=object)
     if column.dtype.kind not in "biufmM":
         column = column.astype("string")
     return as_texts(pa.chunked_array(pa.array(column)).combine_chunks())
+
+
+def _decoded(cell: object) -> object:
+    """pandas reads a SAS file's text as bytes."""
+    return cell.decode(errors="replace") if isinstance(cell, bytes) else cell

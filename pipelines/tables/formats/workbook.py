@@ -17,7 +17,7 @@ from pipelines.tables.formats.grid import (
     find_header,
     parts_of,
 )
-from pipelines.tables.phrases import quoted
+from pipelines.tables.phrases import counted, quoted
 from schemas.errors import QuestionsError, UserError
 from schemas.fields import normalise
 from schemas.usage import option
@@ -58,8 +58,9 @@ def _choose(headers: list[Header], sheets: list[CalamineSheet]) -> tuple[Header,
     # A code book also has a column's name in it, but as one row of its own table.
     plausible = [(h, s) for h, s in found if 2 * h.known >= most > 0 and not h.is_listed]
     if len(plausible) > 1:
+        sizes = (counted(s.total_height + 1 - h.rows_above, "row") for h, s in plausible)
         each = ", ".join(
-            f"{s.name!r} ({s.end[0] + 1 - h.rows_above:,} rows)" for h, s in plausible if s.end
+            f"{s.name!r} ({size})" for (_, s), size in zip(plausible, sizes, strict=True)
         )
         example = option("sheet", plausible[0][1].name)
         question = f"Which sheet is meant? Each of {each} holds such a table."
