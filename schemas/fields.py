@@ -218,6 +218,11 @@ class ClinicalField(Document):
             token = titre[1]
         return token, bool(bound)
 
+    @property
+    def pair_columns(self) -> tuple[str, ...]:
+        """The column that `pair` names, if there is one."""
+        return self.pair[:1] if self.pair else ()
+
     @cached_property
     def numbers_by_token(self) -> dict[str, float]:
         """`readings`, by normalised text."""

@@ -12,6 +12,7 @@ from pipelines.cohort import Cohort
 from pipelines.drafting import rules
 from pipelines.drafting.columns import Judgement, judge_table
 from pipelines.drafting.document import write_document
+from pipelines.drafting.export import Export
 from pipelines.drafting.leaks import find_leaks
 from pipelines.drafting.options import DraftOptions, split_lists
 from pipelines.drafting.verdict import Verdict
@@ -102,7 +103,8 @@ def draft_dataset(
     path = _definition_path(options.name, settings, force=force)
     with source.open([options.outcome.target]) as table:
         cells = table.whole()
-    judged = judge_table(table, cells, source, options)
+    export = Export(table, cells, source, options)
+    judged = judge_table(export)
     refuse_ragged(cells)
     stored = Source(
         path=_stored_path(source, settings), encoding=source.encoding, sheet=source.sheet
@@ -112,17 +114,17 @@ def draft_dataset(
 
     # Follow-up times are still here, to show up the later events that go with them.
     readable = [verdict for verdict in judged.verdicts if verdict.field]
-    cohort = cohort_of(_definition(options, judged, stored, readable), table, cells, source)
+    cohort = cohort_of(_definition(export, judged, stored, readable), table, cells, source)
     _require_events(cohort)
     leaks = find_leaks(cohort)
-    kept = set(map(normalise, split_lists(options.keep, set(map(normalise, table.header)))))
+    kept = {normalise(table.header[place]) for place in export.kept}
     for verdict in readable:
         if normalise(verdict.name) not in kept:
             verdict.left_out = verdict.left_out or leaks.certain.get(verdict.name, "")
         verdict.doubts = leaks.doubtful.get(verdict.name, [])
     inputs = [verdict for verdict in readable if not verdict.left_out]
     if len(inputs) < len(readable):
-        cohort = cohort_of(_definition(options, judged, stored, inputs), table, cells, source)
+        cohort = cohort_of(_definition(export, judged, stored, inputs), table, cells, source)
     cohort.notes.extend(_advice(cohort, judged.verdicts))
     with replacing(path, parents=True) as file:
         file.write(write_document(cohort.definition, judged.verdicts).encode())
@@ -150,8 +152,9 @@ def _definition_path(name: str, settings: Settings, *, force: bool) -> Path:
 
 
 def _definition(
-    options: DraftOptions, judged: Judgement, source: Source, inputs: Sequence[Verdict]
+    export: Export, judged: Judgement, source: Source, inputs: Sequence[Verdict]
 ) -> Definition:
+    options = export.options
     if not inputs:
         reasons = " ".join(f"{each.name}: {each.left_out}" for each in judged.verdicts[:5])
         raise UserError(f"No column is left to predict from: add measurements. {reasons}".strip())
@@ -164,8 +167,8 @@ def _definition(
             group=judged.group,
             blank_group=options.blank_group or "alone",
             join_rows=bool(options.join_rows),
-            site=judged.site,
-            date=judged.date,
+            site=export.name_of(options.site),
+            date=export.name_of(options.date),
             date_order=options.date_order,
             subgroups=tuple(subgroups),
             start_from=options.start_from,

@@ -58,8 +58,8 @@ def choose_key(
     possible = [each for each in repeating if each.measured <= MAX_ROWS_PER_PATIENT * each.variety]
     candidates = (
         [each for each in named if each in repeating]
-        or [each for each in possible if _holds_rows_together(each, [target, *inputs])]
         or named
+        or [each for each in possible if _holds_rows_together(each, [target, *inputs])]
         or [each for each in possible if _is_named(each)]
         or [each for each in inputs if could_be_key(each) and _fills_its_digits(each)]
     )

@@ -24,7 +24,7 @@ _DATE = re.compile(r"date|datum|fecha|timestamp|^do[bd]$|(dte?|dat|dtc|dtm|dttm)
 _SITE = re.compile(
     r"(id|study|trial|source|recruit(ing|ment)|enrol+(ing|ment)|treating|admitting|medical)?"
     r"(site|cent(er|re|ro)|zentrum|hospital|hosp|clinic|klinik|institution|inst|facility|practice)"
-    rf"({_NUMBER}|name|site)?|dataset|datasource|redcapdataaccessgroup"
+    rf"({_NUMBER}|name|site)?|study|cohort|(data)?source|dataset|redcapdataaccessgroup"
 )
 _AFTERWARDS = re.compile(
     r"time|futime|follow|death|died|dead|decease|mortal|surviv|censor|event|outcome|discharg"
@@ -40,9 +40,13 @@ _UNTIL = (
     r"|person|atrisk|last(contact|seen|visit)?|cens(or(ed|ing)?)?|exit|event|outcome|endpoint"
     r"|death|dth|mace|a?mi|chd|cvd?|stroke|hf|relapse|recurrence|readmission){1,3})"
 )
+_FIRST_CARE = "balloon|needle|door|treat|therapy|arriv|admi[st]|present|peak|surgery|pci|ecg|reperf"
 _FOLLOW_UP_TIME = re.compile(
     rf"(time|days|months|years){_TIME}?|{_SPAN}{{1,2}}{_UNTIL}{_TIME}?|{_UNTIL}{_SPAN}{{1,2}}"
     rf"|follow(up)?|fup?|survival|(f|s|study)time|tte{_TIME}?|tt?{_UNTIL}|permth(int|exm)|pyears"
+    rf"|duration|{_TIME}(on)?study"
+    # The time to anything is follow-up, unless it is a step in the patient's first care.
+    rf"|{_TIME}(to|until|till)(?!.*({_FIRST_CARE})).+"
 )
 
 

@@ -172,6 +172,6 @@ def _on_notation(notation: ClinicalField, read: AsNumbers) -> list[str]:
         ),
         (notation.unit, f"It is in {notation.unit}."),
         (notation.titre, "It is a titre: 1:80 is read as 80."),
-        (notation.pair, f"It is one of the two numbers in {(notation.pair or ('',))[0]!r}."),
+        (notation.pair, f"It is one of the two numbers in {quoted(notation.pair_columns)}."),
     )
     return [remark for applies, remark in found if applies]

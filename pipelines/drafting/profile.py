@@ -43,7 +43,7 @@ class Profile:
     # The user says that it is an ordinary input.
     is_input: bool = False
     # Numbers each row's patient. By default, each row is another's.
-    patients: Ints | None = None
+    _patients: Ints | None = field(default=None, init=False)
 
     @cached_property
     def name(self) -> str:
@@ -137,6 +137,11 @@ class Profile:
         """The rows that have one of these tokens."""
         return np.array([each in tokens for each in self.tokens])[self.distinct.of_row]
 
+    def count_owners_by(self, patients: Ints) -> None:
+        """From now on, a value on several rows of one patient has one owner."""
+        self._patients = patients
+        vars(self).pop("_owners", None)
+
     def is_shared(self, label: str) -> bool:
         """Whether enough patients have this value for a definition or a message to show it."""
         is_note = len(label.split()) >= WORDS_IN_A_NOTE
@@ -171,7 +176,7 @@ class Profile:
 
     @cached_property
     def _owners(self) -> Counter[str]:
-        patients = np.arange(len(self.cells)) if self.patients is None else self.patients
+        patients = np.arange(len(self.cells)) if self._patients is None else self._patients
         of_text, tokens = pd.factorize(np.array(self.tokens, dtype=object))
         pairs = np.unique(patients * len(tokens) + of_text[self.distinct.of_row])
         return Counter(dict(zip(tokens, np.bincount(pairs % len(tokens)).tolist(), strict=True)))

@@ -21,6 +21,7 @@ from pipelines.drafting.verdict import Verdict
 from schemas.fields import normalise
 from schemas.usage import option
 
+AN_IDENTIFIER = "It is an identifier."
 # A column with fewer rows to each value names patients or doctors.
 FEWEST_ROWS_PER_SITE = 10
 _A_SITE = re.compile(r"hospital|clinic\b|cent(er|re)\b|infirmary|klinik|^site\W?\w{1,3}$", re.I)
@@ -92,7 +93,7 @@ def follow_up(profile: Profile) -> list[Verdict]:
         names.suggests_censoring(profile.name)
         or any(CENSORED.fullmatch(normalise(word)) for word in profile.words)
     )
-    is_time = profile.variety > MAX_CODES and names.suggests_follow_up_time(profile.name)
+    is_time = profile.variety > 3 and names.suggests_follow_up_time(profile.name)
     found = numbers(profile) if is_time and not counts_time(profile) else []
     if not found and not is_status:
         return []
@@ -108,7 +109,7 @@ def follow_up(profile: Profile) -> list[Verdict]:
 
 def identifier(profile: Profile) -> list[Verdict]:
     """A name or number for the row or the patient."""
-    return _left_out(profile, "It is an identifier.", when=is_identifier(profile))
+    return _left_out(profile, AN_IDENTIFIER, when=is_identifier(profile))
 
 
 def day_number(profile: Profile) -> list[Verdict]:
@@ -170,6 +171,11 @@ def judge(profile: Profile) -> list[Verdict]:
         if not (profile.is_input and rule.is_a_guess) and (verdicts := rule.judge(profile)):
             return [replace(verdict, rule=rule.judge.__name__) for verdict in verdicts]
     raise AssertionError("the last rule always applies")
+
+
+def finds_identifier(profile: Profile) -> bool:
+    """Whether `judge` would call the column an identifier."""
+    return is_identifier(profile) and judge(profile)[0].rule == identifier.__name__
 
 
 def _left_out(profile: Profile, why: str, *, when: bool) -> list[Verdict]:

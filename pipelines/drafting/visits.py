@@ -1,15 +1,24 @@
-"""Questions about how the rows of one patient belong together."""
+"""Which rows are whose, and which of a patient's rows hold the inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pipelines.tables.cells import Cells, Distinct, as_mask
+from pipelines.drafting import rules
+from pipelines.drafting.export import EXCLUDED, Export
+from pipelines.drafting.keys import choose_key
+from pipelines.drafting.profile import Profile
+from pipelines.tables.cells import Distinct, as_mask
+from pipelines.tables.groups import number_patients, read_keys
+from pipelines.tables.numbers import AmbiguousNumberError
 from pipelines.tables.phrases import counted, quoted
-from schemas.arrays import Floats, Ints
+from pipelines.tables.visits import join_visits
+from schemas.arrays import Floats, Ints, Mask
+from schemas.errors import UserError
 from schemas.fields import UNMEASURED_TOKENS
 from schemas.usage import option
 
@@ -19,7 +28,67 @@ MOST_BLANK = 0.05
 FULLER = 0.6
 
 
-def on_blank_keys(name: str, keys: NDArray[np.object_]) -> list[str]:
+class Visits(NamedTuple):
+    """The rows that training would use. While there are `questions`, they are only a stand-in."""
+
+    # Of every column, over those rows.
+    profiles: list[Profile]
+    # Numbers each of those rows' patients.
+    patients: Ints
+    key: Profile | None
+    questions: list[str]
+
+
+def find_visits(export: Export, status: Floats) -> Visits:
+    """`status` is each row's outcome, and NaN where it has none."""
+    options = export.options
+    # A row of totals or units has no outcome, and must not decide what a column is.
+    rows = ~np.isnan(status)
+    profiles = export.profiles(rows)
+    key, questions = _find_key(export, profiles)
+    if key is None:
+        if options.join_rows or options.blank_group:
+            raise UserError(f"Name the column that identifies a patient with {option('group')}.")
+        return Visits(profiles, np.arange(rows.sum()), None, questions)
+
+    keys = read_keys(export.cells.columns[key.place], fill_down=options.blank_group == "above")
+    patients, joins = number_patients(keys), options.join_rows
+    if options.blank_group is None:
+        questions += _on_blank_keys(key.name, keys[rows])
+    if joins is None and (asked := _on_split_rows(export, patients, rows, key.name)):
+        questions, joins = questions + asked, True
+    if joins:
+        _, status, is_first = join_visits(export.cells, patients, status, ())
+        if not (rows := is_first & ~np.isnan(status)).any():
+            raise UserError(f"No outcome is on a row of its own: leave out {option('join_rows')}.")
+        profiles = export.profiles(rows)
+    return Visits(profiles, patients[rows], key, questions)
+
+
+def _find_key(export: Export, profiles: Sequence[Profile]) -> tuple[Profile | None, list[str]]:
+    if (group := export.options.group) is not None:
+        return profiles[export.index.require([group])] if group else None, []
+    identifiers, others = [], []
+    for profile in _possible_keys(export, profiles):
+        try:
+            (identifiers if rules.finds_identifier(profile) else others).append(profile)
+        except AmbiguousNumberError:
+            if profile.place not in export.settled:
+                raise
+    return choose_key(identifiers, others, profiles[export.target])
+
+
+def _possible_keys(export: Export, profiles: Sequence[Profile]) -> Iterator[Profile]:
+    taken = {export.target, *export.kept, *export.mapped}
+    # Excluding an identifier must not scatter a patient's rows over the folds.
+    taken |= {place for place, why in export.settled.items() if why != EXCLUDED}
+    for profile in profiles:
+        has_own_name = profile.name and export.index.find_all([profile.name]) == [profile.place]
+        if has_own_name and profile.place not in taken:
+            yield profile
+
+
+def _on_blank_keys(name: str, keys: NDArray[np.object_]) -> list[str]:
     """The question, if rows without a key may belong to a patient who has other rows."""
     given = keys[keys != ""]
     blank = len(keys) - len(given)
@@ -32,34 +101,28 @@ def on_blank_keys(name: str, keys: NDArray[np.object_]) -> list[str]:
     ]
 
 
-def on_split_rows(
-    header: Sequence[str], cells: Cells, patients: Ints, status: Floats, key: str
-) -> list[str]:
+def _on_split_rows(export: Export, patients: Ints, known: Mask, key: str) -> list[str]:
     """The question, if most patients have their inputs on another row than their outcome."""
-    known = ~np.isnan(status)
     with_outcome = np.unique(patients[known])
     elsewhere = ~known & np.isin(patients, with_outcome)
     if len(np.unique(patients[elsewhere])) <= len(with_outcome) / 2:
         return []
-    first = np.unique(patients, return_index=True)[1]
-    first = first[np.isin(patients[first], with_outcome)]
     apart = []
-    for name, column in zip(header, cells.columns, strict=True):
+    for name, column in zip(export.table.header, export.cells.columns, strict=True):
         distinct = Distinct.of(column)
         is_blank = pc.is_in(pc.utf8_lower(distinct.texts), pa.array(list(UNMEASURED_TOKENS)))
         filled = ~as_mask(is_blank)[distinct.of_row]
-        if (
-            np.isin(with_outcome, patients[filled & elsewhere]).mean() - filled[known].mean()
-            > FULLER
-        ):
+        share_elsewhere = np.isin(with_outcome, patients[filled & elsewhere]).mean()
+        if share_elsewhere - filled[known].mean() > FULLER:
             apart.append(name.strip())
-    if not apart and known[first].mean() > 0.5:
+    first_rows = np.unique(patients, return_index=True)[1][with_outcome]
+    if not apart and known[first_rows].mean() > 0.5:
         return []
     examples = f", such as {quoted(apart)}," if apart else ""
     return [
         f"Are the rows of each {key!r} to be joined? The inputs{examples} are on other rows than "
         "the outcome, and the outcome's own row may hold what was measured at follow-up. To take "
-        f"the inputs from each patient's first row without an outcome, "
-        f"say {option('join_rows', True)}. "
-        f"To use only the rows that have an outcome, as they are, say {option('join_rows', False)}."
+        "the inputs from each patient's first row without an outcome, say "
+        f"{option('join_rows', True)}. To use only the rows that have an outcome, as they are, say "
+        f"{option('join_rows', False)}."
     ]

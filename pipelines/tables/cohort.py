@@ -30,16 +30,11 @@ def load_cohort(
     settings: Settings,
     source: TableSource | None = None,
     fields: Sequence[str] = (),
-    old_fields: Sequence[str] = (),
 ) -> Cohort:
     """The cohort in `source`, or else in the definition's own table or the published one.
 
     When `fields` are named, the table may lack the others.
     """
-    if isinstance(fields, str):
-        source, fields = source and TableSource(source, fields), old_fields
-    elif isinstance(source, Path):
-        source = TableSource(source)
     rows = None
     if source is None and definition.source.path:
         source = _own_table(definition, definition.source.path, settings)
@@ -51,10 +46,6 @@ def load_cohort(
     if rows:
         cells = cells.only(np.arange(len(cells)) < rows)
     return cohort_of(definition, table, cells, source, fields)
-
-
-def file_sha256(path: Path) -> str:
-    return TableSource(path).sha256()
 
 
 def cohort_of(
@@ -69,7 +60,7 @@ def cohort_of(
     decoder = Decoder(RecordSchema(definition, needed), table, cells, source)
     refuse_ragged(cells)
     columns, outside, notes = _inputs(decoder, cells)
-    facts = RowFacts(decoder, definition, cells)
+    facts = RowFacts(decoder, cells)
     decoder.misreads.refuse_if_many(len(cells))
     _require_columns(decoder)
     require_follow_up(definition.outcome, facts.outcomes_of_patients())

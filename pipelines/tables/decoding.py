@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from pipelines.tables.cells import Cells, Distinct, Table
-from pipelines.tables.formats import Expected, name_key
 from pipelines.tables.header import HeaderIndex
 from pipelines.tables.mapping import MappedColumn, by_field, example_of_codes, map_column
 from pipelines.tables.misreads import MISREAD_RULES, Misreads
@@ -41,13 +40,8 @@ def names_in(definition: Definition) -> list[str]:
     """Every name under which a table may have one of the definition's fields, or its outcome."""
     names = [*definition.outcome.columns]
     for name, field in definition.accepted.items():
-        names += [name, *field.columns, *(field.pair or ())[:1]]
-    return list(map(str, names))
-
-
-def expected_of(definition: Definition, encoding: str) -> Expected:
-    keys = frozenset(map(name_key, names_in(definition)))
-    return Expected(keys, encoding, definition.source.header)
+        names += [name, *field.columns, *field.pair_columns]
+    return names
 
 
 class Decoder:
@@ -57,13 +51,13 @@ class Decoder:
     """
 
     def __init__(
-        self, schema: RecordSchema, table: Table, first: Cells, source: TableSource | None = None
+        self, schema: RecordSchema, table: Table, first: Cells, source: TableSource
     ) -> None:
         self.schema, self.definition = schema, schema.definition
         self.index = HeaderIndex(table.header, first, names_in(self.definition))
         self.misreads = Misreads(table.header)
-        mapping, unmapped = by_field(self.definition, source.mapping if source else {})
-        constants, unset = by_field(self.definition, source.constants if source else {})
+        mapping, unmapped = by_field(self.definition, source.mapping)
+        constants, unset = by_field(self.definition, source.constants)
         if both := mapping.keys() & constants.keys():
             raise UserError(f"Give {min(both)!r} to {option('map')} or {option('set')}, not both.")
         self._constants = {name: self._constant(name, value) for name, value in constants.items()}
@@ -115,15 +109,11 @@ class Decoder:
                 fault = f"It lies far beyond the training range of {known}: check its unit."
                 self.misreads.add(self._columns[name].place, fault, far)
 
-    def refuse_if_misread(self, rows: int) -> None:
-        self.misreads.refuse_if_many(rows)
-
     def _find(self, name: str, mapped: str | None) -> MappedColumn | None:
         field = self.definition.accepted[name]
         if mapped is None:
             place = self.index.find([name, *field.columns])
-            if place is None and field.pair:
-                place = self.index.find([field.pair[0]])
+            place = self.index.find(field.pair_columns) if place is None else place
             return None if place is None else MappedColumn(place)
         column = map_column(name, field, mapped, self.index)
         typed = self.index.header[column.place].strip()
@@ -191,6 +181,6 @@ class Decoder:
     def _names(self, name: str) -> str:
         field = self.definition.accepted[name]
         others = [
-            c for c in (*field.columns, *(field.pair or ())[:1]) if normalise(c) != normalise(name)
+            c for c in (*field.columns, *field.pair_columns) if normalise(c) != normalise(name)
         ]
         return f"{name!r} (or {others[0]!r})" if others else repr(name)

@@ -8,7 +8,7 @@ from pipelines.tables.cells import Cells, Distinct
 from pipelines.tables.dates import read_dates
 from pipelines.tables.decoding import Decoder
 from schemas.arrays import Floats, Ints, Mask
-from schemas.definition import Definition, OutcomeDefinition
+from schemas.definition import OutcomeDefinition
 from schemas.errors import UserError
 from schemas.fields import ClinicalField
 from schemas.usage import option
@@ -46,9 +46,9 @@ class RowOutcomes(NamedTuple):
         return TimeToEventOutcome(self.years[rows], status, horizon)
 
 
-def read_status(decoder: Decoder, definition: Definition, cells: Cells) -> Floats:
+def read_status(decoder: Decoder, cells: Cells) -> Floats:
     """Each row's status, as `RowOutcomes` has it. Unknown codes count as misread."""
-    outcome = definition.outcome
+    definition, outcome = decoder.definition, decoder.definition.outcome
     if not outcome.columns:
         raise UserError(
             f"{definition.name} does not say how a table records its outcome: "
@@ -75,11 +75,9 @@ def how_to_write(outcome: OutcomeDefinition) -> str:
     return f"Write {yes} for the outcome and {no} for its absence."
 
 
-def read_years(
-    decoder: Decoder, definition: Definition, cells: Cells, status: Floats
-) -> Floats | None:
+def read_years(decoder: Decoder, cells: Cells, status: Floats) -> Floats | None:
     """Each row's follow-up in years, or None if the outcome has no time."""
-    outcome = definition.outcome
+    definition, outcome = decoder.definition, decoder.definition.outcome
     places = [decoder.index.require([name]) for name in outcome.time_columns]
     if not places or outcome.horizon_years is None:
         return None

@@ -1,7 +1,6 @@
 """A table of patients and their outcomes, as a model would be validated on it."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,6 @@ from pipelines.tables.rows import RowFacts
 from pipelines.tables.source import TableSource
 from schemas.arrays import Floats, Ints, Mask
 from schemas.card import Card
-from schemas.definition import OutcomeDefinition
 from schemas.findings import Finding
 from schemas.records import RecordSchema
 
@@ -43,29 +41,20 @@ class CheckedRows:
         """Which rows are not refused."""
         return np.asarray(self.refusals == "")
 
-    def cohort(self, *_: object) -> Cohort:
-        return self.patients
-
 
 def read_patients(
-    schema: RecordSchema,
-    source: TableSource,
-    card: Card | None = None,
-    outcome: OutcomeDefinition | None = None,
+    schema: RecordSchema, source: TableSource, card: Card | None = None
 ) -> CheckedRows:
-    """Reads a whole table for validation.
+    """Reads a whole table for validation. It may lack the key, site, date and score columns.
 
-    With a version's `card`, a column far from its training values refuses the table. `outcome`
-    says how this table records the outcome, where the definition does not.
+    With a version's `card`, a column far from its training values refuses the table.
     """
-    if isinstance(source, Path):
-        source, card, outcome = TableSource(source, card or "utf-8"), outcome, None
-    definition = schema.definition.model_copy(update={"outcome": outcome} if outcome else {})
+    definition = schema.definition
     with source.open(names_in(definition), definition.source.header) as table:
         cells = table.whole()
     decoder = Decoder(schema, table, cells, source)
     _, columns, refusals, warnings = check_batch(decoder, cells, card)
-    facts = RowFacts(decoder, definition, cells)
+    facts = RowFacts(decoder, cells)
     decoder.misreads.refuse_if_many(len(cells))
     require_follow_up(definition.outcome, facts.outcomes_of_patients())
 
@@ -86,8 +75,3 @@ def read_patients(
         cells.rows[first],
         decoder.fields,
     )
-
-
-def check_rows(decoder: Decoder, cells):
-    batch = check_batch(decoder, cells, None)
-    return batch.columns, batch.refusals

@@ -15,7 +15,7 @@ from pipelines.tables.outcomes import RowOutcomes, read_status, read_years
 from pipelines.tables.phrases import counted
 from pipelines.tables.visits import LATER_ROW, join_visits
 from schemas.arrays import Floats, Mask
-from schemas.definition import Definition, ScoreColumn
+from schemas.definition import ScoreColumn
 from schemas.errors import UserError
 from schemas.fields import UNMEASURED_TOKENS, ClinicalField, normalise
 
@@ -29,11 +29,12 @@ class RowFacts:
     `later` marks the rows that were joined to a patient's first.
     """
 
-    def __init__(self, decoder: Decoder, definition: Definition, cells: Cells) -> None:
+    def __init__(self, decoder: Decoder, cells: Cells) -> None:
+        definition = decoder.definition
         self._decoder, self._definition, self._cells = decoder, definition, cells
         self.key = self._read_keys()
         self.later = np.zeros(len(cells), dtype=bool)
-        status = read_status(decoder, definition, cells)
+        status = read_status(decoder, cells)
         if definition.join_rows:
             if self.key is None:
                 raise UserError("`join_rows` needs the column that `group` names: add it.")
@@ -41,7 +42,7 @@ class RowFacts:
             cells, status, is_first = join_visits(cells, number_patients(self.key), status, times)
             self.later = ~is_first
             status[self.later] = np.nan
-        self.outcomes = RowOutcomes(status, read_years(decoder, definition, cells, status))
+        self.outcomes = RowOutcomes(status, read_years(decoder, cells, status))
         self.site, self.date = self._read_sites(), self._read_dates()
         self.scores = {
             score.column: self._read_score(score, place)
@@ -75,10 +76,9 @@ class RowFacts:
         patient[~self.later] = group_rows(
             X[~self.later], None if self.key is None else number_patients(self.key[~self.later])
         )
-        X.index = patient
         return Cohort(
             definition,
-            X[kept],
+            X[kept].reset_index(drop=True),
             self.outcomes.of(kept, definition.outcome.horizon_years),
             patient[kept],
             np.flatnonzero(kept),

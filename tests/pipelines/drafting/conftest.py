@@ -2,6 +2,14 @@ import pytest
 
 import corisk
 from schemas.catalogue import load_definition
+from scoring.storage.settings import Settings
+
+
+@pytest.fixture
+def settings(tmp_path, monkeypatch):
+    """Drafting needs no MLflow store, which takes seconds to create."""
+    monkeypatch.setenv("CORISK_HOME", str(tmp_path / "home"))
+    return Settings()
 
 
 @pytest.fixture
