@@ -11,6 +11,7 @@ import typer
 from corisk.commands import (
     audit,
     backup,
+    describe,
     init,
     keys,
     monitor,
@@ -36,6 +37,7 @@ app = typer.Typer(
 )
 for module in (
     serve,
+    describe,
     init,
     train,
     register,
