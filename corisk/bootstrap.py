@@ -66,6 +66,3 @@ def _train(name: str, settings: Settings) -> None:
     from corisk.api.training import train
 
     remark(str(train(name, preset="quick")))
-
-
-train_what_is_missing = bootstrap

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -110,6 +111,7 @@ def _register_version(stored: StoredModel, settings: Settings, notes: list[str])
                 alias = CHAMPION if CHAMPION in aliases else next(iter(aliases), None)
                 return Registration(name, version, alias, False, notes, card)
 
+    from pipelines.report import render_report
     from pipelines.tracking import start_run, uninterrupted
     from scoring.inference.scorer import Scorer
 
@@ -119,7 +121,7 @@ def _register_version(stored: StoredModel, settings: Settings, notes: list[str])
             params={"inputs": ",".join(card.features), "threshold": card.threshold.value},
             tags={"provenance": card.provenance},
         )
-        version, alias = registry.register(stored, run.id)
+        version, alias = registry.register(stored, run.id, partial(render_report, stored))
     return Registration(name, version, alias, True, notes, card)
 
 
@@ -159,7 +161,7 @@ def _imported(
     from pipelines.tables import TableSource, load_cohort
 
     names = features.split(",") if isinstance(features, str) else list(features)
-    fields = [name for name in names if name in definition.fields]
+    fields = [definition.aliases[key] for key in names if key in definition.aliases]
     cohort, notes = None, []
     try:
         cohort = load_cohort(

@@ -67,7 +67,7 @@ def keep_only_the_risk(graph: onnx.GraphProto) -> str:
         )
     del graph.output[:]
     graph.output.add(name=names[0])
-    return names[0]
+    return str(names[0])
 
 
 def read_output(

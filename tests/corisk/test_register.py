@@ -8,11 +8,14 @@ import pandas as pd
 import pytest
 
 import corisk as api
+from pipelines.equations import load_equation
 from schemas.equation import EQUATIONS_DIR, GUIDELINE_EQUATIONS
 from schemas.errors import UserError
 from scoring.mlflow_store import mlflow, tracking_uri
 from scoring.storage.registry import Registry
 from scoring.storage.settings import Settings
+from service.models import LoadedModel
+from service.models.cache import ModelCache
 from tests.support.commands import corisk
 from tests.support.patients import generate
 from tests.support.server import serving
@@ -70,8 +73,7 @@ def test_bootstrap_fails_only_when_nothing_can_be_served(site):
 
 
 def test_bootstrap_leaves_an_empty_registry_alone_if_versions_were_served(settings):
-    (settings.state_dir / "models").mkdir(parents=True)
-    (settings.state_dir / "models" / "clinic@champion").write_text("1 abc")
+    ModelCache(settings).keep(LoadedModel(1, load_equation("rf-cl"), {}), as_champion=True)
     result = corisk("bootstrap")
     assert (result.status, Registry(settings).entries()) == (0, {})
     assert "mount or restore mlruns/" in result.err
@@ -80,7 +82,7 @@ def test_bootstrap_leaves_an_empty_registry_alone_if_versions_were_served(settin
 def test_an_equation_gives_its_published_value_through_every_interface(site, tmp_path, monkeypatch):
     model = api.load("score2")
     assert model.predict(PATIENTS)["probability"].tolist() == PUBLISHED
-    assert model.explain(PATIENTS).loc[1, "sex"] == 0
+    assert model.explain(PATIENTS).loc[1, "sex"] == pytest.approx(0)
 
     PATIENTS.to_csv(tmp_path / "patients.csv", index=False)
     scored = pd.read_csv(io.StringIO(corisk("score", "score2", tmp_path / "patients.csv").out))
@@ -148,7 +150,7 @@ def test_a_model_that_was_trained_under_an_equations_name_keeps_it(settings, mon
     assert api.load("score2").card.provenance == "trained"
 
 
-def test_an_imported_model_is_scored_validated_and_recalibrated(site, model_file, tmp_path):
+def test_an_imported_model_is_scored_validated_recalibrated_and_monitored(site, model_file, tmp_path):
     table = generate()
     registered = api.register("framingham", model_file, features=["age", "sysBP"])
     assert (registered.version, registered.features) == (1, ["age", "systolic_bp"])
@@ -160,5 +162,6 @@ def test_an_imported_model_is_scored_validated_and_recalibrated(site, model_file
 
     table.to_csv(tmp_path / "patients.csv", index=False)
     arguments = "framingham", tmp_path / "patients.csv", "--recalibrate", "--json"
-    assert corisk("validate", *arguments).json["metrics"]["auroc"]["value"] > 0.6
+    assert corisk("validate", *arguments).json["metrics"]["auroc"] > 0.6
     assert Registry(site).aliases()["framingham"] == {"champion": 1, "challenger": 2}
+    assert corisk("monitor", "framingham", "--json").json["version"] == 1

@@ -82,14 +82,24 @@ def function(name, body):
 @pytest.mark.parametrize(
     ("model", "outcomes", "column", "options"),
     [
-        (LogisticRegression(), y, 1, {}),
-        (LogisticRegression(), y, 1, {"options": {"zipmap": False}, "target_opset": 9}),
-        (LogisticRegression(), np.where(y, "Cad", "Normal"), 0, {}),
+        (make_pipeline(StandardScaler(), LogisticRegression()), y, 1, {}),
+        (
+            make_pipeline(StandardScaler(), LogisticRegression()),
+            y,
+            1,
+            {"options": {"zipmap": False}, "target_opset": 9},
+        ),
+        (
+            make_pipeline(StandardScaler(), LogisticRegression()),
+            np.where(y, "Cad", "Normal"),
+            0,
+            {},
+        ),
         (RandomForestClassifier(5, min_samples_leaf=9, random_state=0), y, 1, {}),
     ],
 )
 def test_scikit_learns_exports_give_their_own_risks(imported, model, outcomes, column, options):
-    model = make_pipeline(StandardScaler(), model).fit(TABLE, outcomes)
+    model.fit(TABLE, outcomes)
     stored, notes = imported(to_onnx(model, TABLE[:1], **options), cohort=COHORT)
     assert risks(stored) == pytest.approx(model.predict_proba(TABLE)[:, column], abs=1e-5)
     assert "ldl (mg/dL), scan (normal = 3, fixed = 6, reversible = 7)" in notes[0]
