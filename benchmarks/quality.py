@@ -17,7 +17,8 @@ from benchmarks import learners
 from benchmarks.environments import peer_python
 from benchmarks.tables import DATASETS, cohorts, readable
 from corisk.console import print_table
-from scoring.statistics.metrics import fit_calibration, log_odds_of
+from scoring.statistics.calibration import fit_calibration
+from scoring.statistics.metrics import log_odds_of
 
 # How many fold seeds, counted from 0, each learner gets.
 SEEDS = {"quick": 10, "ridge": 10, "interpret": 3, "autogluon": 3, "flaml": 2, "standard": 1}

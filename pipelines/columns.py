@@ -105,13 +105,6 @@ def _by_name(X: Matrix, numbers: Mapping[str, int]) -> Ints:
     return np.zeros(np.asarray(X).shape[1], dtype=np.intp)
 
 
-def groups_of(X: Matrix) -> Ints:
-    """Each row's group, numbered from 0."""
-    if isinstance(X, pd.DataFrame):
-        return np.asarray(pd.factorize(X.index)[0], dtype=np.intp)
-    return np.arange(len(np.asarray(X)))
-
-
 def rounded_range(values: Floats) -> tuple[float, float]:
     """The values' range, widened to round numbers so that it gives away no patient's own value.
 

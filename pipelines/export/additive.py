@@ -4,6 +4,7 @@ A broken line is a sum of ramps, each of which is the value clipped between two 
 of ramps, times a matrix, gives the contributions, the log-odds and their error.
 """
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from pipelines.export.writer import GraphWriter
 from pipelines.models.effects import Additive, Effect, Uncertainty
 from pipelines.models.encoded import OnScaled
 from pipelines.preparation.capping import RangeCapper
-from schemas.arrays import Floats, Mask
+from schemas.arrays import Floats
 
 # The error grows with the distance beyond the training range, for this many times its width.
 REACH = 5.0
@@ -70,11 +71,11 @@ class _Column(NamedTuple):
 
 
 def write_additive(
-    graph: GraphWriter, model: Additive, values: str, beyond: Mask | None = None
+    graph: GraphWriter, model: Additive, values: str, numbers: Sequence[int] = ()
 ) -> dict[str, str]:
     """The tensors "log_odds" and "contributions", and "standard_error" if the model has one.
 
-    `beyond` marks the fields whose values can lie outside their knots.
+    `numbers` are the fields whose error grows when a value lies beyond their knots.
     """
     # The first column is always 1.
     columns = [_Column(0, 1.0, 1.0, 1.0, 1.0)]
@@ -88,8 +89,7 @@ def write_additive(
     matrices = {"log_odds": contributions.sum(axis=1), "contributions": contributions}
     matrices["log_odds"][0] += model.intercept
     if model.uncertainty:
-        outside = np.flatnonzero(beyond if beyond is not None else []).tolist()
-        matrices["standard_error"] = _errors(model, model.uncertainty, columns, outside)
+        columns, matrices["standard_error"] = _errors(model, model.uncertainty, columns, numbers)
 
     table = _write_columns(graph, columns, values, [e.zero is not None for e in model.effects])
     outputs = {}
@@ -110,26 +110,27 @@ def _slopes(effect: Effect) -> tuple[Floats, Floats]:
 
 
 def _errors(
-    model: Additive, errors: Uncertainty, columns: list[_Column], outside: list[int]
-) -> Floats:
-    """Each column's share in each source of error. Adds the columns that lie beyond the knots."""
+    model: Additive, errors: Uncertainty, columns: list[_Column], numbers: Sequence[int]
+) -> tuple[list[_Column], Floats]:
+    """The columns, then those beyond the knots, and each one's share in each source of error."""
     constants, slopes = zip(*map(_slopes, errors.effects), strict=True)
     shared = np.vstack([errors.intercept + np.sum(constants, axis=0), *slopes])
     # Each field has a source of its own, for a value that is missing or was clipped.
     sources = np.eye(len(model.effects))
     own = [sources[c.field] * errors.unmeasured * (c.if_missing - c.low) for c in columns]
-    for field in outside:
+    beyond = []
+    for field in numbers:
         effect, error = model.effects[field], errors.effects[field]
         low, high = effect.knots[[0, -1]]
         if width := high - low:
             # The effect may stay level, as it is scored, or go on as steeply as it came.
             rise = np.ptp(effect.heights), np.linalg.norm(error.heights[-1] - error.heights[0])
             slope = sources[field] * np.hypot(*rise) / width
-            columns.append(_Column(field, low - REACH * width, low, low, low))
-            columns.append(_Column(field, high, high + REACH * width, high, high))
+            beyond.append(_Column(field, low - REACH * width, low, low, low))
+            beyond.append(_Column(field, high, high + REACH * width, high, high))
             own += [-slope, slope]
             own[0] = own[0] - slope * width
-    return np.hstack([np.pad(shared, ((0, len(own) - len(shared)), (0, 0))), own])
+    return columns + beyond, np.hstack([np.pad(shared, ((0, len(beyond)), (0, 0))), own])
 
 
 def _write_columns(

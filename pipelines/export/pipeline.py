@@ -34,7 +34,8 @@ def export_graph(pipeline: Pipeline, slope: float, intercept: float) -> bytes:
     capper = steps["cap"]
     if is_additive(pipeline):
         form = additive_form(pipeline).calibrated(slope, intercept)
-        outputs = write_additive(graph, form, "inputs", (capper.levels_ == 0) & ~capper.anchor_)
+        numbers = np.flatnonzero((capper.levels_ == 0) & ~capper.anchor_).tolist()
+        outputs = write_additive(graph, form, "inputs", numbers)
         return graph.serialise(len(capper.fields_), outputs)
 
     values = write_capper(graph, capper, "inputs")

@@ -13,7 +13,7 @@ from scipy.special import expit
 from pipelines.columns import Constraints, Levels, Matrix, levels_of, marked
 from pipelines.models.base import LogOddsClassifier
 from pipelines.models.effects import Additive, Effect, Uncertainty
-from pipelines.models.laplace import CURVES, LINES, Prior, fit_posterior
+from pipelines.models.laplace import CURVES, LINES, Posterior, Prior, fit_posterior
 from pipelines.models.splines import anchor_shape, category_shapes, number_shapes
 from pipelines.preparation.base import values_of
 from pipelines.preparation.weights import effective_weights, numbered_groups
@@ -78,22 +78,9 @@ class AdditiveClassifier(LogOddsClassifier):
 
         prior = Prior.with_intercept(y, weight, *(term.prior for term in terms))
         patients = numbered_groups(groups, len(y))
-        mode, root = fit_posterior(design, y, weight, patients, prior, np.vstack(rising))
+        posterior = fit_posterior(design, y, weight, patients, prior, np.vstack(rising))
 
-        log_odds, shares = design @ mode, weight / weight.sum()
-        mean_risk = float(shares @ expit(log_odds))
-        effects, errors, hidden = [], [], []
-        for term, part, column in zip(terms, parts, values.T, strict=True):
-            own = design[:, part]
-            unmeasured = _average_effect(log_odds - own @ mode[part], shares, mean_risk)
-            effect = _monotone(term.shapes.times(mode[part]), term.sign)
-            effects.append(effect._replace(unmeasured=np.asarray(unmeasured)))
-            errors.append(term.shapes.times(root[part]))
-            products = (own.T * shares) @ own / (shares @ ~np.isnan(column) or 1)
-            moments = np.outer(mode[part], mode[part]) + root[part] @ root[part].T
-            hidden.append(np.sqrt(np.sum(products * moments)))
-        uncertainty = Uncertainty(root[0], errors, np.array(hidden))
-        self.additive_ = Additive(float(mode[0]), effects, uncertainty)
+        self.additive_ = _fitted(posterior, terms, parts, design, values, weight / weight.sum())
         return self
 
     def decision_function(self, X: Matrix) -> Floats:
@@ -122,6 +109,32 @@ class AdditiveClassifier(LogOddsClassifier):
                 prior.spread[curves], prior.family[curves] = self.flexibility * CURVE_SPREAD, CURVES
             terms.append(_Term(shapes, prior, sign))
         return terms
+
+
+def _fitted(
+    posterior: Posterior,
+    terms: list[_Term],
+    parts: list[slice],
+    design: Floats,
+    values: Floats,
+    shares: Floats,
+) -> Additive:
+    """The posterior as effects and their errors. `parts` gives each term's columns of `design`."""
+    mode, root = posterior
+    log_odds = design @ mode
+    mean_risk = float(shares @ expit(log_odds))
+    effects, errors, hidden = [], [], []
+    for term, part, column in zip(terms, parts, values.T, strict=True):
+        own = design[:, part]
+        unmeasured = _average_effect(log_odds - own @ mode[part], shares, mean_risk)
+        effect = _monotone(term.shapes.times(mode[part]), term.sign)
+        effects.append(effect._replace(unmeasured=np.asarray(unmeasured)))
+        errors.append(term.shapes.times(root[part]))
+        # A missing value hides the effect's mean square, over the patients and the posterior.
+        products = (own.T * shares) @ own / (shares @ ~np.isnan(column) or 1)
+        moments = np.outer(mode[part], mode[part]) + root[part] @ root[part].T
+        hidden.append(np.sqrt(np.sum(products * moments)))
+    return Additive(float(mode[0]), effects, Uncertainty(root[0], errors, np.array(hidden)))
 
 
 def _monotone(effect: Effect, sign: int) -> Effect:

@@ -11,7 +11,7 @@ from pipelines.models.effects import Effect
 from pipelines.preparation.base import measured
 from schemas.arrays import Floats
 
-KNOT_QUANTILES = np.array([0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 0.98, 0.996])
+KNOT_QUANTILES = np.array([0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 0.98, 0.995, 0.999])
 # A quantile gets a knot only if this many patients lie beyond it.
 FEWEST_BEYOND = 5
 _ROUND_STEPS = np.array([1.0, 2.0, 5.0])
