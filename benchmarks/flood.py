@@ -61,7 +61,7 @@ def largest_bodies():
 
 
 def flood(url, key, bodies, until):
-    """Sends each body again and again, heeding no Retry-After. Counts replies by kind and status."""
+    """Sends each body again and again, heeding no Retry-After. Counts the replies."""
 
     def send(kind):
         path, body = bodies[kind]
@@ -101,7 +101,7 @@ def watch(server, until):
     latencies, statuses, peak = [], Counter(), 0
     for number, record in enumerate(cycle(patients())):
         if time.time() > until:
-            return np.array(latencies), statuses, peak
+            break
         started = time.perf_counter()
         statuses["prediction", server.predict(record, DATASET).status_code] += 1
         latencies.append(1000 * (time.perf_counter() - started))
@@ -109,6 +109,7 @@ def watch(server, until):
             statuses["readiness", server.get("/health/ready").status_code] += 1
             peak = max(peak, megabytes(server.process.popen.pid))
         time.sleep(0.01)
+    return np.array(latencies), statuses, peak
 
 
 def main():

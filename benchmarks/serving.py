@@ -82,8 +82,7 @@ def serving_corisk(model, database_url=None):
         shutil.copytree(home_with(model).mlruns_dir, Path(home, "mlruns"))
         settings = Settings(home=home, database_url=database_url)
         with on_core(SERVER_CORE):
-            # The default rate limit is one that a single caller on a fast machine can reach.
-            server = stack.enter_context(serving(settings, poll_seconds=None, rate_limit=1e6))
+            server = stack.enter_context(serving(settings, poll_seconds=None))
         yield server
 
 

@@ -26,7 +26,7 @@ class ServiceSettings(Settings):
     """Each is set by its name in capitals, after `CORISK_`."""
 
     # Requests a second, for each caller in each worker.
-    rate_limit: PositiveFloat = 20_000
+    rate_limit: PositiveFloat = 50_000
     max_record_bytes: PositiveInt = 256 * 1024
     max_batch_bytes: PositiveInt = 8 * 1024 * 1024
     max_batch_records: PositiveInt = 5_000

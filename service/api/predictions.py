@@ -68,7 +68,7 @@ def _read_outcome(body: bytes) -> PostedOutcome:
     if posted.date and posted.date > tomorrow:
         raise _refusal("date", "range")
     if posted.competing and (posted.outcome or not posted.date):
-        raise _refusal("competing", "conflict")
+        raise _refusal("competing", "contradiction")
     return posted
 
 
