@@ -13,6 +13,7 @@ TRIALS = 12
 
 
 def quick() -> list[Candidate]:
+    """The default, and logistic regression after each of five selectors."""
     selectors = ("bootstrap-lasso", "lasso", "combined-rank", "bald-eagle", "none")
     return [Candidate(), *(Candidate(selector=name, model="logistic") for name in selectors)]
 

@@ -90,7 +90,7 @@ class AdditiveClassifier(LogOddsClassifier):
     def _terms(self, X: Matrix, weight: Floats, known: Constraints) -> list[_Term]:
         levels, anchors = levels_of(X, self.levels), marked(X, [known.anchor])
         line_spread, lean = (ANCHORED_LINE_SPREAD, 0.0) if anchors.any() else (LINE_SPREAD, LEAN)
-        n_curves = min(CURVES_A_NUMBER, MOST_CURVES // max(np.count_nonzero(levels == 0), 1))
+        n_curves = min(CURVES_A_NUMBER, MOST_CURVES // max(int(np.sum(levels == 0)), 1))
         fields = values_of(X).T, levels, known.signs(X), marked(X, known.zero_apart), anchors
         terms = []
         for column, count, sign, zero_apart, is_anchor in zip(*fields, strict=True):

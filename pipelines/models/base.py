@@ -11,6 +11,7 @@ QUIET_LIGHTGBM = {"n_jobs": 1, "verbose": -1, "deterministic": True, "force_col_
 
 
 def bounded(log_odds: Floats) -> Floats:
+    """The log-odds, clipped to those of the probability floor."""
     return bounded_log_odds(expit(log_odds))
 
 

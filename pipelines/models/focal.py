@@ -19,6 +19,7 @@ CURVATURE_FLOOR = 1e-6
 
 
 def focal_loss(margin: Floats, y: Ints, alpha: float, gamma: float) -> Floats:
+    """Each patient's loss. `alpha` weights the events, and `gamma` discounts easy patients."""
     signed = (2 * y - 1) * margin
     return np.asarray(-np.where(y, alpha, 1 - alpha) * expit(-signed) ** gamma * log_expit(signed))
 

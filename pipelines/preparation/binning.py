@@ -34,6 +34,8 @@ def round_edges(column: Floats) -> Floats:
 
 
 class Binner:
+    """Learns each column's edges, and when called gives each value's rank among them."""
+
     def fit(self, values: Floats, levels: Ints) -> Self:
         self.columns_ = Indicators(levels)
         self.edges_ = [round_edges(column) for column in self.columns_(values).T]

@@ -20,6 +20,8 @@ CHAIN_ROUNDS = 4
 
 
 class MedianImputer(ValueStep):
+    """Gives a missing number the training median, rounded."""
+
     def _learn(self, values: Floats) -> None:
         medians = [rounded_quantile(column, 0.5) for column in values.T]
         self.fills_ = np.where(self.levels_ > 0, np.nan, medians)

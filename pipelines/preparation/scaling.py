@@ -37,6 +37,7 @@ class Scaler:
         self.method = method
 
     def fit(self, values: Floats, levels: Ints) -> Self:
+        """Learns each column's mean, offset and scale."""
         self.columns_ = Indicators(levels)
         known = [measured(column) for column in self.columns_(values).T]
         self.means_ = np.array([column.mean() for column in known])

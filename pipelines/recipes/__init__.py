@@ -10,10 +10,12 @@ FOLDER = Path(__file__).parent
 
 
 def recipe_names() -> list[str]:
+    """The names of the built-in recipes, one for each paper."""
     return sorted(path.stem for path in FOLDER.glob("*.toml"))
 
 
 def load_recipe(name: str) -> Recipe:
+    """The recipe of this name. An unknown name is answered with the choices."""
     if name not in recipe_names():
         raise NotFoundError(
             f"There is no recipe {name!r}; choose from {', '.join(recipe_names())}."

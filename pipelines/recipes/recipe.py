@@ -13,6 +13,8 @@ Metric: TypeAlias = Literal["accuracy", "auroc", "precision", "sensitivity", "f1
 
 
 class Budget(Document):
+    """How many splits, subsets and trials a reproduction spends."""
+
     seeds: PositiveInt
     trials: PositiveInt = 1
     # The distinct subsets that each search scores, where that is not its own default.
@@ -53,6 +55,8 @@ class Experiment(Document):
 
 
 class Recipe(Document):
+    """One paper: its proposed method, its orders of steps, and the results that it claims."""
+
     name: str
     title: str
     dataset: str

@@ -24,6 +24,8 @@ EXPERIMENT = "Reproductions"  # No dataset's name has a capital, so none can sha
 
 
 class ReproductionOptions(NamedTuple):
+    """Which paper to reproduce, at which budget and on which table. The default is all."""
+
     paper: str | None = None
     full: bool = False
     seeds: int | None = None

@@ -40,6 +40,8 @@ class Part(NamedTuple):
 
 
 class Holdout(NamedTuple):
+    """One seeded split, and the preparation that the models tested on it share."""
+
     # A candidate, of which everything but the model is used.
     preparation: Candidate
     max_features: int | None
@@ -47,6 +49,7 @@ class Holdout(NamedTuple):
     seed: int
 
     def split(self, table: Part) -> tuple[Part, Part]:
+        """The training part and the test part, with each patient in only one."""
         folds = assign_folds(
             table.y, numbered_groups(table.groups, len(table.y)), SHARES, self.seed
         )
@@ -54,6 +57,7 @@ class Holdout(NamedTuple):
         return table.take(~test), table.take(test)
 
     def selector(self, levels: Levels) -> Estimator:
+        """The preparation's selector, unfitted."""
         return build_pipeline(self.preparation, levels, self.max_features, self.seed)["select"]
 
 

@@ -52,6 +52,8 @@ class Row(Document):
 
 
 class DatasetResults(Document):
+    """A paper's experiments on one table."""
+
     """The experiments on one dataset."""
 
     dataset: str
@@ -66,6 +68,8 @@ class DatasetResults(Document):
 
 
 class Reproduction(Document):
+    """All that was measured for one paper, and what had to be skipped."""
+
     paper: str
     title: str
     budget: Budget

@@ -8,6 +8,8 @@ from pipelines.tuning.base import Tuner
 
 
 class Babysitting(Tuner):
+    """Tries each listed value once, on top of the best settings so far."""
+
     scored_folds = 1
 
     def _search(self, score: Callable[[Hyperparameters], float], count: int) -> None:

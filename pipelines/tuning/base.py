@@ -42,6 +42,7 @@ class Tuner(LogOddsClassifier):
     def fit(
         self, X: Matrix, y: Ints, sample_weight: Floats | None = None, groups: Ints | None = None
     ) -> Self:
+        """Scores the trials on inner folds of these patients, and refits the best on all."""
         X, y = pd.DataFrame(X), np.asarray(y)
         weight, groups = effective_weights(y, sample_weight), numbered_groups(groups, len(y))
         folds = assign_folds(y, groups, INNER_FOLDS, self.random_state)
@@ -83,7 +84,8 @@ class Tuner(LogOddsClassifier):
             margins[test] = fitted.decision_function(X[test])
         # The served model is calibrated, so a trial is too. Otherwise the best focal loss or
         # oversampled model would merely be the one that distorts the prevalence least.
-        margins, y, weight = (each[folds < self.scored_folds] for each in (margins, y, weight))
+        scored = folds < self.scored_folds
+        margins, y, weight = margins[scored], y[scored], weight[scored]
         return log_loss(y, calibrated_risk(calibrate(y, margins, weight), margins), weight)
 
     def _search(self, score: Callable[[Hyperparameters], float], count: int) -> None:

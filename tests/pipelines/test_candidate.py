@@ -103,14 +103,15 @@ def test_any_model_can_be_a_searchs_fitness(fitness):
     checked_graph(pipeline, X)
 
 
-def test_held_ranges_cover_numbers_only():
+def test_clip_ranges_cover_numbers_only():
     widest, fenced = (clip_ranges(fitted("tree", capping=kind)) for kind in ("range", "iqr"))
     assert list(widest) == ["age", "cholesterol", "st_depression"]
     assert fenced["st_depression"][1] < X.st_depression.max() <= widest["st_depression"][1]
 
 
-def test_optional_libraries_load_only_with_their_model():
-    code = "import sys, pipelines.export; print({'torch', 'xgboost', 'optuna'} & set(sys.modules))"
+def test_slow_libraries_load_only_with_their_method():
+    heavy = {"torch", "xgboost", "lightgbm", "imblearn", "optuna"}
+    code = f"import sys, pipelines.export.pipeline; print({heavy} & set(sys.modules))"
     result = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )

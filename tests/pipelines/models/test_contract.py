@@ -103,7 +103,7 @@ def test_missing_category_is_neither_the_commonest_nor_the_worst(name):
 
 
 @every_model
-def test_number_beyond_the_training_range_is_held(name):
+def test_number_beyond_the_training_range_is_clipped(name):
     rows = np.tile(NEW.to_numpy()[0], (2, 1))
     rows[:, 0] = 120, 1e6
     near, far = Graph(stored(name)).log_odds(rows)

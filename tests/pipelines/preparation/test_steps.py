@@ -16,20 +16,20 @@ X, y = patients()
 NUMBERS = ["age", "cholesterol", "st_depression"]
 
 
-def test_range_capping_holds_only_what_is_beyond_the_training_range():
+def test_range_capping_clips_only_what_is_beyond_the_training_range():
     capper = RangeCapper().fit(pd.DataFrame({"x": [107.0, 300, 696]}))
-    held = capper.transform(pd.DataFrame({"x": [5, 107, np.nan, 9000]}, index=[7, 7, 8, 9]))
+    clipped = capper.transform(pd.DataFrame({"x": [5, 107, np.nan, 9000]}, index=[7, 7, 8, 9]))
     pd.testing.assert_series_equal(
-        held.x, pd.Series([100, 107, np.nan, 700], [7, 7, 8, 9], name="x")
+        clipped.x, pd.Series([100, 107, np.nan, 700], [7, 7, 8, 9], name="x")
     )
 
 
 def test_iqr_capping_uses_tukeys_fences_but_erases_no_rare_value():
     rare = [0.0] * 8 + [1.0]
     table = pd.DataFrame({"x": [-90.0, 10, 20, 25, 30, 35, 40, 50, 900], "flag": rare, "n": rare})
-    held = IqrCapper({"flag": 2}).fit_transform(table)
-    assert (held.x.min(), held.x.max()) == (-10, 70)
-    assert held.flag.tolist() == held.n.tolist() == rare
+    clipped = IqrCapper({"flag": 2}).fit_transform(table)
+    assert (clipped.x.min(), clipped.x.max()) == (-10, 70)
+    assert clipped.flag.tolist() == clipped.n.tolist() == rare
 
 
 @pytest.mark.parametrize("name", IMPUTERS)
