@@ -1,23 +1,23 @@
-"""A fitted pipeline and its evidence as a version that can be stored."""
+"""A fitted pipeline as a version that can be stored."""
 
 import hashlib
 import math
 import platform
+from functools import partial
 from importlib.metadata import version
 
 import numpy as np
 
 from pipelines.candidate import Candidate, Pipeline, clip_ranges, is_additive
 from pipelines.cohort import Cohort
+from pipelines.equations import compose
 from pipelines.evaluation.choice import HIGHEST_THRESHOLD, SENSITIVITY, Choice
-from pipelines.evaluation.study import fields_of
-from pipelines.export import check_parity, export_graph, reference_rows
+from pipelines.evaluation.study import ANCHOR, Study, columns_of
+from pipelines.export import check_parity, export_graph, formula_of, reference_rows
 from pipelines.preparation.base import rounded_quantile
-from schemas.card import Card, Reference, Stability, Threshold
+from schemas.card import Calibration, Card, Reference, Threshold
 from schemas.definition import Definition
-from schemas.evidence import Evidence
 from schemas.fields import Value
-from schemas.training import Training
 from scoring.statistics.drift import profile_input
 from scoring.storage.stored import StoredModel
 
@@ -25,10 +25,12 @@ _LIBRARIES = ("corisk", "scikit-learn", "lightgbm", "numpy", "onnx", "onnxruntim
 
 
 def library_versions() -> dict[str, str]:
+    """The versions of Python and of the libraries that shape a model."""
     return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
 
 
 def describe_threshold(definition: Definition, option: float | None, choice: Choice) -> Threshold:
+    """The threshold and where it came from: the option, the definition, or else the choice."""
     if option:
         return Threshold(
             value=option, origin="option", note="The threshold was chosen at training."
@@ -44,40 +46,53 @@ def describe_threshold(definition: Definition, option: float | None, choice: Cho
 
 
 def package(
-    cohort: Cohort,
+    study: Study,
     candidate: Candidate,
     pipeline: Pipeline,
-    choice: Choice,
+    calibration: Calibration,
     threshold: Threshold,
-    stability: Stability,
-    training: Training,
-    evidence: Evidence,
+    start: StoredModel | None = None,
 ) -> StoredModel:
-    """Fails unless the graph answers as the pipeline does."""
-    definition, features = cohort.definition, fields_of(pipeline["select"])
-    fields, X = definition.fields, cohort.X[features]
-    line = choice.calibration.slope, choice.calibration.intercept
-    graph = export_graph(pipeline, *line)
-    decimals = {name: fields[name].decimals for name in features}
-    check_parity(graph, pipeline, *line, X, decimals, definition.levels, training.seed)
+    """The candidate's fitted pipeline as a version, which has no evidence yet.
 
-    reference = None
-    if not is_additive(pipeline):
-        rows, weights = reference_rows(X, definition.levels, training.seed)
+    `start` is the version that gave the study its anchor. Raises `UserError` unless the graph
+    answers as the pipeline does.
+    """
+    cohort, columns = study.cohort, columns_of(pipeline["select"])
+    definition, X = cohort.definition, study.X[columns]
+    line = calibration.slope, calibration.intercept
+    graph = export_graph(pipeline, *line)
+    decimals = {name: field.decimals for name, field in definition.fields.items()} | {ANCHOR: 6}
+    check_parity(graph, pipeline, *line, X, decimals, definition.levels, study.seed)
+
+    typical = partial(typical_value, cohort)
+    features, reference, reference_patient = columns, None, None
+    if start:
+        graph, features, reference, reference_patient = compose(
+            start, definition, cohort.X, graph, columns, ANCHOR, typical
+        )
+    elif not is_additive(pipeline):
+        rows, weights = reference_rows(X, definition.levels, study.seed)
         reference = Reference(rows=rows.tolist(), weights=weights.tolist())
-    held = clip_ranges(pipeline)
+    clipped = clip_ranges(pipeline)
     card = Card(
         definition=without_location(definition),
-        inputs={n: profile_input(X[n].to_numpy(), fields[n], held.get(n)) for n in features},
+        inputs={
+            name: profile_input(
+                cohort.X[name].to_numpy(), definition.fields[name], clipped.get(name)
+            )
+            for name in features
+        },
         graph_sha256=hashlib.sha256(graph).hexdigest(),
-        calibration=choice.calibration,
+        calibration=calibration,
         threshold=threshold,
         reference=reference,
-        stability=stability,
-        keeps_patient_rows=candidate.keeps_patient_rows,
-        example={name: typical_value(cohort, name) for name in definition.needed(features)},
-        training=training,
-        evidence=evidence,
+        reference_patient=reference_patient,
+        keeps_patient_rows=candidate.keeps_patient_rows
+        or bool(start and start.card.keeps_patient_rows),
+        example={name: typical(name) for name in definition.needed(features)},
+        formula=formula_of(pipeline, *line, X, definition, definition.start_from),
+        equation=start.card.equation if start and start.card.provenance == "published" else None,
         limits=definition.source.limits,
     )
     return StoredModel.of(graph, card)

@@ -18,5 +18,7 @@ class Training(Document):
     versions: dict[str, str]
     # How many bootstrap samples the selection shares come from.
     refits: int | None = None
+    # What was left out, assumed or found on the way, in sentences.
+    notes: tuple[str, ...] = ()
     # The hashes of the files on which its calibration has since been updated.
     recalibrated_on: tuple[str, ...] = ()

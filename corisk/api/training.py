@@ -57,12 +57,9 @@ class TrainingResult:
         return f"Registered {self.model} version {self.version} as {self.alias}: AUROC {auroc}."
 
     def _repr_html_(self) -> str:
-        # A frame keeps the report's styles and the notebook's apart.
-        return (
-            f"<p>{html.escape(str(self))}</p>"
-            f'<iframe title="Report" sandbox srcdoc="{html.escape(self.report)}" '
-            'style="width: 100%; height: 45em; border: 0"></iframe>'
-        )
+        from pipelines.report import in_a_notebook
+
+        return f"<p>{html.escape(str(self))}</p>{in_a_notebook(self.report)}"
 
     def summary(self) -> dict[str, Any]:
         """Every figure, as `corisk train --json` prints it."""
@@ -138,10 +135,12 @@ def train(
 
     from pipelines.evaluation.workers import start_workers
     from pipelines.tables import TableSource, load_cohort
+    from pipelines.training import starting
     from pipelines.training.fitting import fit_version
     from pipelines.training.options import TrainingOptions
     from pipelines.training.out_of_fold import out_of_fold_table, write_out_of_fold
     from pipelines.training.recording import record
+    from pipelines.validation.memory import remember_patients
 
     parts = {
         "selector": selector,
@@ -170,7 +169,8 @@ def train(
         allow_patient_rows=allow_patient_rows,
     )
     settings, started = Settings(), time.time()
-    definition = options.applied_to(load_definition(name, settings.datasets_dir))
+    written = load_definition(name, settings.datasets_dir)
+    definition = options.applied_to(written)
     source = None if data is None else TableSource(data, encoding, sheet)
     cohort = load_cohort(definition, settings, source, options.fields(definition))
     # This also finds a registry that is down before the work, not after.
@@ -184,13 +184,18 @@ def train(
         workers = stack.enter_context(start_workers(dask_scheduler, progress=progress))
         say = workers.progress.say
         say(f"{name}: {len(cohort):,} rows, {cohort.y.sum():,} with the outcome.")
-        for note in cohort.notes:
-            say(note)
-        fitted = fit_version(options, cohort, workers)
-        for note in fitted.notes:
-            say(note)
+        notes = [*cohort.notes, *options.notes_on(written)]
+        say(*notes)
+        start = None
+        if definition.start_from:
+            cohort, start = starting.start_from(definition.start_from, cohort, settings)
+        fitted = fit_version(options, cohort, workers, start, settings.site_values)
+        if fitted.stored and (training := fitted.stored.card.training):
+            say(*training.notes)
+            notes += training.notes
+            remember_patients(settings, fitted.stored.card, cohort, start and start.stored.card)
         with fitted.timing("tracking"):
-            run_id, version, alias = record(fitted, options, settings, started)
+            run_id, version, alias, report = record(fitted.as_run(options, started))
         searched: dict[str, Any] = {
             "leaderboard": [
                 {"candidate": row.candidate.name, "role": row.role, "error": row.error}
@@ -216,9 +221,9 @@ def train(
         features=card.features,
         metrics={metric: figure.value for metric, figure in card.evidence.metrics.items()},
         out_of_fold=table,
-        notes=[*cohort.notes, *fitted.notes],
+        notes=notes,
         card=card,
-        report=(fitted.stored.report or b"").decode(),
+        report=report.decode(),
         **searched,
     )
     return promoted(result, force=force) if promote else result

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from corisk.console import AsJson, Encoding, Force, print_json, print_table
+from corisk.console import AsJson, Encoding, Force, Sheet, print_json, print_table
 
 if TYPE_CHECKING:
     from corisk.api.training import TrainingResult
@@ -22,7 +22,7 @@ def train(
     name: Annotated[str, typer.Argument(help="A built-in dataset, or one made by `corisk init`.")],
     data: Annotated[Path | None, typer.Option(help="A table to use instead of its own.")] = None,
     encoding: Encoding = "utf-8",
-    sheet: Annotated[str | None, _option("The sheet of a workbook to read.")] = None,
+    sheet: Sheet = None,
     preset: Annotated[str, typer.Option(help="quick, standard or thorough.")] = "standard",
     recipe: Annotated[str | None, _option("Try only a paper's proposed model.")] = None,
     selector: Annotated[str | None, _option("Try only this selector, e.g. bald-eagle.")] = None,
@@ -64,37 +64,39 @@ def train(
 ) -> None:
     """Compare candidates by nested cross-validation, and register the winner."""
     from corisk.api import training
+    from pipelines.training.recording import recording_apart
 
     try:
-        result = training.train(
-            name,
-            data,
-            encoding=encoding,
-            sheet=sheet,
-            preset=preset,
-            recipe=recipe,
-            selector=selector,
-            model=model,
-            fitness=fitness,
-            capping=capping,
-            imputer=imputer,
-            sampler=sampler,
-            scaler=scaler,
-            tuner=tuner,
-            trials=trials,
-            features=features or (),
-            always=always or (),
-            increasing=increasing or (),
-            decreasing=decreasing or (),
-            start_from=start_from,
-            max_features=max_features,
-            threshold=threshold,
-            seed=seed,
-            time_budget=time_budget,
-            allow_patient_rows=allow_patient_rows,
-            dask_scheduler=dask_scheduler,
-            out_of_fold=out_of_fold,
-        )
+        with recording_apart():
+            result = training.train(
+                name,
+                data,
+                encoding=encoding,
+                sheet=sheet,
+                preset=preset,
+                recipe=recipe,
+                selector=selector,
+                model=model,
+                fitness=fitness,
+                capping=capping,
+                imputer=imputer,
+                sampler=sampler,
+                scaler=scaler,
+                tuner=tuner,
+                trials=trials,
+                features=features or (),
+                always=always or (),
+                increasing=increasing or (),
+                decreasing=decreasing or (),
+                start_from=start_from,
+                max_features=max_features,
+                threshold=threshold,
+                seed=seed,
+                time_budget=time_budget,
+                allow_patient_rows=allow_patient_rows,
+                dask_scheduler=dask_scheduler,
+                out_of_fold=out_of_fold,
+            )
     except training.NotRegisteredError as error:
         if as_json:
             print_json(error.summary)

@@ -1,7 +1,7 @@
 """What is decided from held-out predictions: the calibration, the threshold and the winner."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +16,6 @@ SENSITIVITY = 0.8
 # A patient who more likely than not has the outcome is never predicted not to.
 HIGHEST_THRESHOLD = 0.5
 STANDARD_ERRORS = 2.0
-
-risk = calibrated_risk
 
 
 class Choice(NamedTuple):
@@ -40,7 +38,12 @@ def sensitive_threshold(y: Ints, probability: Floats, weight: Floats | None = No
 
 
 def choose(
-    y: Ints, weight: Floats, patient: Ints, contenders: Sequence[Floats], threshold: float | None
+    y: Ints,
+    weight: Floats,
+    patient: Ints,
+    contenders: Sequence[Floats],
+    threshold: float | None,
+    fit_line: Callable[[Ints, Floats, Floats], Calibration] = calibrate,
 ) -> Choice:
     """Decide from each contender's held-out log-odds. A given `threshold` is kept.
 
@@ -48,7 +51,7 @@ def choose(
     only to one whose log loss is lower by `STANDARD_ERRORS` of the per-patient difference.
     """
     patient = np.unique(patient, return_inverse=True)[1]
-    calibrations = [calibrate(y, log_odds, weight) for log_odds in contenders]
+    calibrations = [fit_line(y, log_odds, weight) for log_odds in contenders]
     risks = list(map(calibrated_risk, calibrations, contenders))
     losses = np.array([np.bincount(patient, weight * log_losses(y, each)) for each in risks])
     gains = losses[0] - losses

@@ -50,9 +50,10 @@ def cross_fit(
     candidates: Sequence[Candidate],
     splits: Iterable[Split],
     workers: Workers,
-    deadline: float | None = None,
+    deadline: float | None,
+    label: str,
 ) -> list[CrossFit]:
-    """The first candidate always runs; the others stop at `deadline`, a Unix time."""
+    """Each candidate's fits. The first always runs; the others stop at `deadline`, a Unix time."""
     merged: dict[bytes, Split] = {}
     for split in splits:
         known = merged.get(key := split.train.tobytes(), split)
@@ -69,7 +70,7 @@ def cross_fit(
         )
         for team, key in jobs
     ]
-    for (team, key), fits in zip(jobs, workers.map("Cross-validating", tasks), strict=True):
+    for (team, key), fits in zip(jobs, workers.map(label, tasks), strict=True):
         for result, fit in zip(team, fits, strict=True):
             if isinstance(fit, Fit):
                 result.fits[key] = fit

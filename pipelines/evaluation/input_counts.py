@@ -23,7 +23,7 @@ def by_input_count(
 ) -> tuple[InputCount, ...]:
     """Figures at a few counts, from the fields that are always kept up to all that vary."""
     definition, X = study.cohort.definition, study.cohort.X[list(study.fields)]
-    varying = set(X.columns[X.max() > X.min()]) - set(definition.never)
+    varying = set(X.columns[X.max() > X.min()])
     fewest = max(len(varying & set(definition.always)), 1)
     most = max(min(len(varying), MOST_INPUTS), fewest)
     spaced = np.geomspace(fewest, most, POINTS).round().astype(int).tolist()

@@ -56,7 +56,8 @@ class Search:
             np.concatenate([result.log_odds(split) for split in sampled])[places]
             for result in among or self.contenders
         ]
-        return choose(study.y[rows], weight, study.cohort.patient[rows], held_out, self.threshold)
+        patient = study.cohort.patient[rows]
+        return choose(study.y[rows], weight, patient, held_out, self.threshold, study.calibrate)
 
     def estimate(self, folds: Sequence[OuterFold], workers: Workers) -> HeldOut:
         """How the search as a whole does, whichever contender wins in each outer fold."""
@@ -94,6 +95,7 @@ def search(
     may_win: Callable[[Candidate], bool] = lambda _: True,
     threshold: float | None = None,
     deadline: float | None = None,
+    label: str = "Cross-validating",
 ) -> Search:
     """Fit the candidates on every split that will be asked about, inner ones included.
 
@@ -104,7 +106,7 @@ def search(
         for split in splits
         for each in (split, *(split.inner if isinstance(split, OuterFold) else ()))
     ]
-    results = cross_fit(study, candidates, needed, workers, deadline)
+    results = cross_fit(study, candidates, needed, workers, deadline, label)
     if all(result.error for result in results):
         raise UserError(f"{results[0].candidate.name} could not be fitted. {results[0].error}")
     contenders = [result for result in results if not result.error and may_win(result.candidate)]

@@ -19,10 +19,10 @@ class Progress:
 
     shown: bool = False
 
-    def say(self, text: str) -> None:
-        """A line of its own."""
-        if self.shown:
-            print(text, file=sys.stderr, flush=True)
+    def say(self, *lines: str) -> None:
+        """Prints each on a line of its own."""
+        for line in lines if self.shown else ():
+            print(line, file=sys.stderr, flush=True)
 
     def track(self, label: str, items: Iterable[Item], total: int) -> Iterator[Item]:
         """Passes `items` through. A log cannot redraw a bar, so it gets one line at the end."""

@@ -188,13 +188,13 @@ class ByDate(Splitter):
                 ):
                     return [self._holding_out(latest, earlier)]
         raise UserError(
-            f"no date leaves {FEWEST_OF_EACH} patients with the outcome and as many without on "
-            "each side of it, all followed for long enough"
+            f"The latest patients could not be held out: no date has {FEWEST_OF_EACH} patients "
+            "with the outcome and as many without on each side of it, followed for long enough."
         )
 
     def describe(self) -> str:
         assert self.cohort.date is not None
-        method = "The whole search was repeated on the earlier patients, and tried on the latest."
+        method = "The search was also repeated on the earlier patients, and tried on the latest."
         if undated := np.isnat(self.cohort.date).sum():
             return f"{method} The {undated:,} rows with no date were on neither side."
         return method

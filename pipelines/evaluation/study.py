@@ -11,15 +11,17 @@ import pandas as pd
 from pipelines.candidate import Candidate, Pipeline, build_pipeline
 from pipelines.cohort import Cohort
 from pipelines.columns import Constraints, Estimator
-from pipelines.evaluation.splitters import N_FOLDS as N_FOLDS
 from pipelines.evaluation.splitters import patient_folds
 from pipelines.models import model_named
 from schemas.arrays import Floats, Ints, Mask
+from schemas.card import Calibration
+from scoring.statistics.calibration import calibrate, fit_logistic_calibrations
 
 # Above this many rows, fields are selected and candidates compared on a subsample of this size.
 SAMPLE_ROWS = 20_000
 # A part of the cohort, such as a small site, is taken whole if its share would be smaller.
 LEAST_SAMPLED_SHARE = 0.05
+EVENTS_FOR_A_SLOPE = 50
 # The name of the column that holds the starting version's log-odds.
 ANCHOR = "(starting log-odds)"
 
@@ -53,6 +55,22 @@ class Study:
     @property
     def is_large(self) -> bool:
         return len(self.y) > SAMPLE_ROWS
+
+    @property
+    def has_directions(self) -> bool:
+        """Whether risk may move only one way with any of the fields."""
+        return not self._constraints.directions.keys().isdisjoint(self.fields)
+
+    def calibrate(self, y: Ints, log_odds: Floats, weight: Floats) -> Calibration:
+        """The line that these outcomes give a model's held-out log-odds.
+
+        A few events say little about a slope, so a model with a start then keeps its own.
+        """
+        if self.anchor is None or min(y.sum(), (1 - y).sum()) >= EVENTS_FOR_A_SLOPE:
+            return calibrate(y, log_odds, weight)
+        events, totals = (weight * y)[None], weight[None]
+        _, [intercept] = fit_logistic_calibrations(events, totals, log_odds, free_slope=False)
+        return Calibration(intercept=intercept)
 
     def sample(self, rows: Ints) -> Ints:
         """Those of `rows` on which fields are selected and candidates compared."""

@@ -1,30 +1,38 @@
 """From a cohort to a version that is ready to be registered."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from statistics import fmean
 
-from pipelines.candidate import Candidate
+from pipelines.candidate import Candidate, has_standard_error
 from pipelines.cohort import Cohort
 from pipelines.evaluation.crossfit import CrossFit
 from pipelines.evaluation.input_counts import by_input_count
-from pipelines.evaluation.nested import HeldOut, search
-from pipelines.evaluation.splitters import ByPatient, BySite
-from pipelines.evaluation.stability import affordable_refits, measure_stability
-from pipelines.evaluation.study import SAMPLE_ROWS, Study
+from pipelines.evaluation.nested import HeldOut, Search, search
+from pipelines.evaluation.stability import (
+    affordable_refits,
+    measure_stability,
+    selection_frequency,
+)
+from pipelines.evaluation.study import Study
 from pipelines.evaluation.workers import Workers
-from pipelines.evidence import gather_evidence
+from pipelines.evidence import gather_evidence, measure_latest
 from pipelines.packaging import describe_threshold, library_versions, package
-from pipelines.report import with_report
 from pipelines.selectors.unmeasured import MOST_REFUSED, refused
 from pipelines.training import checks
+from pipelines.training.design import Design, design_of
 from pipelines.training.leaderboard import LeaderboardRow, rank
 from pipelines.training.options import TrainingOptions
+from pipelines.training.recording import CandidateRun, SearchRun
+from pipelines.training.starting import Start, compare_with_start
+from schemas.errors import UserError
+from schemas.evidence import Evidence
 from schemas.training import Training
+from schemas.usage import option
 from scoring.storage.stored import StoredModel
 
 # The rest of a time budget is kept for the refits and the report.
@@ -39,8 +47,6 @@ class Fitted:
     leaderboard: list[LeaderboardRow] = field(default_factory=list)
     stored: StoredModel | None = None
     held_out: HeldOut | None = None
-    # What the user should know about this model.
-    notes: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
 
     @contextmanager
@@ -50,78 +56,156 @@ class Fitted:
         yield
         self.seconds[stage] = self.seconds.get(stage, 0.0) + time.perf_counter() - started
 
+    def as_run(self, options: TrainingOptions, started: float) -> SearchRun:
+        """What MLflow is told of this search, which began at the Unix time `started`."""
+        definition = self.cohort.definition
+        params = {
+            "dataset": definition.name,
+            "data_sha256": self.cohort.sha256,
+            "rows": len(self.cohort),
+            "preset": options.title,
+            "max_features": definition.max_features,
+            "start_from": definition.start_from or "none",
+            "seed": options.seed,
+        }
+        candidates = [
+            CandidateRun(row.candidate.name, row.candidate.params(), *row[1:])
+            for row in self.leaderboard
+        ]
+        return SearchRun(
+            definition.name,
+            options.title,
+            started,
+            params,
+            library_versions(),
+            candidates,
+            self.stored,
+        )
 
-def fit_version(options: TrainingOptions, cohort: Cohort, workers: Workers) -> Fitted:
+
+def fit_version(
+    options: TrainingOptions,
+    cohort: Cohort,
+    workers: Workers,
+    start: Start | None = None,
+    site_values: Mapping[str, str] | None = None,
+) -> Fitted:
     """Compare the candidates, fit the winner on everyone, and gather its evidence.
 
-    The options must already be applied to the cohort's definition. No registry is touched.
+    The options must already be applied to the cohort's definition. `site_values` are the
+    settings', for the scores that are compared with. No registry is touched.
     """
     checks.require_events(cohort)
+    if start and start.stored.card.keeps_patient_rows and not options.allow_patient_rows:
+        raise UserError(
+            f"{cohort.definition.start_from} keeps patients' rows, and so would a model that "
+            f"extends it: pass {option('allow_patient_rows', True)} to store them."
+        )
+    cohort, follow_up_notes = checks.without_unfollowed_fields(cohort)
     definition, fitted = cohort.definition, Fitted(cohort)
-    study = Study(cohort, options.fields(definition), options.seed)
-    by_patient = ByPatient(cohort, study.seed, holdout=study.is_large)
-    splitter = by_patient if cohort.site is None else BySite(cohort, study.seed)
-    folds, final_splits = splitter.outer(), by_patient.splits()
+    named = {*options.fields(definition), *definition.always}
+    fields = [name for name in definition.fields if name in named and name not in definition.never]
+    if not fields:
+        raise UserError("No field is left to select from: each is listed under `never`.")
+    study = Study(cohort, fields, options.seed, start.log_odds if start else None)
+    design = design_of(study)
     budget, started = options.seconds, time.time()
+
     with fitted.timing("search"):
         found = search(
             study,
             options.candidates(),
-            [*final_splits, *folds],
+            [*design.final, *design.outer, *design.latest],
             workers,
             may_win=partial(_may_win, options, study),
             threshold=options.threshold or definition.threshold,
             deadline=budget and started + SEARCH_SHARE * budget,
         )
         if not found.contenders:
-            fitted.leaderboard = rank(found, folds, None)
+            fitted.leaderboard = rank(found, design.outer, None)
             return fitted
-        choice = found.choice(final_splits)
+        choice = found.choice(design.final)
         winner = found.contenders[choice.winner]
-        fitted.held_out = held_out = found.estimate(folds, workers)
-        fitted.leaderboard = rank(found, folds, winner)
-        final_fit = partial(study.fit, winner.candidate, study.weigh())
+        candidate = winner.candidate
+        fitted.held_out = found.estimate(design.outer, workers)
+        fitted.leaderboard = rank(found, design.outer, winner)
+        final_fit = partial(study.fit, candidate, study.weigh())
         [pipeline] = workers.map("Fitting the winner", [final_fit])
 
     with fitted.timing("interval"):
         refits = _refits(study, winner, options.refits, budget and started + budget)
-        stability, frequency = measure_stability(
-            study, winner.candidate, pipeline, choice.calibration, refits, workers
-        )
+        if has_standard_error(pipeline):
+            stability, frequency = None, selection_frequency(study, candidate, refits, workers)
+        else:
+            stability, frequency = measure_stability(
+                study, candidate, pipeline, choice.calibration, refits, workers
+            )
 
     with fitted.timing("report"):
-        evidence = gather_evidence(
-            cohort.take(held_out.rows), held_out.probability, held_out.predicted, study.seed
-        ).model_copy(
+        threshold = describe_threshold(definition, options.threshold, choice)
+        stored = package(
+            study, candidate, pipeline, choice.calibration, threshold, start and start.stored
+        )
+        features = stored.card.features
+        evidence = _judge(found, design, fitted.held_out, workers, site_values).model_copy(
             update={
+                "would_refuse": checks.would_refuse(cohort, features),
                 "selection_frequency": frequency,
-                "by_input_count": by_input_count(study, folds, workers),
                 "leaderboard": tuple(row.standing for row in fitted.leaderboard),
             }
         )
-        protocol = splitter.describe()
-        if study.is_large:
-            protocol += f" Candidates were compared on a subsample of about {SAMPLE_ROWS:,} rows."
         training = Training(
             trained_at=datetime.now(UTC),
-            rows=len(study.y),
+            rows=len(cohort),
             events=study.y.sum(),
             data_sha256=cohort.sha256,
             seed=study.seed,
             preset=options.title,
-            candidate={"name": winner.candidate.name, **winner.candidate.params()},
-            protocol=protocol,
+            candidate={"name": candidate.name, **candidate.params()},
+            protocol=design.protocol,
             versions=library_versions(),
             refits=refits,
+            notes=(
+                *(start.notes if start else ()),
+                *follow_up_notes,
+                *design.notes,
+                *checks.on_the_inputs(study, candidate),
+                *checks.on_the_result(cohort, features, evidence),
+            ),
         )
-        threshold = describe_threshold(definition, options.threshold, choice)
-        stored = package(
-            cohort, winner.candidate, pipeline, choice, threshold, stability, training, evidence
-        )
-        fitted.stored = with_report(stored)
-        fitted.notes += checks.on_the_inputs(study, winner.candidate)
-        fitted.notes += checks.on_the_result(cohort, stored.card)
+        parts = {"stability": stability, "training": training, "evidence": evidence}
+        fitted.stored = StoredModel.of(stored.graph, stored.card.model_copy(update=parts))
     return fitted
+
+
+def _judge(
+    found: Search,
+    design: Design,
+    held_out: HeldOut,
+    workers: Workers,
+    site_values: Mapping[str, str] | None,
+) -> Evidence:
+    """The headline figures, and each further comparison that the study allows."""
+    study = found.study
+    cohort, seed = study.cohort, study.seed
+    further: dict[str, object] = {"by_input_count": by_input_count(study, design.outer, workers)}
+    if design.latest:
+        latest, earlier = found.estimate(design.latest, workers), len(design.latest[0].train)
+        further["by_date"] = measure_latest(
+            cohort.take(latest.rows), latest.probability, latest.predicted, earlier, seed
+        )
+    if study.anchor is not None:
+        first = found.contenders[0].candidate
+        further["started_from"] = compare_with_start(study, first, design.outer, held_out, workers)
+    evidence = gather_evidence(
+        cohort.take(held_out.rows),
+        held_out.probability,
+        held_out.predicted,
+        seed,
+        study.fields,
+        site_values=site_values,
+    )
+    return evidence.model_copy(update=further)
 
 
 def _may_win(options: TrainingOptions, study: Study, candidate: Candidate) -> bool:
@@ -132,14 +216,13 @@ def _may_win(options: TrainingOptions, study: Study, candidate: Candidate) -> bo
         return False
     if options.names_one_candidate:
         return True
-    if checks.directed(study) and not candidate.obeys_directions:
+    if study.has_directions and not candidate.obeys_directions:
         return False
     if candidate.selector != "none":
         return True
-    definition = study.cohort.definition
-    inputs = study.cohort.X[[name for name in study.fields if name not in definition.never]]
-    is_within_limit = inputs.shape[1] <= definition.max_features
-    return is_within_limit and bool(refused(inputs.to_numpy()).mean() <= MOST_REFUSED)
+    inputs = study.cohort.X[list(study.fields)].to_numpy()
+    is_within_limit = len(study.fields) <= study.cohort.definition.max_features
+    return is_within_limit and bool(refused(inputs).mean() <= MOST_REFUSED)
 
 
 def _refits(study: Study, winner: CrossFit, wanted: int, deadline: float | None) -> int:

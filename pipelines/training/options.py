@@ -1,6 +1,6 @@
 """What a user asks of one training, and what follows from it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
@@ -101,10 +101,11 @@ class TrainingOptions:
         always = {*definition.always, *_named(definition, self.always)}
         if definition.bands and definition.bands.by_age:
             always.add(definition.with_role("age") or "")
+        named = always | set(_named(definition, self.features))
         by_recipe = load_recipe(self.recipe).max_features if self.recipe else None
         changes = {
             "always": [name for name in self.fields(definition) if name in always],
-            "never": [name for name in definition.never if name not in always],
+            "never": [name for name in definition.never if name not in named],
             "max_features": self.max_features or by_recipe or definition.max_features,
             "start_from": self.start_from or definition.start_from,
             "fields": {
@@ -114,6 +115,12 @@ class TrainingOptions:
         }
         kept = {key: getattr(definition, key) for key in Definition.model_fields}
         return Definition.model_validate(kept | changes)
+
+    def notes_on(self, definition: Definition) -> Iterator[str]:
+        """Says which of the fields that the definition always keeps are left out by `features`."""
+        fields = self.fields(definition)
+        if dropped := [name for name in definition.always if name not in fields]:
+            yield f"Not among {option('features')}, so not kept this time: {', '.join(dropped)}."
 
 
 def _named(definition: Definition, *lists: Sequence[str]) -> list[str]:

@@ -1,79 +1,124 @@
-"""Writes a finished search to MLflow, and registers its winner."""
+"""Hands a finished search to MLflow, in this process or in one that was started for it.
 
-from collections.abc import Mapping
-from typing import NamedTuple
+Importing MLflow takes as long as a quick search does. A command that trains once therefore has
+another process do that meanwhile. This module imports nothing slow, so that it can start first.
+"""
 
-import pandas as pd
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
-from pipelines.packaging import library_versions
-from pipelines.tracking import Run, start_run, uninterrupted
-from pipelines.training.fitting import Fitted
-from pipelines.training.leaderboard import LeaderboardRow
-from pipelines.training.options import TrainingOptions
-from schemas.card import Card
+from schemas.errors import UnavailableError, UserError
+from schemas.usage import command_line
 from scoring.storage.registry import Registry
 from scoring.storage.settings import Settings
+from scoring.storage.stored import StoredModel
+
+# How long an interrupted command waits for the other process to close its runs.
+GRACE_SECONDS = 5.0
+
+_recorder: ContextVar[subprocess.Popen[bytes] | None] = ContextVar("recorder", default=None)
+
+
+class CandidateRun(NamedTuple):
+    """What MLflow is told about one candidate."""
+
+    name: str
+    params: Mapping[str, str]
+    role: str
+    metrics: Mapping[str, float]
+    error: str | None
+    convergence: Sequence[float]
+    trials: Sequence[dict[str, Any]]
+
+
+class SearchRun(NamedTuple):
+    """What MLflow is told about one search: settings and aggregates, and no patient's row."""
+
+    dataset: str
+    title: str
+    # The Unix time at which the work began.
+    started: float
+    # Those that every candidate's run has too.
+    params: Mapping[str, object]
+    library_versions: Mapping[str, str]
+    candidates: Sequence[CandidateRun]
+    winner: StoredModel | None
 
 
 class Recorded(NamedTuple):
-    """`version` and `alias` are None when there was nothing to register."""
+    """The search's run. It has no `version`, `alias` or `report` if there was no winner."""
 
     run_id: str
     version: int | None = None
     alias: str | None = None
+    report: bytes = b""
 
 
-def record(
-    fitted: Fitted, options: TrainingOptions, settings: Settings, started: float
-) -> Recorded:
-    """A run for the search, which began at the Unix time `started`, and one for each candidate."""
-    registry, definition = Registry(settings), fitted.cohort.definition
-    shared = {
-        "dataset": definition.name,
-        "data_sha256": fitted.cohort.sha256,
-        "rows": len(fitted.cohort),
-        "preset": options.title,
-        "max_features": definition.max_features,
-        "seed": options.seed,
-    }
-    with start_run(registry, settings, definition.name, f"{options.title} search", started) as run:
-        versions = {f"version.{name}": number for name, number in library_versions().items()}
-        run.log(shared, tags={"role": "search", **versions})
-        # The UI lists the newest run first.
-        for row in reversed(fitted.leaderboard):
-            _log_candidate(run.child(row.candidate.name), row, shared)
-        if not (stored := fitted.stored):
-            return Recorded(run.id)
-        _log_winner(run, stored.card)
-        with uninterrupted():
-            version, alias = registry.register(stored, run.id, lambda _: stored.report or b"")
-            run.log(tags={"mlflow.runName": f"version {version}: {options.title} search"})
-            run.end()
-        return Recorded(run.id, version, alias)
+def record(search: SearchRun) -> Recorded:
+    """Writes the runs, and registers the winner."""
+    if (process := _recorder.get()) is None:
+        from pipelines.training.runs import write_runs
+
+        return write_runs(search, Settings())
+    answer, _ = process.communicate(pickle.dumps(search))
+    if not answer:
+        raise UnavailableError("The process that writes to MLflow ended early: train again.")
+    if isinstance(result := pickle.loads(answer), Exception):
+        raise result
+    return Recorded(*result)
 
 
-def _log_candidate(run: Run, row: LeaderboardRow, shared: Mapping[str, object]) -> None:
-    tags = {"role": row.role} | ({"mlflow.note.content": row.error} if row.error else {})
-    run.log({**shared, **row.candidate.params()}, row.metrics, tags)
-    if losses := row.convergence:
-        last = len(losses) - 1
-        changes = [i for i in range(len(losses)) if i in (0, last) or losses[i] < losses[i - 1]]
-        run.log_curve("search_best_loss", [(i + 1, losses[i]) for i in changes])
-    if row.trials:
-        run.log_curve("trial_log_loss", [(each["trial"], each["log_loss"]) for each in row.trials])
-        run.log_file("trials.csv", pd.DataFrame(row.trials).to_csv(index=False).encode())
-    run.end(failed=bool(row.error))
-
-
-def _log_winner(run: Run, card: Card) -> None:
-    """The metrics are the whole search's, and are named as the candidates' are."""
-    assert card.training
-    assert card.evidence
-    parts = {key: value for key, value in card.training.candidate.items() if key != "name"}
-    metrics = {name: figure.value for name, figure in card.evidence.metrics.items()}
-    note = f"Winner: {card.training.candidate['name']}. {card.training.protocol}"
-    run.log(
-        parts | {"features": ", ".join(card.features), "threshold": card.threshold.value},
-        metrics | {"inputs": len(card.features)},
-        {"mlflow.note.content": note},
+@contextmanager
+def recording_apart() -> Iterator[None]:
+    """Starts a process for the one call of `record` in this block, unless MLflow is loaded."""
+    if "mlflow" in sys.modules:
+        yield
+        return
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        # Ctrl-C then reaches it only as the SIGTERM below, on which it ends in silence.
+        start_new_session=True,
     )
+    token = _recorder.set(process)
+    try:
+        yield
+    finally:
+        _recorder.reset(token)
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(GRACE_SECONDS)
+
+
+def _serve() -> None:
+    """Gets ready, then records the search on standard input, if its parent lives to send one."""
+    answer, sys.stdout = sys.stdout.buffer, sys.stderr
+    from pipelines.tracking import uninterrupted
+    from pipelines.training.runs import write_runs
+
+    # Whatever fails now fails again below, where it can be reported.
+    with suppress(UserError, OSError), uninterrupted():
+        assert Registry(Settings()).client
+    try:
+        search = pickle.load(sys.stdin.buffer)
+    except (EOFError, pickle.UnpicklingError):
+        return
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        with command_line():
+            result: object = write_runs(search, Settings())
+    except (UserError, OSError) as error:
+        result = error
+    with suppress(BrokenPipeError):
+        answer.write(pickle.dumps(result))
+        answer.flush()
+    os._exit(0)  # its parent is waiting, and unloading MLflow takes a third of a second

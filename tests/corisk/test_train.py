@@ -1,15 +1,21 @@
 import json
 import os
+import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import numpy as np
+import psutil
 import pytest
+from sqlalchemy import Engine, event
 
 from pipelines.recipes import load_recipe, recipe_names
 from scoring.storage.registry import Registry
 from scoring.storage.settings import Settings
 from tests.support.commands import corisk
+from tests.support.machine import eventually
 from tests.support.patients import generate
 from tests.support.versions import new_home
 
@@ -127,6 +133,39 @@ def test_a_run_that_is_killed_while_storing_leaves_no_version(settings, table):
     assert subprocess.run([sys.executable, "-c", dying, *arguments]).returncode == -9
     assert corisk("models", "--json").json == {"versions": []}
     assert corisk(*arguments).json["alias"] == "champion"
+
+
+def statuses(settings):
+    with closing(sqlite3.connect(settings.mlruns_dir / "mlflow.db", timeout=60)) as store:
+        return [status for (status,) in store.execute("SELECT status FROM runs")]
+
+
+def test_ctrl_c_in_the_middle_of_a_write_leaves_no_run_running(settings, table):
+    def interrupt(_connection, _cursor, statement, *_):
+        if statement.startswith("INSERT INTO metrics") and not sent:
+            sent.append(signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
+
+    sent = []
+    event.listen(Engine, "after_cursor_execute", interrupt)
+    try:
+        result = corisk("train", "framingham", "--data", table, "--selector", "f-test", *QUICKLY)
+    finally:
+        event.remove(Engine, "after_cursor_execute", interrupt)
+    assert (result.status, statuses(settings)) == (130, ["FAILED", "FAILED"])
+
+
+def test_ctrl_c_in_a_terminal_ends_every_process_quietly(settings, table):
+    command = [sys.executable, "-m", "corisk", "train", "framingham", f"--data={table}", *QUICKLY]
+    with psutil.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as process:
+        eventually(lambda: statuses(settings))
+        children = process.children(recursive=True)
+        os.killpg(process.pid, signal.SIGINT)
+        remarks = process.stderr.read()
+    assert (process.returncode, b"Traceback" in remarks) == (130, False)
+    assert children
+    assert not psutil.wait_procs(children, 60)[1]
+    assert "RUNNING" not in statuses(settings)
 
 
 @pytest.mark.parametrize(("first", "is_on"), [("mlflow", True), ("pipelines.tracking", False)])

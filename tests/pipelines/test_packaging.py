@@ -9,21 +9,21 @@ import pytest
 from scipy.special import logit
 
 from pipelines.candidate import Candidate, log_odds
-from pipelines.evaluation.choice import Choice
 from pipelines.evaluation.study import Study
 from pipelines.export import append_calibration
 from pipelines.models import MODELS
 from pipelines.packaging import package
 from pipelines.training.options import TrainingOptions
-from schemas.card import Calibration
+from schemas.card import Calibration, Threshold
 from scoring.inference.graph import Graph
 from scoring.inference.scorer import Scorer
 from scoring.statistics.calibration import calibrated_risk
 from scoring.storage.stored import StoredModel
 from tests.support.patients import generate
-from tests.support.versions import cohort_of, stored_model
+from tests.support.versions import cohort_of
 
 LINE = Calibration(slope=0.8, intercept=-0.2)
+THRESHOLD = Threshold(value=0.5, origin="option", note="")
 CANDIDATES = [
     *(Candidate(selector="f-test", model=name) for name in MODELS),
     Candidate(selector="f-test", imputer="chained"),
@@ -41,9 +41,7 @@ def cohort():
 def test_a_stored_version_answers_as_its_pipeline_does(candidate, cohort, tmp_path):
     study = Study(cohort, list(cohort.X), 0)
     pipeline = study.fit(candidate, study.weigh())
-    card = stored_model("cleveland").card
-    parts = card.threshold, card.stability, card.training, card.evidence
-    package(cohort, candidate, pipeline, Choice(0, LINE, 0.5), *parts).write(tmp_path)
+    package(study, candidate, pipeline, LINE, THRESHOLD).write(tmp_path)
     stored = StoredModel.read(tmp_path)
     scorer = Scorer(stored)
 

@@ -28,7 +28,7 @@ def followed(rows, censoring="random", seed=0):
     lost = {
         "none": np.full(rows, 20.0),
         "random": rng.uniform(2, 15, rows),
-        "age": rng.exponential(1 / (0.07 * np.exp(0.8 * age))),
+        "age": rng.exponential(1 / (0.07 * np.exp(0.8 * age))).clip(max=20),
         "entry": 20 - entry,
         "site": rng.uniform(0, np.array([90, 40, 16, 13])[site]),
     }[censoring]
@@ -56,3 +56,30 @@ def followed_cohort(table, *, site=False, date=False, patient=None):
         site=table.hospital.to_numpy(object) if site else None,
         date=table.entered.to_numpy("datetime64[D]") if date else None,
     )
+
+
+def define_clinic(settings, *lines):
+    """Writes the definition of a dataset `clinic` for a table from `followed`, after `lines`."""
+    settings.datasets_dir.mkdir(parents=True, exist_ok=True)
+    (settings.datasets_dir / "clinic.toml").write_text("\n".join([*lines, _CLINIC]))
+
+
+_CLINIC = """
+title = "Heart disease in ten years"
+
+[outcome]
+label = "Heart disease"
+columns = ["status"]
+positive = [1]
+negative = [0]
+competing = [2]
+time = "years"
+time_unit = "years"
+horizon_years = 10
+
+[fields]
+age = { type = "number", label = "Age", role = "age", decimals = 1 }
+pressure = { type = "number", label = "Pressure" }
+smoker = { type = "flag", label = "Smoker" }
+noise = { type = "number", label = "Noise", decimals = 1 }
+"""

@@ -2,13 +2,14 @@
 
 import shutil
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from pipelines.cohort import Cohort
 from pipelines.evaluation.workers import Workers
+from pipelines.report import render_report
 from pipelines.tables import TableSource, load_cohort
 from pipelines.tracking import start_run
 from pipelines.training.fitting import fit_version
@@ -91,8 +92,14 @@ def _stored_model(dataset, model, seed, features):
 
 def register(settings, stored):
     registry = Registry(settings)
+    report = partial(_report, stored.graph, stored.card_json) if stored.card.evidence else None
     with start_run(registry, settings, stored.card.definition.name, "test") as run:
-        return registry.register(stored, run.id)[0]
+        return registry.register(stored, run.id, report)[0]
+
+
+@cache
+def _report(graph, card_json, version):
+    return render_report(StoredModel.of(graph, Card.model_validate_json(card_json)), version)
 
 
 def redefined(stored, fields=None, **parts):

@@ -1,0 +1,39 @@
+"""Which folds one training uses, and for what."""
+
+from typing import NamedTuple
+
+from pipelines.evaluation.splitters import ByDate, ByPatient, BySite, OuterFold, Split
+from pipelines.evaluation.study import SAMPLE_ROWS, Study
+from schemas.errors import UserError
+
+
+class Design(NamedTuple):
+    """Every split that a search is fitted on."""
+
+    # The final model's winner, calibration and threshold are chosen on these.
+    final: list[Split]
+    # The headline figures come from these.
+    outer: list[OuterFold]
+    # For a cohort with dates, one fold that holds out the latest patients.
+    latest: list[OuterFold]
+    # The method, in sentences.
+    protocol: str
+    notes: list[str]
+
+
+def design_of(study: Study) -> Design:
+    """Sites are held out if the cohort has them, and otherwise random patients are."""
+    cohort = study.cohort
+    by_patient = ByPatient(cohort, study.seed, holdout=study.is_large)
+    splitter = by_patient if cohort.site is None else BySite(cohort, study.seed)
+    protocol, latest, notes = [splitter.describe()], [], []
+    if study.is_large:
+        protocol.append(f"Candidates were compared on a subsample of about {SAMPLE_ROWS:,} rows.")
+    if cohort.date is not None:
+        by_date = ByDate(cohort, study.seed)
+        try:
+            latest = by_date.outer()
+            protocol.append(by_date.describe())
+        except UserError as error:
+            notes.append(str(error))
+    return Design(by_patient.splits(), splitter.outer(), latest, " ".join(protocol), notes)
