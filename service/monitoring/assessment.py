@@ -5,6 +5,7 @@ from functools import cached_property, partial
 import numpy as np
 from sqlalchemy import Connection, Engine
 
+from schemas.errors import UserError
 from scoring.statistics.curves import risk_groups
 from scoring.storage.changes import changes_of_meaning
 from service.monitoring import history as log
@@ -120,8 +121,11 @@ class _Assessment:
     def _due(self, history: History) -> History:
         return due_by(history, self.horizon, self.period.now)
 
-    def _drift(self, rows: History) -> tuple[InputDrift, ...]:
-        drawn = log.sample(log.of_versions(rows, self.kin.same_fields), FEW_PATIENTS)
+    def _count_known(self, due: Posted) -> int:
+        return int(outcome_of(due, self.horizon).known.sum())
+
+    def _drift(self, rows: History, most: int = FEW_PATIENTS) -> tuple[InputDrift, ...]:
+        drawn = log.sample(log.of_versions(rows, self.kin.same_fields), min(most, FEW_PATIENTS))
         answers = self.replay(log.latest_of_each_patient(drawn))
         return measure_inputs(self.model.card, self.baseline, answers.accepted_inputs)
 
@@ -137,9 +141,10 @@ class _Assessment:
         is_all_own = (self.judged["version"] == self.model.version).all()
         drawn = self.judged if is_all_own else log.sample(self.judged, MOST_REPLAYED)
         risks = self.risks_of(drawn)
-        rows, risks = drawn[~np.isnan(risks)], risks[~np.isnan(risks)]
+        refused = np.isnan(risks)
+        rows, risks = drawn[~refused], risks[~refused]
         outcome, due = outcome_of(rows, self.horizon), log.count_patients(self._due(history))
-        known = int(outcome_of(self.judged, self.horizon).known.sum())
+        known = self._count_known(self.judged) - self._count_known(drawn[refused])
         figures, (y, weight) = performance(outcome, risks), outcome.labels()
         with_outcome = log.count_patients(posted)
         return Outcomes(
@@ -150,7 +155,7 @@ class _Assessment:
             awaiting=with_outcome - len(self.judged),
             versions=np.unique(rows["version"]).tolist(),
             replayed=(rows["version"] != self.model.version).sum(),
-            left_out=log.count_patients(self.posted) - with_outcome + len(drawn) - len(rows),
+            left_out=log.count_patients(self.posted) - with_outcome + refused.sum(),
             performance=figures,
             observed_to_expected=observed_to_expected(outcome, risks),
             calibration=risk_groups(y, risks, weight) if figures else (),
@@ -164,6 +169,7 @@ class _Assessment:
         outcome = outcome_of(judged, horizon)
         return VersionRecord(
             version=version,
+            is_verified=version not in self.kin.unverified,
             first=moment(own["time"][0]),
             last=moment(own["time"][-1]),
             predictions=len(own),
@@ -173,8 +179,10 @@ class _Assessment:
         )
 
     def _challenger(self, examined: History, answers: Answers) -> tuple[Replay | None, list[str]]:
-        """Its replay, or else the changes of meaning that rule one out."""
+        """Its replay, or else what rules one out."""
         rival = self.lineup.challenger
+        if isinstance(rival, UserError):
+            return None, ["it cannot be loaded"]
         if rival is None or rival.version == self.model.version:
             return None, []
         if changes := changes_of_meaning(self.model.card, rival.card):

@@ -29,6 +29,8 @@ _CHALLENGER = "The challenger, version {version},"
 _SAY = Sentences(
     {
         "alias_refused": "The champion alias was moved, but version {version} still answers. {why}",
+        "unverified": "The card of version {versions} cannot be read, so its units and outcome are "
+        "taken to be those of this one.",
         "no_patients": "No patient has been scored. Examples and what-if edits do not count.",
         "none_lately": "No patient has been scored in this window. The last was on {last}.",
         "refused": "Left out of the drift figures: {records:,} records, sent to other versions, "
@@ -55,8 +57,8 @@ _SAY = Sentences(
         "are a replay through version {version}. That flatters it if it was trained on them.",
         "lately_off": "In the latest {step} that can be judged, observed events were {ratio} times "
         "those expected.",
-        "early_understated": f"Early outcomes show that risk is understated. Even if everyone without a "
-        f"posted event is free of it, {_EARLY}. {{course}}",
+        "early_understated": f"Early outcomes show that risk is understated. Even if everyone "
+        f"without a posted event is free of it, {_EARLY}. {{course}}",
         "early_overstated": f"Early outcomes show that risk is overstated: {_EARLY}. {{course}}",
         "early_unclear": f"Among the {{followed:,}} of {{patients:,}} patients with "
         f"follow-up, {_EARLY}. Post the others' follow-up to tell whether risk is understated.",
@@ -85,6 +87,8 @@ def findings(result: Monitoring, card: Card) -> Iterator[Conclusion]:
     if not result.versions:
         yield _SAY.remark("no_patients")
         return
+    if unverified := tuple(str(own.version) for own in result.versions if not own.is_verified):
+        yield _SAY.remark("unverified", versions=unverified)
     yield from _inputs(result)
     yield from _outcomes(result.outcomes, result.version, card)
     yield from _lately(result)

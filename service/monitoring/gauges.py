@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from prometheus_client.core import GaugeMetricFamily
@@ -19,7 +18,8 @@ from service.monitoring.result import Monitoring
 if TYPE_CHECKING:
     from service.core import Service
 
-# A worker rests this many times as long as it computed, and at least this many registry polls.
+# A worker rests this many times as long as it computed, or until a champion changes, and at least
+# this many registry polls.
 REST_FACTOR, REST_POLLS = 50, 10
 
 _GAUGES = {
@@ -38,7 +38,8 @@ class Gauges(Collector):
     def __init__(self, service: "Service") -> None:
         self._service = service
         self._results: dict[str, tuple[Monitoring, float]] = {}
-        self._rest(0)
+        # Of the last round: the champions that it saw, its CPU seconds, and when it ended.
+        self._champions, self._worked, self._ended = service.models.champions, 0.0, time.monotonic()
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         """Only versions in service are reported, so a promotion ends its predecessor's alerts."""
@@ -55,24 +56,25 @@ class Gauges(Collector):
 
     async def refresh(self) -> None:
         """Works them out again, unless it is still resting. One model's failure spares the rest."""
-        if time.monotonic() < self._rests_until:
+        models = self._service.models
+        owed = REST_FACTOR * self._worked if models.champions == self._champions else 0
+        least = REST_POLLS * self._service.settings.poll_seconds
+        if time.monotonic() < self._ended + max(least, owed):
             return
-        worked, failure = 0.0, None
-        for name in self._service.models.champions:
+        self._champions, self._worked, failure = models.champions, 0.0, None
+        for name in self._champions:
             try:
-                lineup = replace(await Lineup.served(self._service.models, name), challenger=None)
-                result, seconds = await self._service.report(_timed, lineup)
+                result, seconds = await self._service.report(
+                    _timed, await Lineup.served(models, name)
+                )
             except Exception as error:  # noqa: BLE001 - it is raised below
                 failure = error
             else:
-                self._results[name], worked = (result, time.time()), worked + seconds
-        self._rest(worked)
+                self._results[name] = result, time.time()
+                self._worked += seconds
+        self._ended = time.monotonic()
         if failure:
             raise failure
-
-    def _rest(self, worked: float) -> None:
-        least = REST_POLLS * self._service.settings.poll_seconds
-        self._rests_until = time.monotonic() + max(least, REST_FACTOR * worked)
 
 
 def _timed(database: Engine, lineup: Lineup) -> tuple[Monitoring, float]:

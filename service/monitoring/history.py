@@ -1,19 +1,21 @@
 """Reads one model's real predictions, and their outcomes, from the audit log."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import BigInteger, ColumnElement, Connection, Text, case, cast, func, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, Select, Text, case, cast, func, select
 
 from schemas.arrays import Ints
 from scoring.statistics.outcome import CENSORED, COMPETING, EVENT
 from service.database.tables import outcomes, predictions
 from service.monitoring.period import Period
 
-_ROWS_AT_ONCE = 50_000
+# Few enough that splitting their text holds the interpreter's lock for about a millisecond.
+_ROWS_AT_ONCE = 10_000
 _RECORDS_AT_ONCE = 1_000
 _BILLION = 1e9
 # No subject holds a control character.
@@ -21,7 +23,7 @@ _WITHIN, _BETWEEN = "\x1f", "\x1e"
 # Each caller numbers its own patients. A prediction without a subject is a patient of its own.
 _PATIENT = func.coalesce(predictions.c.caller + _WITHIN + predictions.c.subject, predictions.c.id)
 # A 64-bit hash stands for the patient, so that a row costs the same however long the subject is.
-_ANSWER = [("id", "S36"), ("time", "f8"), ("patient", "i8"), ("version", "i8"), ("risk", "f8")]
+_ANSWER = [("id", "S36"), ("time", "f8"), ("patient", "i8"), ("version", "i4"), ("risk", "f8")]
 # `date` is NaN for an outcome that was posted without one.
 _OUTCOME = [("status", "i8"), ("date", "f8"), ("posted", "f8")]
 
@@ -33,13 +35,13 @@ Posted: TypeAlias = NDArray[np.void]
 
 def read_history(connection: Connection, model: str, period: Period) -> History:
     """Every prediction of the period. Times are in whole seconds, and risks have nine decimals."""
-    parts = [np.empty(0, _ANSWER)]
-    version = -1
+    rows, version = bytearray(), -1
     first_after = select(func.min(predictions.c.version)).where(*_real(model))
     while found := connection.scalar(first_after.where(predictions.c.version > version)):
         version = found
-        parts += _read_version(connection, model, version, period)
-    return _oldest_first(np.concatenate(parts))
+        for part in _read_version(connection, model, version, period):
+            rows += part.data
+    return _oldest_first(np.frombuffer(rows, _ANSWER))
 
 
 def read_posted(connection: Connection, model: str, period: Period) -> Posted:
@@ -73,13 +75,13 @@ def read_records(connection: Connection, history: History) -> Iterator[object | 
 
 def between(history: History, start: float, end: float = np.inf) -> History:
     """The rows from one time until before another."""
-    first, last = np.searchsorted(history["time"], [start, end])
-    return history[first:last]
+    times = history["time"]  # NumPy's own search would copy the column
+    return history[bisect_left(times, start) : bisect_left(times, end)]
 
 
 def of_versions(history: History, versions: list[int]) -> History:
     """The rows that these versions answered."""
-    chosen = np.isin(history["version"], versions)
+    chosen = np.isin(history["version"], versions, kind="sort")
     return history if chosen.all() else history[chosen]
 
 
@@ -112,7 +114,9 @@ def _read_version(
     """The database joins each column into one text, which is ten times quicker than its rows."""
     time, own = predictions.c.created_at, (*_real(model), predictions.c.version == version)
     columns = predictions.c.id, _whole(time), _PATIENT, _whole(predictions.c.probability * _BILLION)
-    joined = select(*map(func.aggregate_strings, columns, ("", " ", _BETWEEN, " "))).where(*own)
+    joined: Select[str, str, str, str] = select(
+        *map(func.aggregate_strings, columns, ("", " ", _BETWEEN, " "))
+    ).where(*own)
     next_edge = select(time).where(*own).order_by(time).offset(_ROWS_AT_ONCE).limit(1)
     start = period.start
     while start < period.end:
@@ -143,5 +147,8 @@ def _within(start: float, end: float) -> tuple[ColumnElement[bool], ...]:
 
 def _oldest_first(history: History) -> History:
     """Ids sort by time, and so order the predictions of one second."""
-    by_id = np.argsort(history["id"], kind="stable")
-    return history.take(by_id[np.argsort(history["time"][by_id], kind="stable")])
+    ids, times = history["id"], history["time"]
+    if (ids[1:] > ids[:-1]).all() and (times[1:] >= times[:-1]).all():
+        return history
+    by_id = np.argsort(ids, kind="stable")
+    return history.take(by_id[np.argsort(times[by_id], kind="stable")])

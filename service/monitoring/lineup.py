@@ -1,8 +1,7 @@
 """The versions that monitoring looks at, and whose records and outcomes they share."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -18,8 +17,9 @@ from service.models import LoadedModel, Models
 class Kin(NamedTuple):
     """The versions that have answered, sorted by what the monitored one can take from them."""
 
-    # Each one's card. A version that can no longer be read is taken to be like the monitored one.
     cards: dict[int, Card]
+    # Those whose cards cannot be read, and are taken to be like the monitored one's.
+    unverified: set[int]
     same_fields: list[int]
     same_outcome: list[int]
 
@@ -33,7 +33,8 @@ class Lineup:
     card_of: Callable[[int], Card]
     # The versions that have been in service, each of which a person or a check has approved.
     approved: Sequence[int] = ()
-    challenger: LoadedModel | None = None
+    # The error stands for a challenger that cannot be loaded.
+    challenger: LoadedModel | UserError | None = None
     # Why the champion alias does not name the version in service.
     refusal: str | None = None
 
@@ -46,41 +47,51 @@ class Lineup:
         def load(version: int) -> LoadedModel:
             return LoadedModel(version, registry.fetch(name, version), settings.site_values)
 
-        challenger = entry.aliases.get(CHALLENGER)
+        challenger: LoadedModel | UserError | None
+        try:
+            challenger = load(entry.aliases[CHALLENGER]) if CHALLENGER in entry.aliases else None
+        except UserError as error:
+            challenger = error
         return cls(
             load(version or in_service),
             in_service,
             lambda version: registry.fetch(name, version).card,
             entry.champion_history,
-            load(challenger) if challenger else None,
+            challenger,
             registry.refusal(name),
         )
 
     @classmethod
     async def served(cls, models: Models, name: str, version: int | None = None) -> Self:
-        """As a running service sees it. The champion's own figures need no registry."""
+        """As a running service sees it, without the challenger. The champion needs no registry."""
         champion, registered = await models.get(name), models.registered.get(name)
-        challenger = None
-        with suppress(UserError):
-            challenger = await models.challenger(name)
         return cls(
             await models.get(name, version),
             champion.version,
             partial(models.card_of, name),
             registered.champion_history if registered else (),
-            challenger,
-            models.refusals.get(name),
+            refusal=models.refusals.get(name),
         )
+
+    async def with_challenger(self, models: Models) -> Self:
+        try:
+            return replace(self, challenger=await models.challenger(self.monitored.name))
+        except UserError as error:
+            return replace(self, challenger=error)
 
     def kin(self, versions: list[int]) -> Kin:
         """Compares each of these versions with the monitored one."""
         own = self.monitored.card
         cards = dict.fromkeys(versions, own)
+        unverified = set()
         for version in set(versions) - {self.monitored.version}:
-            with suppress(UserError):
+            try:
                 cards[version] = self.card_of(version)
+            except UserError:
+                unverified.add(version)
         return Kin(
             cards,
+            unverified,
             [version for version, card in cards.items() if not changes_of_fields(card, own)],
             [version for version, card in cards.items() if self._shares_outcome(version, card)],
         )

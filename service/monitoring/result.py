@@ -81,6 +81,8 @@ class VersionRecord(Document):
     """One version, judged on its own answers alone."""
 
     version: int
+    # Whether its card could be read.
+    is_verified: bool
     first: datetime
     last: datetime
     predictions: int

@@ -141,7 +141,8 @@ def _feedback(feedback: Feedback) -> Table:
 
 
 def _trend(result: Monitoring) -> Table:
-    rows, concerns = [], []
+    rows: list[list[str]] = []
+    concerns = []
     for step in result.trend:
         changes = [c for c in result.champion_changes if step.start <= c.time < step.end]
         if step.predictions or changes:

@@ -9,23 +9,30 @@ from service.monitoring.period import Period, divide, moment
 from service.monitoring.replay import shown_mean
 from service.monitoring.result import InputDrift, Step
 
+# The records that are examined for drift, which the steps share.
+MOST_EXAMINED = 5_000
+
 
 def measure_trend(
     history: History,
     due: Posted,
     horizon: float | None,
     period: Period,
-    drift_of: Callable[[History], tuple[InputDrift, ...]],
+    drift_of: Callable[[History, int], tuple[InputDrift, ...]],
 ) -> tuple[str | None, list[Step]]:
-    """The name of the step, and the steps from the first prediction to the period's end."""
+    """The name of the step, and the steps from the first prediction to the period's end.
+
+    `drift_of` examines at most so many of some rows.
+    """
     if not len(history):
         return None, []
     last = max(history["time"][-1], min(period.end - 1, period.now))
     name, edges = divide(history["time"][0], last)
-    steps = []
-    for start, end in pairwise(edges.tolist()):
-        rows, judged = between(history, start, end), first_of_each_patient(between(due, start, end))
-        inputs, outcome = drift_of(rows), outcome_of(judged, horizon)
+    spans = [(start, end, between(history, start, end)) for start, end in pairwise(edges.tolist())]
+    share, steps = MOST_EXAMINED // sum(len(rows) > 0 for _, _, rows in spans), []
+    for start, end, rows in spans:
+        judged = first_of_each_patient(between(due, start, end))
+        inputs, outcome = drift_of(rows, share), outcome_of(judged, horizon)
         steps.append(
             Step(
                 start=moment(start),

@@ -15,7 +15,7 @@ from service.audit import AuditRecord, Origin, Purpose
 from service.http.requests import origin_of, service_of
 from service.models import LoadedModel
 from service.web.advice import Advice, advise
-from service.web.carrying import carry
+from service.web.carrying import carry, offers
 from service.web.form import PatientForm
 from service.web.pages import (
     Interruption,
@@ -112,6 +112,7 @@ async def _form_page(
     if attempt.prediction_id:
         return redirect(f"/results/{attempt.prediction_id}")
     served = service_of(request).models.champions
+    siblings = {name: served[name] for name in attempt.advice.alternatives if name in served}
     return render(
         request,
         "assess.html",
@@ -121,7 +122,7 @@ async def _form_page(
         action=own_address(request),
         is_example=purpose == "example",
         source=source,
-        alternatives=[served[n] for n in dict.fromkeys(attempt.advice.alternatives) if n in served],
+        alternatives=offers(attempt.form.values, model.card.definition, siblings),
         kept=await kept_texts(request),
     )
 
@@ -134,7 +135,7 @@ async def _carried(
         source = await served_model(request, posted["source"])
         blank = PatientForm.blank(source.scorer.schema, Units(source.card.definition, {}))
         form = blank.submitted(posted)
-        return source, {e.name: e.value for e in form.entries if not e.is_blank}, form.subject
+        return source, form.values, form.subject
     if "from" not in request.query_params:
         return None
     found = await own_result(request, request.query_params["from"])

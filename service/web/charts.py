@@ -112,8 +112,9 @@ def _drift(x: float, step: Step) -> Point | None:
 
 
 def _calibration(x: float, step: Step) -> Point | None:
-    ratio = step.observed_to_expected
-    return ratio and _estimated(x, ratio, str(ratio))._replace(is_concern=is_far_from_one(ratio))
+    if (ratio := step.observed_to_expected) is None:
+        return None
+    return _estimated(x, ratio, str(ratio))._replace(is_concern=is_far_from_one(ratio))
 
 
 def _early(check: EarlyCheck) -> Chart:

@@ -135,6 +135,11 @@ class PatientForm:
         return record | {SUBJECT: self.subject or None}
 
     @property
+    def values(self) -> dict[str, Value]:
+        """The answers that have been given, whether or not the model would take them."""
+        return {entry.name: entry.value for entry in self.entries if not entry.is_blank}
+
+    @property
     def unanswered(self) -> list[FormInput]:
         """The questions that still need an answer."""
         return [e for e in self.entries if e.is_blank and not self._may_be_left_out(e)]

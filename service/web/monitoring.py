@@ -25,6 +25,7 @@ async def page(request: Request) -> Response:
     except ValueError:
         raise UserError("Give the version as a number, and dates as 2026-01-31.") from None
     lineup = await Lineup.served(service.models, champion.name, version)
+    lineup = await lineup.with_challenger(service.models)
     result, today = await service.report(monitor, lineup, period), datetime.now(UTC).date()
     return render(
         request,

@@ -1,11 +1,13 @@
 """A published ten-year equation: no training patients, and outcomes long before its horizon."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 
 from pipelines.equations import load_equation
+from schemas.evidence import Evidence, FollowUp, Incidence
 from scoring.storage.settings import Settings
 from service.database import open_database
 from service.database.tables import card_feedback
@@ -38,9 +40,11 @@ def patients(count, ages=(50, 69), **values):
     ]
 
 
-def monitored(settings):
+def monitored(settings, stored=None):
     with open_database(settings) as database:
-        result = monitor(database, Lineup(LoadedModel(1, score2()), 1, {}.__getitem__), Period())
+        result = monitor(
+            database, Lineup(LoadedModel(1, stored or score2()), 1, {}.__getitem__), Period()
+        )
     return result, {finding.kind: finding for finding in result.findings}
 
 
@@ -93,6 +97,18 @@ def test_events_posted_more_readily_than_their_absence_are_not_called_understate
     assert [each for each in monitored(settings)[1] if each.startswith("early")] == [
         "early_unclear"
     ]
+
+
+def test_events_that_came_early_in_training_are_expected_early(settings):
+    follow(settings, 2.5)
+    # Half of the ten years' hazard had come after two.
+    course = Incidence.model_construct(incidence=1 - 0.8 ** np.array([0, 0.5, 1]))
+    follow_up = FollowUp.model_construct(years=(0, 2, 10), overall=course)
+    card = score2().card.model_copy(
+        update={"evidence": Evidence.model_construct(follow_up=follow_up)}
+    )
+    _, findings = monitored(settings, replace(score2(), card=card))
+    assert "as they did in training" in findings["early_agrees"].text
 
 
 def test_at_the_horizon_the_lost_are_weighted_and_not_dropped(settings):

@@ -57,3 +57,16 @@ def test_a_what_if_without_its_real_result_is_never_shown_as_a_patients(visitor,
 @pytest.mark.parametrize("query", ["version=x", "since=soon", "since=2030-01-02&until=2030-01-01"])
 def test_a_bad_period_or_version_gets_a_clear_page(visitor, query):
     assert visitor.get(f"/models/score2/monitoring?{query}").status_code == 422
+
+
+@pytest.mark.parametrize(
+    ("changes", "offered"),
+    [
+        ({"diabetes": "yes"}, ["score2-diabetes"]),
+        ({"diabetes": "yes", "age": 76}, ["score2-op"]),
+        ({"known_cardiovascular_disease": "yes", "age": 76}, []),
+    ],
+)
+def test_only_a_sibling_that_fits_is_offered(visitor, server, changes, offered):
+    refusal = visitor.assess("score2", server.example("score2") | changes)
+    assert re.findall(r'formaction="/models/([^"]+)"', refusal.text) == offered
