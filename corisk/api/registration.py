@@ -129,12 +129,10 @@ def _equation(name: str, path: Path | None, settings: Settings) -> StoredModel:
     from pipelines.equations import compile_equation, load_equation
 
     if path is None:
-        if name not in equation_names():
-            raise NotFoundError(
-                f"There is no built-in equation {name!r}: choose from "
-                f"{', '.join(equation_names())}, or give your own with {option('file')}."
-            )
-        return load_equation(name)
+        try:
+            return load_equation(name)
+        except NotFoundError as error:
+            raise NotFoundError(f"{error} Anything else needs {option('file')}.") from None
     if name in equation_names():
         raise UserError(f"{name!r} always means the built-in equation: choose another name.")
     if name in definition_paths(settings.datasets_dir):

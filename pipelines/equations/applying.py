@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from pipelines.equations.counterparts import Counterpart, counterparts
+from pipelines.equations.counterparts import PAIN_FLAGS, Counterpart, counterparts
 from schemas.arrays import Floats, Mask
 from schemas.definition import Definition
 from schemas.records import RecordSchema
@@ -53,6 +53,11 @@ def apply_version(
         for name, counterpart in found.items()
         if (values := counterpart.convert(X[counterpart.name].to_numpy(np.float64))) is not None
     }
+    assumed = [counterpart.note for counterpart in found.values() if counterpart.note]
+    symptoms = given.keys() & {"main_symptom", "dyspnoea", *PAIN_FLAGS}
+    if "main_symptom" in theirs.derive and symptoms == set(PAIN_FLAGS):
+        given["dyspnoea"] = np.zeros(len(X))
+        assumed.append("The table does not record dyspnoea, so no patient counts as having it.")
     if obstacles := list(_obstacles(schema, found, given)):
         return Applied(log_odds, " and ".join(obstacles))
     checked = schema.check_columns(given, len(X))
@@ -72,7 +77,7 @@ def apply_version(
     inputs = np.column_stack([checked.columns[name][scored] for name in schema.features])
     log_odds[scored] = Graph(stored.graph).log_odds(inputs)
     filled = {finding.field: finding.kind for finding in checked.warnings}
-    notes = [*_notes(schema, given, filled), *(c.note for c in found.values() if c.note)]
+    notes = [*_notes(schema, given, filled), *assumed]
     return Applied(log_odds, None, left_out, notes, checked.columns)
 
 

@@ -11,7 +11,6 @@ from onnx import TensorProto
 from pipelines import export
 from pipelines.equations.counterparts import Counterpart, counterparts
 from pipelines.export.writer import GraphWriter
-from schemas.arrays import Floats
 from schemas.card import Card, Reference
 from schemas.definition import Definition
 from schemas.errors import RefusedError
@@ -70,26 +69,23 @@ def compose(
         reference = Reference(rows=rows.tolist(), weights=weights.tolist())
         return Composed(writer.serialise(len(features), outputs), features, reference, None)
 
-    at_patient = dict(
-        zip(features, RecordSchema(definition, features).check(patient).inputs, strict=True)
+    row = RecordSchema(definition, features).check(patient).inputs
+    at = {name: np.array([value]) for name, value in zip(features, row, strict=True)}
+    start_at = Graph(start.graph).run(
+        np.stack([np.asarray(s.convert(at[s.name])) for s in sources], 1)
     )
-    start_row = np.hstack([np.asarray(s.convert(np.array([at_patient[s.name]]))) for s in sources])
-    start_at = Graph(start.graph).run(start_row[None])
-    local_at = Graph(graph).run(
-        np.array([[at_patient.get(n, start_at.log_odds[0]) for n in columns]])
-    )
+    at[anchor] = start_at.log_odds
+    local_at = Graph(graph).run(np.stack([at[name] for name in columns], 1))
 
     def contributions(branch: GraphWriter) -> str:
-        def spread(
-            parts: str, at_reference: Floats | None, names: Sequence[str], scale: float
-        ) -> str:
-            places = np.array(names)[:, None] == np.array(features)
-            return branch("MatMul", branch("Sub", parts, at_reference), scale * places)
-
-        names = [source.name for source in sources]
-        theirs = spread(first["contributions"], start_at.contributions, names, slope)
-        ours = spread(local["contributions"], local_at.contributions, columns, 1.0)
-        return branch("Add", theirs, ours)
+        """Each graph's, less the reference patient's, moved to the joined graph's columns."""
+        theirs = branch("Sub", first["contributions"], start_at.contributions)
+        ours = branch("Sub", local["contributions"], local_at.contributions)
+        # The anchor is no feature, so its own part falls away, and the start's take its place.
+        names = np.array([*(source.name for source in sources), *columns])
+        scales = np.repeat([slope, 1.0], [len(sources), len(columns)])
+        places = scales[:, None] * (names[:, None] == np.array(features))
+        return branch("MatMul", branch("Concat", theirs, ours, axis=1), places)
 
     outputs["contributions"] = writer.if_explaining(contributions)
     return Composed(writer.serialise(len(features), outputs), features, None, patient)

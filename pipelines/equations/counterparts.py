@@ -12,7 +12,7 @@ from schemas.standard import standard_name, translate
 
 # A category that gives the main symptom, unless that is dyspnoea, and its label for no pain.
 _CHEST_PAIN, _PAINLESS = "chest_pain", "asymptomatic"
-_PAIN_FLAGS = ("typical_chest_pain", "atypical_chest_pain", "nonanginal_chest_pain")
+PAIN_FLAGS = ("typical_chest_pain", "atypical_chest_pain", "nonanginal_chest_pain")
 
 
 class Counterpart(NamedTuple):
@@ -61,7 +61,7 @@ def without_chest_pain(definition: Definition, X: pd.DataFrame) -> Mask:
     """The rows of `X` that are known to have no chest pain, whom pre-test scores rank lowest."""
     if _CHEST_PAIN in X:
         return np.asarray(X[_CHEST_PAIN] == definition.fields[_CHEST_PAIN].positions.get(_PAINLESS))
-    flags = X.reindex(columns=[definition.standard.get(name, name) for name in _PAIN_FLAGS])
+    flags = X.reindex(columns=[definition.standard.get(name, name) for name in PAIN_FLAGS])
     return np.asarray((flags == 0).all(axis=1))
 
 

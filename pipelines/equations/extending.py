@@ -129,22 +129,12 @@ def _population(
 ) -> dict[str, Any]:
     """Those who are in both populations."""
     theirs, local = start.definition, ours.population
-    ranges = dict(local.ranges)
-    for name in theirs.needed(start.features):
-        if name in theirs.levels or not theirs.is_essential(name):
-            continue
-        is_stated, (low, high) = name in theirs.population.ranges, theirs.bounds(name)
-        if name in found:
-            _, source, target, _ = found[name]
-            low, high = np.asarray(translate(np.array([low, high]), target, source)).tolist()
-            lowest, highest = ours.bounds(own[name])
-            # A standard field's range is rounded when it is put in another unit.
-            is_stated |= not (source.standard and target.standard) and (
-                lowest < low or highest > high
-            )
-            low, high = max(low, lowest), min(high, highest)
-        if is_stated:
-            ranges[own[name]] = (low, high)
+    ranges = local.ranges | {
+        own[name]: limits
+        for name in theirs.needed(start.features)
+        if name not in theirs.levels and theirs.is_essential(name)
+        if (limits := _range(ours, theirs, name, found.get(name)))
+    }
     labels = [theirs.population.label + "".join(f", though {n} is allowed" for n in allowed)]
     labels += [local.label] if local.label not in (Population().label, labels[0]) else []
     exclusions = {n: f for n, f in theirs.population.exclusions.items() if n not in found}
@@ -162,6 +152,22 @@ def _population(
             ),
         ],
     }
+
+
+def _range(
+    ours: Definition, theirs: Definition, name: str, counterpart: Counterpart | None
+) -> tuple[float, float] | None:
+    """The values of one of the start's numbers that both take, if the start narrows them."""
+    if counterpart is None:
+        return theirs.population.ranges.get(name)
+    own, source, target, _ = counterpart
+    low, high = np.asarray(translate(np.array(theirs.bounds(name)), target, source)).tolist()
+    lowest, highest = ours.bounds(own)
+    # Two standard fields have one possible range, though it is rounded in another unit.
+    is_narrower = not (source.standard and target.standard) and (lowest < low or high < highest)
+    if is_narrower or name in theirs.population.ranges:
+        return max(low, lowest), min(high, highest)
+    return None
 
 
 def _joined(first: Iterable[str], second: Iterable[str]) -> list[str]:

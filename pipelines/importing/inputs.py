@@ -117,8 +117,9 @@ def _feeds(graph: onnx.GraphProto, definition: Definition, features: Sequence[st
         if len(graph.input) > 1 or (width == 1 and normalise(taken.name) in known):
             names = [field_named(taken.name, "its input")]
         else:
+            skipped = () if width == len(definition.fields) else definition.never
             names = [field_named(key, "the feature") for key in features]
-            names = names or [name for name in definition.fields if name not in definition.never]
+            names = names or [name for name in definition.fields if name not in skipped]
         if width and width != len(names):
             raise ValueError(
                 f"its input {taken.name[:80]!r} has {width} columns, not the {len(names)} of "

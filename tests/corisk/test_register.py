@@ -150,7 +150,9 @@ def test_a_model_that_was_trained_under_an_equations_name_keeps_it(settings, mon
     assert api.load("score2").card.provenance == "trained"
 
 
-def test_an_imported_model_is_scored_validated_recalibrated_and_monitored(site, model_file, tmp_path):
+def test_an_imported_model_is_scored_validated_recalibrated_and_monitored(
+    site, model_file, tmp_path
+):
     table = generate()
     registered = api.register("framingham", model_file, features=["age", "sysBP"])
     assert (registered.version, registered.features) == (1, ["age", "systolic_bp"])

@@ -1,6 +1,8 @@
 """A version on another definition's patients: applied to them, and extended with local terms."""
 
 import hashlib
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from pipelines.equations import apply_version, compose, extend, load_equation, without_chest_pain
 from pipelines.export.writer import GraphWriter
+from pipelines.packaging import typical_value
 from pipelines.tables import load_cohort
 from schemas.card import Card, InputProfile, Threshold
 from schemas.catalogue import load_definition
@@ -100,6 +103,9 @@ def test_the_main_symptom_is_read_from_flags_or_from_a_category():
         [0.52, 0.32, 0.24]
     )
     assert without_chest_pain(flags, rows).tolist() == [False, True, True]
+    applied = apply_version(load_equation("esc-2019"), flags, rows.drop(columns="dyspnoea"))
+    assert applied.probability == pytest.approx([0.52, 0.24, 0.24])
+    assert "does not record dyspnoea" in applied.notes[-1]
     rows = pd.DataFrame({"age": 75.0, "sex": 1.0, "chest_pain": [1.0, 3, np.nan]})
     applied = apply_version(load_equation("esc-2019"), built_in("cleveland"), rows)
     assert applied.probability == pytest.approx([0.34, 0.24, np.nan], nan_ok=True)
@@ -143,10 +149,7 @@ def extended(start, definition, table, *, is_additive=True):
     extension = extend(start, definition, table, MODERATE)
     kept = ~np.isnan(extension.log_odds)
     definition, table = extension.definition, extension.X[kept]
-
-    def typical(name):
-        return definition.fields[name].value_of(table[name].iloc[0])
-
+    typical = partial(typical_value, SimpleNamespace(definition=definition, X=table))
     local = local_graph(is_additive=is_additive)
     graph, features, reference, patient = compose(
         start, definition, table, local, ["start", "crp"], "start", typical

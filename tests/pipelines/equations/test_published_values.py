@@ -253,7 +253,8 @@ def test_what_callers_naturally_send_is_accepted(name, change):
     assert not answer(name, **scorer(name).card.example | change).unused
 
 
-def test_diabetes_cannot_begin_after_today():
+def test_values_that_contradict_each_other_are_refused():
+    assert problems("rf-cl", ever_smoker=False, current_smoker=True)[0].rule == "contradiction"
     assert problems("score2-diabetes", diabetes_onset_age=61)[0].rule == "contradiction"
 
 

@@ -152,6 +152,13 @@ def test_features_give_the_columns_order(imported):
     assert (stored.card.provenance, stored.card.threshold.value) == ("imported", 0.2)
 
 
+def test_a_field_that_training_never_selects_may_still_be_a_column(imported):
+    for fields in (CLINIC.fields, CLINIC.fields | {"bmi": {"standard": "bmi"}}):
+        parts = {"fields": fields, "never": [list(fields)[-1]]}
+        stored, _ = imported(written(), Definition.model_validate(CLINIC.model_dump() | parts))
+        assert stored.card.features == ["age", "ldl", "scan"]
+
+
 def test_an_unmeasured_input_is_refused_unless_it_is_optional_and_the_model_has_an_answer(imported):
     optional = Definition.model_validate(CLINIC.model_dump() | {"optional": ["ldl"]})
     record = {"age": 60, "ldl": None, "scan": "fixed"}
