@@ -1,82 +1,170 @@
 """Where a field's value is found in a patient's health record."""
 
 import tomllib
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    ModelWrapValidatorHandler,
+    PositiveFloat,
+    PositiveInt,
+    PrivateAttr,
+    model_serializer,
+    model_validator,
+)
 
 from schemas.base import Document
 
-SHARED_SOURCES = Path(__file__).with_name("datasets") / "shared" / "chart.toml"
+SHARED = Path(__file__).with_name("datasets") / "shared"
 
-Loinc = Annotated[str, Field(pattern=r"^[0-9]{1,7}-[0-9]$")]
+Loinc = Annotated[str, Field(pattern=r"^(LA)?[0-9]{1,7}-[0-9]$")]
 Snomed = Annotated[str, Field(pattern=r"^[0-9]{6,18}$")]
 Icd10 = Annotated[str, Field(pattern=r"^[A-Z][0-9][0-9A-Z](\.[0-9A-Z]{1,4})?$")]
+Icd9 = Annotated[str, Field(pattern=r"^[0-9V][0-9]{1,2}(\.[0-9]{1,2})?$")]
+Code = Annotated[str, Field(pattern=r"^[0-9A-Z]+$")]
+# A SNOMED CT code, a LOINC answer, or the name of a code list.
+Answer = Annotated[str, Field(pattern=r"^([0-9]{6,18}|(LA)?[0-9]{1,7}-[0-9]|[a-z_]+)$")]
 Word = Annotated[str, Field(min_length=2)]
+Days = Annotated[PositiveInt, Field(le=36_525)]
+OtherKind = Literal["medication", "family_history", "onset", "race"]
+
+SYSTEMS = ("loinc", "snomed", "icd10", "icd9", "icd10pcs", "cpt", "rxnorm", "atc")
+_UNIT_FORMS = str.maketrans("μ²", "u2", " _[]{}")
 
 
-class ChartSource(Document):
-    """A measurement (`loinc`, `units`), a coded answer (`loinc`, `answers`) or a diagnosis.
-
-    `chart = "name"` takes a shared source as it is. With `extends = "name"`, lists and tables
-    add to the shared source's, and other keys replace them.
-
-    >>> ChartSource.model_validate({"extends": "fasting_glucose", "above": 120}).units["mmol/L"]
-    18.015
-    """
+class CodeList(Document):
+    """Codes, by system. An ICD or ATC code also stands for all that begin with it."""
 
     loinc: tuple[Loinc, ...] = ()
+    snomed: tuple[Snomed, ...] = ()
+    icd10: tuple[Icd10, ...] = ()
+    icd9: tuple[Icd9, ...] = ()
+    icd10pcs: tuple[Code, ...] = ()
+    cpt: tuple[Code, ...] = ()
+    rxnorm: tuple[Code, ...] = ()
+    atc: tuple[Code, ...] = ()
+    # A name fits if it has one of `words`, and none of `unless` beside it. One in capitals is a
+    # whole word, and any other may begin a word.
+    words: tuple[Word, ...] = ()
+    unless: tuple[Word, ...] = ()
+
+
+class ChartSource(CodeList):
+    """A measurement (with `units`), a coded answer (`answers`), a diagnosis, or what `reads` says.
+
+    `chart = "name"` takes a shared source as it is. With `extends = "name"`, lists and tables
+    add to the shared source's, and other keys replace them. Only what was written is stored, so a
+    stored version is read with the shared sources of the corisk that serves it.
+
+    >>> source = ChartSource.model_validate({"extends": "fasting_glucose", "above": 120})
+    >>> source.units["mmol/L"], source.model_dump()
+    (18.015, {'extends': 'fasting_glucose', 'above': 120})
+    """
+
+    extends: str | None = None
+    reads: OtherKind | None = None
+    # Shared code lists, whose codes count as the source's own.
+    lists: tuple[str, ...] = ()
+
     # Observations that hold the measurement as a component, for which a search must also ask.
     panels: tuple[Loinc, ...] = ()
-    within_days: Annotated[PositiveInt, Field(le=36_525)] = 730
-    # Each accepted UCUM code or spelling, with its size in the unit whose size is 1.
+    within_days: Days = 730
+    # Each accepted unit, with its size in the unit whose size is 1, and what to add after that.
     units: dict[str, PositiveFloat] = {}
+    unit_offsets: dict[str, float] = {}
     # These make a flag of a measurement. They are in the unit whose size is 1.
     above: float | None = None
     at_least: float | None = None
 
-    # The SNOMED CT answers that stand for each label, and those that say nothing.
-    answers: dict[str, tuple[Snomed, ...]] = {}
-    unknown: tuple[Snomed, ...] = ()
+    # The answers that stand for each label, and those that say nothing.
+    answers: dict[str, tuple[Answer, ...]] = {}
+    unknown: tuple[Answer, ...] = ()
+    # Answers that deny the past too, and so cannot simply be newer than a Condition.
+    denials: tuple[Answer, ...] = ()
 
-    snomed: tuple[Snomed, ...] = ()
-    # A code also stands for all that begin with it.
-    icd10: tuple[Icd10, ...] = ()
     # Whether a diagnosis that has resolved still counts.
     ever: bool = False
-    # No list holds all of SNOMED's narrower codes. A diagnosis whose name has one of `words`,
-    # and none of `unless`, is never read as "no". One in capitals is a whole word.
-    words: tuple[Word, ...] = ()
-    unless: tuple[Word, ...] = ()
+    # For a state that ends by itself, the age past which an entry no longer counts.
+    lasts_days: Days | None = None
+    # Observations whose coded value may be the diagnosis.
+    statuses: tuple[Loinc, ...] = ()
+    # Code lists of procedures that prove the diagnosis.
+    procedures: tuple[str, ...] = ()
 
-    @model_validator(mode="before")
+    # Code lists of medicines, or of Conditions about relatives, that are not enough alone.
+    doubtful: tuple[str, ...] = ()
+    # Code lists of what the medicines treat, or of what a relative had.
+    disease: tuple[str, ...] = ()
+    before_age: dict[Literal["female", "male"], PositiveFloat] = {}
+
+    _written: dict[str, Any] = PrivateAttr()
+
+    @model_validator(mode="wrap")
     @classmethod
-    def _with_shared_source(cls, given: Any) -> Any:
-        own = {"extends": given} if isinstance(given, str) else given
-        if not isinstance(own, dict) or "extends" not in own:
-            return given
-        sources, name = _shared_sources(), str(own["extends"])
-        if name not in sources:
-            raise ValueError(f"{name!r} is no shared source: choose from {', '.join(sources)}")
-        added = {key: value for key, value in own.items() if key != "extends"}
-        return _merged(sources[name], added)
+    def _with_shared_source(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        written = {"extends": given} if isinstance(given, str) else given
+        if not isinstance(written, dict):
+            return validate(given)
+        keys, sources = written, shared_sources()
+        if name := written.get("extends") or _name_of_format_1_copy(written):
+            if str(name) not in sources:
+                raise ValueError(f"{name!r} is no shared source: choose from {', '.join(sources)}")
+            keys = _merged(sources[name], written) | {"extends": name}
+        source = validate(keys)
+        source._written = written
+        if written.keys() != {"extends"}:
+            source._check_list_names()
+        return source
+
+    @model_serializer
+    def _as_written(self) -> dict[str, Any]:
+        return self._written
+
+    def _check_list_names(self) -> None:
+        answers = (*sum(self.answers.values(), ()), *self.unknown, *self.denials)
+        named = (*self.lists, *self.procedures, *self.doubtful, *self.disease)
+        for name in (*named, *filter(str.islower, answers)):
+            if name not in code_lists():
+                raise ValueError(f"{name!r} is no code list: choose from {', '.join(code_lists())}")
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
-        kinds = [bool(self.units), bool(self.answers), bool(self.snomed or self.icd10)]
-        if sum(kinds) != 1 or bool(self.loinc) == (self.kind == "diagnosis"):
+        has_codes = bool(self.lists) or any(getattr(self, system) for system in SYSTEMS)
+        is_observed = self.kind in ("measurement", "answer")
+        if self.kind != "race" and (
+            not has_codes or (self.units and self.answers) or (self.loinc and not is_observed)
+        ):
             raise ValueError(
                 "give `loinc` with `units`, `loinc` with `answers`, or `snomed`/`icd10`"
             )
         if self.above is not None and self.at_least is not None:
             raise ValueError("give `above` or `at_least`, not both")
+        if self.kind == "family_history" and len(self.before_age) < 2:
+            raise ValueError("give `before_age` for female and for male relatives")
         return self
 
     @property
-    def kind(self) -> Literal["measurement", "answer", "diagnosis"]:
-        return "measurement" if self.units else "answer" if self.answers else "diagnosis"
+    def kind(self) -> Literal["measurement", "answer", "diagnosis"] | OtherKind:
+        return self.reads or (
+            "measurement" if self.units else "answer" if self.answers else "diagnosis"
+        )
+
+    def scale_of(self, unit: str | None) -> tuple[float, float] | None:
+        """What to multiply by, and then add, to reach the unit whose size is 1. None if unknown.
+
+        >>> ChartSource.model_validate("hdl").scale_of("mmol/l")
+        (38.67, 0.0)
+        """
+        return self._scales.get(_plain_unit(unit or ""))
+
+    @cached_property
+    def _scales(self) -> dict[str, tuple[float, float]]:
+        return {
+            _plain_unit(unit): (size, self.unit_offsets.get(unit, 0.0))
+            for unit, size in self.units.items()
+        }
 
     def check_fills(self, field_type: str, unit: str | None, labels: tuple[str, ...]) -> None:
         """Raise `ValueError` unless this source gives values that such a field can take."""
@@ -84,25 +172,59 @@ class ChartSource(Document):
         if self.kind == "answer":
             if not self.answers.keys() <= set(labels):
                 raise ValueError("the keys of `chart.answers` must be among the field's labels")
-        elif self.kind == "diagnosis" or has_cut_off:
+        elif self.kind in ("diagnosis", "medication", "family_history") or has_cut_off:
             if field_type != "flag":
                 raise ValueError("a diagnosis or a cut-off in `chart` fills only a flag")
-        elif field_type != "number":
+        elif self.kind != "race" and field_type != "number":
             raise ValueError("a measurement in `chart` fills a number, or a flag with `above`")
-        elif unit not in self.units:
+        elif self.kind == "measurement" and not self.scale_of(unit):
             raise ValueError(
                 f"the field's `unit` must be in `chart.units`: {', '.join(self.units)}"
             )
 
 
 @cache
-def _shared_sources() -> dict[str, Any]:
-    return tomllib.loads(SHARED_SOURCES.read_text(encoding="utf-8"))
+def shared_sources() -> dict[str, dict[str, Any]]:
+    """Each shared source's keys, as the file gives them."""
+    return _read(SHARED / "chart.toml")
+
+
+@cache
+def code_lists() -> dict[str, CodeList]:
+    """Every shared code list, by name."""
+    files = sorted((SHARED / "codes").glob("*.toml"))
+    return {name: CodeList(**keys) for file in files for name, keys in _read(file).items()}
+
+
+def _read(file: Path) -> dict[str, Any]:
+    return tomllib.loads(file.read_text(encoding="utf-8"))
+
+
+def _plain_unit(unit: str) -> str:
+    return unit.casefold().translate(_UNIT_FORMS)
+
+
+def _name_of_format_1_copy(written: dict[str, Any]) -> str | None:
+    # Only such a copy spells out both cut-offs.
+    if not {"above", "at_least"} <= written.keys():
+        return None
+    return next((name for name, then in _format_1().items() if _holds(written, then)), None)
+
+
+@cache
+def _format_1() -> dict[str, Any]:
+    return _read(SHARED / "format-1.toml")
+
+
+def _holds(written: Any, codes: Any) -> bool:
+    if isinstance(codes, dict):
+        return isinstance(written, dict) and all(_holds(written.get(k), codes[k]) for k in codes)
+    return isinstance(written, list | tuple) and all(code in written for code in codes)
 
 
 def _merged(shared: Any, own: Any) -> Any:
     if isinstance(shared, dict) and isinstance(own, dict):
         return shared | {key: _merged(shared.get(key), value) for key, value in own.items()}
-    if isinstance(shared, list) and isinstance(own, list):
-        return shared + own
+    if isinstance(shared, list) and isinstance(own, list | tuple):
+        return shared + [each for each in own if each not in shared]
     return own

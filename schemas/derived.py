@@ -1,6 +1,7 @@
 """Standard fields that can be worked out from others, for one patient or for many."""
 
 from collections.abc import Callable
+from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,15 @@ class Derivation(NamedTuple):
     sources: tuple[str, ...]
     compute: Callable[..., Any]
     method: str
+
+
+def age_on(day: date, born: date) -> int:
+    """Completed years: a patient's age, or their age at a diagnosis.
+
+    >>> age_on(date(2020, 3, 1), born=date(1970, 3, 2))
+    49
+    """
+    return day.year - born.year - ((day.month, day.day) < (born.month, born.day))
 
 
 def _bmi(weight: Any, height: Any) -> Any:

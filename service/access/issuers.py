@@ -1,5 +1,8 @@
 """CDS Hooks' signed tokens, checked against the issuers that the operator configured."""
 
+import asyncio
+import math
+import threading
 import time
 from pathlib import Path
 
@@ -9,12 +12,17 @@ from sqlalchemy import Engine, exc
 from schemas.errors import UserError
 from service.access.digests import digest_of
 from service.database.tables import spent_tokens
+from service.http.outbound import OutboundError, download, limit_of, new_client
 from service.observability.logs import log
-from service.settings import ServiceSettings
+from service.settings import Issuer, ServiceSettings
 
 # The standard forbids `none` and every shared-secret algorithm.
 ALGORITHMS = [f"{family}{bits}" for family in ("ES", "RS", "PS") for bits in (256, 384, 512)]
 LEEWAY_SECONDS = 60
+KEYS_FRESH_SECONDS = 300
+KEYS_RETRY_SECONDS = 10
+KEYS_WAIT_SECONDS = 3
+KEYS_MOST_BYTES = 1024 * 1024
 
 
 class Issuers:
@@ -24,17 +32,19 @@ class Issuers:
         if settings.cds_issuers and not settings.public_url:
             raise UserError("Tokens name the address they are for: set CORISK_PUBLIC_URL.")
         self._base = (settings.public_url or "").rstrip("/")
-        self._keys = {name: _key_source(name, at) for name, at in settings.cds_issuers.items()}
+        self._issuers = {
+            name: Issuer(keys=given) if isinstance(given, str) else given
+            for name, given in settings.cds_issuers.items()
+        }
+        self._keys = {name: _key_source(name, each.keys) for name, each in self._issuers.items()}
 
     def verify(self, engine: Engine, token: str, path: str) -> str | None:
         """The issuer, if the token is valid for this path and has not been used before."""
         try:
-            issuer = jwt.decode(token, options={"verify_signature": False}).get("iss")
-            keys, key_id = self._keys[str(issuer)], jwt.get_unverified_header(token)["kid"]
-            key = keys[key_id] if isinstance(keys, jwt.PyJWKSet) else keys.get_signing_key(key_id)
+            issuer = str(jwt.decode(token, options={"verify_signature": False}).get("iss"))
             claims = jwt.decode(
                 token,
-                key.key,
+                self._keys[issuer][jwt.get_unverified_header(token)["kid"]].key,
                 ALGORITHMS,
                 audience=self._base + path,
                 leeway=LEEWAY_SECONDS,
@@ -43,16 +53,56 @@ class Issuers:
         except (jwt.PyJWTError, KeyError, TypeError, ValueError) as error:
             cause = "unknown issuer or key" if isinstance(error, KeyError) else type(error).__name__
         else:
-            if _spend(engine, claims):
-                return str(claims["iss"])
-            cause = "already used"
+            allowed = self._issuers[issuer].sub
+            if allowed and claims.get("sub") not in allowed:
+                cause = "unlisted sub"
+            elif _spend(engine, claims):
+                return issuer
+            else:
+                cause = "already used"
         log.warning("token refused", {"cause": cause})
         return None
 
 
-def _key_source(issuer: str, location: str) -> jwt.PyJWKSet | jwt.PyJWKClient:
+class PublishedKeys:
+    """A key set at a URL, by key id. It is fetched again when it is old or lacks a key."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._keys: dict[str | None, jwt.PyJWK] = {}
+        self._fetched_at = self._tried_at = -math.inf
+        self._fetching = threading.Lock()
+
+    def __getitem__(self, key_id: str) -> jwt.PyJWK:
+        if key_id not in self._keys or time.monotonic() - self._fetched_at > KEYS_FRESH_SECONDS:
+            with self._fetching:
+                # Anyone can name an unknown key, so that alone must not cause many requests.
+                if time.monotonic() - self._tried_at > KEYS_RETRY_SECONDS:
+                    self._refresh()
+        return self._keys[key_id]
+
+    def _refresh(self) -> None:
+        try:
+            published = jwt.PyJWKSet.from_json(asyncio.run(self._download()).decode())
+        except (OutboundError, TimeoutError, ValueError, AttributeError, jwt.PyJWTError) as error:
+            cause = str(error) if isinstance(error, OutboundError) else type(error).__name__
+            log.warning("keys not fetched", {"url": self._url, "cause": cause})
+            # They may have been withdrawn meanwhile.
+            if time.monotonic() - self._fetched_at > KEYS_FRESH_SECONDS:
+                self._keys = {}
+        else:
+            self._keys = {key.key_id: key for key in published.keys}
+            self._fetched_at = time.monotonic()
+        self._tried_at = time.monotonic()
+
+    async def _download(self) -> bytes:
+        async with asyncio.timeout(KEYS_WAIT_SECONDS), new_client() as client:
+            return await download(client, self._url, {}, limit_of(KEYS_MOST_BYTES))
+
+
+def _key_source(issuer: str, location: str) -> jwt.PyJWKSet | PublishedKeys:
     if location.startswith("https://"):
-        return jwt.PyJWKClient(location, timeout=5)
+        return PublishedKeys(location)
     try:
         return jwt.PyJWKSet.from_json(Path(location).read_text())
     except (OSError, ValueError, jwt.PyJWTError):

@@ -1,10 +1,76 @@
-"""What both adapters need from the moment the service starts."""
+"""What both adapters need: their settings and codes, and the step from a record to a reply."""
 
+from datetime import date
+from typing import Annotated, NamedTuple
+
+from fastapi import Path, Request
+from msgspec import Raw
+from msgspec.json import decode
+
+from schemas.errors import Problem, RefusedError
+from schemas.records import RecordSchema
+from schemas.replies import Prediction
+from service.audit import Origin
+from service.ehr.charts.documents import Json, parse_small
+from service.ehr.charts.terminology import Terminology, read_value_sets
+from service.ehr.examples import MODEL_OF_EXAMPLES, SUBJECT_OF_EXAMPLES
+from service.ehr.filling import Filled
+from service.ehr.hooks.servers import ListedServers
 from service.ehr.settings import HealthRecordSettings
+from service.http.requests import service_of
+from service.models import LoadedModel
+
+ModelName = Annotated[str, Path(openapi_examples={"chart": {"value": MODEL_OF_EXAMPLES}})]
 
 
 class HealthRecords:
-    """Raises `UserError` if a setting cannot be used."""
+    """Made once, as the service starts. Raises `UserError` if a setting cannot be used."""
 
     def __init__(self) -> None:
-        self.settings = HealthRecordSettings()
+        self.settings = settings = HealthRecordSettings()
+        folder = settings.value_sets
+        self.terminology = Terminology(read_value_sets(folder) if folder else frozenset())
+        self.servers = ListedServers(settings.cds_fhir_servers)
+
+
+def health_records_of(request: Request) -> HealthRecords:
+    found: HealthRecords = request.app.state.health_records
+    return found
+
+
+def base_url_of(request: Request) -> str:
+    """The address at which the service is reached, without a final slash."""
+    return (service_of(request).settings.public_url or str(request.base_url)).rstrip("/")
+
+
+class Task(NamedTuple):
+    """What reading a body takes beside the body, in a form that can go to another process."""
+
+    schema: RecordSchema
+    terminology: Terminology
+    day: date
+    max_record_bytes: int
+
+    def passed_values(self, json: Raw | None, place: str) -> Json:
+        """The values that a caller sent beside the chart. Raises `RefusedError`."""
+        passed = parse_small(json) if json and len(json) <= self.max_record_bytes else None
+        if json and not isinstance(passed, dict):
+            remedy = f"Send one object of fields and values, of at most {self.max_record_bytes:,}"
+            raise RefusedError([Problem(place, "type", f"{remedy} bytes.")])
+        return passed or {}
+
+
+def task_of(request: Request, model: LoadedModel, day: date) -> Task:
+    """The task of reading a chart for this model, as the chart stood on `day`."""
+    terminology, settings = health_records_of(request).terminology, service_of(request).settings
+    return Task(model.scorer.schema, terminology, day, settings.max_record_bytes)
+
+
+async def predict(
+    request: Request, model: LoadedModel, filled: Filled, origin: Origin
+) -> Prediction:
+    """Scores and audits a record that has no gaps."""
+    if filled.subject == SUBJECT_OF_EXAMPLES:
+        origin = origin._replace(purpose="example")
+    answer = await service_of(request).predict(model, filled.record, origin)
+    return decode(answer, type=Prediction)

@@ -64,9 +64,50 @@ def condition(code, verification="confirmed", clinical="active", **rest):
     }
 
 
-def outcome(severity):
-    issue = {"severity": severity, "code": "processing"}
-    return {"resourceType": "OperationOutcome", "issue": [issue]}
+def measured(code, value, unit, age=30):
+    return observation(code, age, valueQuantity=quantity(value, unit))
+
+
+def smoking(answer, age=30, code="72166-2", **rest):
+    concept = coded(answer) if answer.startswith("LA") else snomed(answer)
+    return observation(code, age, valueCodeableConcept=concept, **rest)
+
+
+def procedure(code, status="completed", **rest):
+    identity = {"resourceType": "Procedure", "id": "done", "subject": about_them()}
+    return (
+        identity
+        | {"status": status, "code": snomed(code) if isinstance(code, str) else code}
+        | rest
+    )
+
+
+def medicine(name, status="active", kind="MedicationRequest", **rest):
+    """`name` is a text, a CodeableConcept or None."""
+    named = {"text": name} if isinstance(name, str) else name
+    identity = {"resourceType": kind, "id": "taken", "subject": about_them(), "status": status}
+    return identity | ({"medicationCodeableConcept": named} if named else {}) | rest
+
+
+def race(*codes):
+    parts = [{"url": "ombCategory", "valueCoding": {"code": code}} for code in codes]
+    return {
+        "url": "http://hl7.org/fhir/us/core/StructureDefinition/us-core-race",
+        "extension": parts,
+    }
+
+
+def outcome(severity, code="processing", **rest):
+    return {
+        "resourceType": "OperationOutcome",
+        "issue": [{"severity": severity, "code": code, **rest}],
+    }
+
+
+def withheld(what):
+    """As Epic words it."""
+    text = f"Client not authorized for {what}. Search results of this type have not been included."
+    return outcome("warning", "suppressed", diagnostics=text)
 
 
 def usual_chart():
@@ -85,3 +126,32 @@ def usual_chart():
 def bundle(resources, **rest):
     entries = [{"resource": resource} for resource in resources]
     return {"resourceType": "Bundle", "type": "collection", "entry": entries, **rest}
+
+
+def page(resources, next_url="https://record.example/fhir?page=2", **rest):
+    """The first page of a search."""
+    return bundle(resources, type="searchset", link=[{"relation": "next", "url": next_url}], **rest)
+
+
+def hook_call(**changes):
+    """A call that prefetched `usual_chart`. A key that is set to `...` is left out."""
+    person, *observations, diagnosis = usual_chart()
+    prefetch = {
+        "patient": person,
+        "results": bundle(observations),
+        "conditions": bundle([diagnosis]),
+    }
+    return {
+        "hook": "patient-view",
+        "hookInstance": "d1577c69-dfbe-44ad-ba6d-3e05e953b2ea",
+        "context": {"userId": "Practitioner/1", "patientId": "p1"},
+        "prefetch": {key: it for key, it in (prefetch | changes).items() if it is not ...},
+    }
+
+
+def value_set(system, *codes, excluding=()):
+    def rules(listed):
+        return [{"system": system, "concept": [{"code": code} for code in listed]}]
+
+    compose = {"include": rules(codes)} | ({"exclude": rules(excluding)} if excluding else {})
+    return {"resourceType": "ValueSet", "status": "active", "compose": compose}

@@ -1,6 +1,9 @@
+import gzip
 import json
 
 import pytest
+from fhir.resources.R4B.bundle import Bundle
+from fhir.resources.R4B.capabilitystatement import CapabilityStatement
 from fhir.resources.R4B.operationoutcome import OperationOutcome
 from fhir.resources.R4B.riskassessment import RiskAssessment
 
@@ -30,6 +33,10 @@ def issues(reply, status=422):
     return OperationOutcome.model_validate_json(reply.content).issue
 
 
+def notes_of(assessment):
+    return [note.text for note in assessment.note]
+
+
 def audited(server, assessment):
     return server.get(f"/v1/predictions/{assessment.id}").json()
 
@@ -43,7 +50,7 @@ def test_a_bundle_gives_the_probability_of_its_values(server):
     assert float(prediction.probabilityDecimal) == pytest.approx(100 * as_json["probability"])
     assert f"{as_json['probability']:.1%}" in prediction.rationale
     assert prediction.whenPeriod.end.year == TODAY.year + 10
-    notes = [note.text for note in assessment.note]
+    notes = notes_of(assessment)
     assert "Diabetes: no (assumed, because no Condition lists it)" in notes
     assert any(note.startswith("Systolic blood pressure: 150 mmHg (recorded on") for note in notes)
     assert "Observation/2093-3-30" in [basis.reference for basis in assessment.basis]
@@ -51,12 +58,54 @@ def test_a_bundle_gives_the_probability_of_its_values(server):
     assert (record["channel"], record["subject"]) == ("fhir", "Patient/p1")
 
 
-def test_what_a_chart_cannot_supply_is_named_and_can_be_passed(server):
-    route, chart = "/v1/models/framingham/fhir", bundle(usual_chart())
-    [issue] = issues(server.post(route, json=chart))
-    assert (issue.code, issue.details.text.partition(":")[0]) == ("required", "education")
-    assessment = assessed(server.post(route, json={"bundle": chart, "values": {"education": 4}}))
-    assert "Education: degree (passed by the caller)" in [note.text for note in assessment.note]
+def test_what_a_chart_lacks_is_named_and_can_be_passed(server):
+    chart = bundle([each for each in usual_chart() if each.get("id") != "39156-5-30"])
+    [issue] = issues(server.post(FHIR, json=chart))
+    assert (issue.code, issue.details.text.partition(":")[0]) == ("required", "bmi")
+    assessment = assessed(server.post(FHIR, json={"bundle": chart, "values": {"bmi": 31}}))
+    assert "Body mass index: 31 kg/m² (passed by the caller)" in notes_of(assessment)
+
+
+def test_what_was_not_measured_or_not_used_is_said(server):
+    passed = {"systolic_bp": None, "heart_rate": 70, "education": 4}
+    body = {"bundle": bundle(usual_chart()), "values": passed}
+    notes = " ".join(notes_of(assessed(server.post("/v1/models/framingham/fhir", json=body))))
+    assert "Systolic blood pressure was not measured" in notes
+    assert "The risk would be" in notes
+    assert "heart rate" in notes.partition("Known, but not used by this model")[2]
+
+
+def test_a_retry_gets_the_same_assessment_and_gzip_is_read(server):
+    headers = {"Idempotency-Key": "one bundle", "Content-Encoding": "gzip"}
+    body = gzip.compress(json.dumps(bundle(usual_chart())).encode())
+    first, second = (assessed(server.post(FHIR, content=body, headers=headers)) for _ in range(2))
+    assert first.id == second.id
+    another = gzip.compress(json.dumps(bundle(usual_chart()[:-1])).encode())
+    assert issues(server.post(FHIR, content=another, headers=headers))[0].code == "conflict"
+
+
+@pytest.mark.parametrize("path", ["/metadata", f"{FHIR}/metadata"])
+def test_the_capability_statement_needs_no_key(server, path):
+    reply = server.get(path, headers={"Authorization": ""})
+    assert CapabilityStatement.model_validate_json(reply.content).fhirVersion == "4.0.1"
+
+
+def test_the_examples_in_the_documentation_work_and_are_not_monitored(server):
+    paths = server.get("/openapi.json").json()["paths"]
+
+    def example(path):
+        operation = paths[path]["post"]
+        [name] = operation["parameters"][0]["examples"].values()
+        [content] = operation["requestBody"]["content"].values()
+        return path.format(name=name["value"]), content["example"]
+
+    path, chart = example("/v1/models/{name}/fhir")
+    Bundle.model_validate(chart)
+    assert audited(server, assessed(server.post(path, json=chart)))["purpose"] == "example"
+    path, call = example("/cds-services/{name}")
+    assert "%" in server.post(path, json=call).json()["cards"][0]["summary"]
+    path, feedback = example("/cds-services/{name}/feedback")
+    assert server.post(path, json=feedback).status_code == 200
 
 
 @pytest.mark.parametrize(

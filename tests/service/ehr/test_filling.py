@@ -8,8 +8,7 @@ from schemas.catalogue import load_definition
 from schemas.errors import RefusedError
 from schemas.records import RecordSchema
 from scoring.storage.settings import Settings
-from service.ehr.chart import read_chart
-from service.ehr.filling import fill_record
+from tests.service.ehr.reading import OFFICE, broken_rules, fill, notes, values
 from tests.support.charts import (
     TODAY,
     VALUES,
@@ -18,36 +17,24 @@ from tests.support.charts import (
     coded,
     condition,
     days_ago,
+    measured,
     observation,
     patient,
+    procedure,
     quantity,
+    smoking,
     snomed,
     usual_chart,
 )
 
-SCHEMA = RecordSchema(load_definition("framingham-office", Settings().datasets_dir), list(VALUES))
+ICD9 = "http://hl7.org/fhir/sid/icd-9-cm"
 ICD = "http://hl7.org/fhir/sid/icd-10-cm"
+ICD_PROCEDURES = "http://www.cms.gov/Medicare/Coding/ICD10"
 ICD_GERMANY = "http://fhir.de/CodeSystem/bfarm/icd-10-gm"
 NOW_FURTHEST_EAST = datetime.now(timezone(timedelta(hours=14))).isoformat()
 SEX = "http://hl7.org/fhir/us/core/StructureDefinition/us-core-birthsex"
 DIABETES, INFARCTION = "44054006", "22298006"
 EXCLUSION = "known_coronary_disease"
-
-
-def fill(document, passed=None, schema=SCHEMA):
-    chart = read_chart([document], lists_all_conditions=True)
-    return fill_record(schema, chart, TODAY, passed or {}, "values")
-
-
-def values(*added, passed=None, **about):
-    filled = fill(bundle([patient(**about), *usual_chart()[1:], *added]), passed)
-    return {name: reading.value for name, reading in filled.readings.items()}
-
-
-def broken_rules(*added, **options):
-    with pytest.raises(RefusedError) as raised:
-        values(*added, **options)
-    return {(problem.field, problem.rule) for problem in raised.value.problems}
 
 
 @pytest.mark.parametrize(
@@ -86,6 +73,21 @@ def broken_rules(*added, **options):
         (condition(snomed("160303001", display="FH: Diabetes mellitus")), {}),
         (condition({"text": "Migraine after cadmium exposure"}), {}),
         (condition({"text": "Family history of coronary disease"}), {}),
+        (cholesterol(200, "mg/dl", 10), {"total_cholesterol": 200}),
+        (cholesterol(5, "mmol/l", 10), {"total_cholesterol": pytest.approx(193.35)}),
+        (measured("29463-7", 100, "kg", 5), {}),
+        (condition("313436004"), {"diabetes": True}),
+        (condition(coded("250.00", ICD9)), {"diabetes": True}),
+        (condition(coded("25000", ICD)), {"diabetes": True}),
+        (condition(coded("E11.9", ICD9)), {"diabetes": True}),
+        (condition(coded("719.46", ICD9)), {}),
+        (condition(coded("Z91.89", ICD, display="At risk for coronary artery disease")), {}),
+        (condition(snomed("315016007", display="Coronary heart disease prone")), {}),
+        (condition(coded("no-known-problems", "urn:absent-unknown")), {}),
+        (procedure("232717009", "not-done"), {}),
+        (procedure("232717009", performedDateTime=days_ago(-20)), {}),
+        (procedure(snomed("33367005", display="Coronary angiography")), {}),
+        (procedure(snomed("73761001"), performedDateTime="last week"), {}),
     ],
 )
 def test_what_a_further_entry_changes(added, changed):
@@ -114,6 +116,22 @@ def test_what_a_further_entry_changes(added, changed):
         (patient(id="p2"), "", "several_patients"),
         (cholesterol(200, subject={"reference": "Patient/xp1"}), "", "several_patients"),
         (cholesterol(200, effectiveDateTime="last week"), "", "structure"),
+        (condition("233817007"), EXCLUSION, "population"),
+        (condition("22298006:363698007=22823000"), EXCLUSION, "population"),
+        (
+            condition(coded("414.01", ICD9, display="Crnry athrscl natve vssl")),
+            EXCLUSION,
+            "population",
+        ),
+        (condition(coded("V45.81", ICD)), EXCLUSION, "population"),
+        (condition("232717009"), EXCLUSION, "population"),
+        (procedure("232717009"), EXCLUSION, "population"),
+        (procedure(coded("36.12", ICD9)), EXCLUSION, "population"),
+        (procedure(coded("92928", "http://www.ama-assn.org/go/cpt")), EXCLUSION, "population"),
+        (procedure(coded("02100Z9", ICD_PROCEDURES)), EXCLUSION, "population"),
+        (procedure("232717009", "unknown"), EXCLUSION, "required"),
+        (procedure({"text": "CABG x3"}), EXCLUSION, "required"),
+        (smoking("110483000", 5), "current_smoker", "code"),
     ],
 )
 def test_what_is_refused(added, field, rule):
@@ -136,12 +154,122 @@ def test_a_subject_given_by_identifier_must_be_the_patients():
 
 
 def test_a_condition_that_cannot_be_read_is_no_proof_of_absence():
-    nameless = condition(coded("414.01", "http://hl7.org/fhir/sid/icd-9-cm"))
+    nameless = condition(coded("G3...", "urn:read-codes"))
     assert broken_rules(nameless) == {("diabetes", "required"), (EXCLUSION, "required")}
     added = condition({"text": "Knee pain"}), condition(DIABETES, clinical="remission")
-    assert fill(bundle([*usual_chart(), *added])).readings["diabetes"].origin == (
+    assert fill(bundle([*usual_chart(), *added])).values["diabetes"].origin == (
         "assumed, because no current Condition lists it; 1 could be read only by name"
     )
+
+
+def test_conditions_and_procedures_without_a_name_or_a_listed_code_are_counted():
+    assert notes() == notes(condition(snomed("999999", display="Gout"))) == []
+    unread = notes(condition("999999"), condition({}), procedure("888888"))
+    assert [note.partition(",")[0] for note in unread] == [
+        "2 Conditions could not be read",
+        "1 Procedure could not be read",
+    ]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "At risk for coronary artery disease",
+        "At increased risk of coronary heart disease (finding)",
+        "Coronary heart disease risk assessment",
+        "Normal coronary angiogram",
+        "Coronary angiogram normal (finding)",
+        "Coronary angiography - normal",
+        "Chest pain with normal coronary arteries",
+        "No history of myocardial infarction",
+        "MI ruled out",
+        "Screening for diabetes mellitus",
+        "Gestational diabetes",
+    ],
+)
+def test_a_name_that_denies_a_disease_is_no_diagnosis(name):
+    assert values(condition({"text": name})) == VALUES | {EXCLUSION: False}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Abnormal coronary angiogram",
+        "CAD with normal ejection fraction",
+        "NSTEMI high risk",
+        "Family history of gout; angina",
+        "Coronary disease without angina",
+        "Myocardial infarction with normal coronary arteries",
+        "Three-vessel disease",
+        "Koronare Herzkrankheit",
+    ],
+)
+def test_a_denial_elsewhere_in_a_name_clears_nobody(name):
+    assert broken_rules(condition({"text": name})) == {(EXCLUSION, "required")}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [snomed("1201005"), coded("401.1", ICD), coded("4011", "urn:oid:2.16.840.1.113883.6.103")],
+)
+def test_hypertension_is_read_in_each_system(code):
+    assert values(condition(code), without=["59621000"])["hypertension"] is True
+
+
+@pytest.mark.parametrize("question", ["72166-2", "11367-0"])
+@pytest.mark.parametrize(
+    ("answers", "smokes"),
+    [
+        ("449868002 428041000124106 77176002 230063004 230060001 428071000124103 65568007", True),
+        ("LA18976-3 LA18977-1 LA18979-7 LA18981-3 LA18982-1", True),
+        ("8517006 266919005 8392000 LA18978-9 LA15920-4", False),
+    ],
+)
+def test_smoking_is_read_in_each_value_set(question, answers, smokes):
+    for answer in answers.split():
+        found = values(smoking(answer, code=question), without=["72166-2"])
+        assert found["current_smoker"] is smokes
+
+
+def during(start, end, issued):
+    status = smoking("8517006", effectivePeriod={"start": start}, issued=f"{issued}T00:00:00Z")
+    del status["effectiveDateTime"]
+    status["effectivePeriod"] |= {"end": end} if end else {}
+    return status
+
+
+def test_a_status_is_as_old_as_its_issue():
+    def origin(status):
+        chart = bundle([*usual_chart()[:4], status])
+        return fill(chart).values["current_smoker"].origin
+
+    assert origin(during("2001", str(TODAY), days_ago(1460))) == f"recorded on {days_ago(1460)}"
+    assert origin(during("1990", None, days_ago(30))) == f"recorded on {days_ago(30)}"
+    assert values(during("2001", str(TODAY), days_ago(1460)))["current_smoker"] is True
+    ended_long_ago = broken_rules(during("1990", "2010", days_ago(30)), without=["72166-2"])
+    assert ended_long_ago == {("current_smoker", "required")}
+
+
+def test_a_condition_that_disputes_the_smoking_status_is_named():
+    smokes = condition("449868002", onsetDateTime=days_ago(900))
+    with pytest.raises(RefusedError, match="current_smoker: An active Condition conflicts"):
+        values(smokes, smoking("266919005", 5))
+    assert values(smokes, smoking("8517006", 5))["current_smoker"] is False
+    assert "Condition conflicts" in notes(smokes, smoking("8517006", 5))[0]
+    assert broken_rules(smokes, smoking("8517006", 1000), without=["72166-2"])
+    assert notes(smokes | {"abatementDateTime": days_ago(90)}, smoking("266919005", 5)) == []
+    assert values(smokes, without=["72166-2"])["current_smoker"] is True
+
+
+def test_bmi_is_derived_only_when_none_is_recorded():
+    body = measured("29463-7", 180, "[lb_av]"), measured("8302-2", 1.8, "m", 2000)
+    assert values(*body)["bmi"] == 28
+    found = fill(bundle([*usual_chart()[:3], *usual_chart()[4:], *body])).values["bmi"]
+    assert found.value == pytest.approx(25.2, abs=0.005)
+    assert found.origin.startswith("derived as weight over height squared, from weight 81.6")
+    assert found.addresses == ("Observation/29463-7-30", "Observation/8302-2-2000")
+    for sources in (body[:1], (body[0], measured("8302-2", 1.8, "cm"))):
+        assert broken_rules(*sources, without=["39156-5"]) == {("bmi", "required")}
 
 
 def test_the_record_keeps_what_another_version_may_need():
@@ -149,7 +277,7 @@ def test_the_record_keeps_what_another_version_may_need():
     impossible = observation("8867-4", valueQuantity=quantity(0, "/min"))
     malformed = observation("2345-7", effectiveDateTime="last week")
     filled = fill(bundle([*usual_chart(), impossible, malformed]), {"BMI": 31}, schema)
-    assert filled.readings.keys() == {"age", EXCLUSION}
+    assert filled.values.keys() == {"age", EXCLUSION}
     assert filled.record.items() >= {("diastolic_bp", 90), ("diabetes", False), ("BMI", 31)}
     assert filled.record.keys().isdisjoint(("heart_rate", "glucose", "bmi"))
 
@@ -189,7 +317,7 @@ def test_junk_anywhere_in_a_bundle_is_read_or_refused(data):
         place = place[key]
     place[key] = data.draw(JUNK)
     try:
-        outcome = SCHEMA.check(fill(document).record).inputs
+        outcome = OFFICE.check(fill(document).record).inputs
     except RefusedError as refusal:
         outcome = refusal.problems
     assert outcome

@@ -1,0 +1,242 @@
+"""The parts of FHIR resources that are read. Whatever else a resource holds is ignored."""
+
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from service.ehr.charts.codes import Code, code_of
+
+UCUM = "http://unitsofmeasure.org"
+
+
+class Instant(datetime):
+    """A FHIR date or time, always with a zone."""
+
+
+def instant_of(text: object) -> Instant:
+    """A date may stop at the year or the month, and then stands for its first day.
+
+    >>> instant_of("2020-05").isoformat()
+    '2020-05-01T00:00:00+00:00'
+    """
+    text = str(text)
+    moment = Instant.fromisoformat(text + {4: "-01-01", 7: "-01"}.get(len(text), ""))
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+class Element(Struct, rename="camel", frozen=True, kw_only=True):
+    pass
+
+
+class Coding(Element, frozen=True):
+    system: str | None = None
+    code: str | None = None
+    display: str | None = None
+
+
+class Extension(Element, frozen=True):
+    url: str = ""
+    value_code: str | None = None
+    value_coding: Coding = Coding()
+    value_codeable_concept: "Concept | None" = None
+    extension: tuple["Extension", ...] = ()
+
+
+class Concept(Element, frozen=True, dict=True):
+    coding: tuple[Coding, ...] = ()
+    text: str | None = None
+    extension: tuple[Extension, ...] = ()
+
+    @cached_property
+    def codes(self) -> list[Code]:
+        return [code_of(each.system or "", each.code) for each in self.coding if each.code]
+
+    @cached_property
+    def names(self) -> set[str]:
+        return set(filter(None, (self.text, *(each.display for each in self.coding))))
+
+    def is_among(self, *codes: str) -> bool:
+        """For a status, whose system is beyond doubt."""
+        return any(each.code in codes for each in self.coding)
+
+
+class Quantity(Element, frozen=True):
+    value: Annotated[float, Meta(gt=-1e30, lt=1e30)] | None = None
+    comparator: str | None = None
+    unit: str | None = None
+    system: str | None = None
+    code: str | None = None
+
+    @property
+    def unit_name(self) -> str | None:
+        """`unit` is free text, so it counts only where there is no UCUM code."""
+        return self.code if self.code and self.system in (None, UCUM) else self.unit
+
+    @property
+    def years(self) -> float | None:
+        """An age, if it is an exact number of years."""
+        is_years = self.unit_name in ("a", "y", "yr", "year", "years")
+        return self.value if is_years and not self.comparator else None
+
+
+class Period(Element, frozen=True):
+    start: Instant | None = None
+    end: Instant | None = None
+
+
+class Identifier(Element, frozen=True):
+    system: str | None = None
+    value: str | None = None
+
+
+class Reference(Element, frozen=True):
+    reference: str | None = None
+    identifier: Identifier | None = None
+    display: str | None = None
+
+
+class Resource(Element, frozen=True, kw_only=True):
+    id: str = ""
+    # How a RiskAssessment refers to it.
+    address: str = ""
+
+
+class Component(Resource, frozen=True, kw_only=True):
+    """A code with a value: an Observation, or a part of one."""
+
+    code: Concept
+    value_quantity: Quantity | None = None
+    value_codeable_concept: Concept | None = None
+    value_integer: Annotated[int, Meta(ge=-(2**31), lt=2**31)] | None = None
+    value_string: str | None = None
+    value_range: dict[str, Any] | None = None
+
+
+class Observation(Component, frozen=True, kw_only=True):
+    status: str
+    effective_date_time: Instant | None = None
+    effective_instant: Instant | None = None
+    effective_period: Period = Period()
+    issued: Instant | None = None
+    component: tuple[Component, ...] = ()
+
+    @property
+    def time(self) -> datetime | None:
+        """When it was last known to hold, which is never later than it was issued.
+
+        A period may end on the day of the query. An open one is a state that held when it was
+        issued, if its value is coded, and otherwise the start of a measurement.
+        """
+        if stated := self.effective_date_time or self.effective_instant:
+            return stated
+        start, end, issued = self.effective_period.start, self.effective_period.end, self.issued
+        if end:
+            return min(end, issued or end)
+        return (issued or start) if self.value_codeable_concept else (start or issued)
+
+
+class Condition(Resource, frozen=True):
+    code: Concept = Concept()
+    clinical_status: Concept = Concept()
+    verification_status: Concept = Concept()
+    onset_date_time: Instant | None = None
+    onset_period: Period = Period()
+    onset_age: Quantity = Quantity()
+    recorded_date: Instant | None = None
+    abatement_date_time: Instant | None = None
+    abatement_period: Period = Period()
+
+    @property
+    def onset(self) -> datetime | None:
+        return self.onset_date_time or self.onset_period.start
+
+    @property
+    def time(self) -> datetime | None:
+        """When it began, or failing that when it was recorded."""
+        return self.onset or self.recorded_date
+
+    @property
+    def is_unsure(self) -> bool:
+        return self.verification_status.is_among("unconfirmed", "provisional", "differential")
+
+
+class Procedure(Resource, frozen=True):
+    code: Concept = Concept()
+    status: str | None = None
+    performed_date_time: Instant | None = None
+    performed_period: Period = Period()
+
+
+class Ingredient(Element, frozen=True):
+    item_codeable_concept: Concept = Concept()
+
+
+class Medication(Resource, frozen=True):
+    code: Concept = Concept()
+    ingredient: tuple[Ingredient, ...] = ()
+
+
+class MedicationUse(Resource, frozen=True):
+    """A MedicationRequest, a MedicationStatement or a MedicationDispense."""
+
+    status: str | None = None
+    intent: str | None = None
+    do_not_perform: bool = False
+    medication_codeable_concept: Concept = Concept()
+    medication_reference: Reference = Reference()
+    contained: tuple[Medication, ...] = ()
+    reason_code: tuple[Concept, ...] = ()
+    authored_on: Instant | None = None
+    effective_date_time: Instant | None = None
+    effective_period: Period = Period()
+    when_handed_over: Instant | None = None
+
+    @property
+    def start(self) -> datetime | None:
+        stated = self.effective_period.start or self.effective_date_time
+        return stated or self.authored_on or self.when_handed_over
+
+
+class RelativesCondition(Element, frozen=True):
+    code: Concept = Concept()
+    onset_age: Quantity = Quantity()
+
+
+class FamilyMemberHistory(Resource, frozen=True):
+    status: str | None = None
+    relationship: Concept = Concept()
+    sex: Concept = Concept()
+    condition: tuple[RelativesCondition, ...] = ()
+
+
+class Section(Element, frozen=True):
+    code: Concept = Concept()
+    entry: tuple[Reference, ...] = ()
+    empty_reason: Concept = Concept()
+    section: tuple["Section", ...] = ()
+
+
+class Composition(Resource, frozen=True):
+    section: tuple[Section, ...] = ()
+
+
+class Issue(Element, frozen=True):
+    severity: str = "error"
+    code: str = ""
+    details: Concept = Concept()
+    diagnostics: str = ""
+
+
+class OperationOutcome(Resource, frozen=True):
+    issue: tuple[Issue, ...] = ()
+
+
+class Patient(Resource, frozen=True):
+    identifier: tuple[Identifier, ...] = ()
+    gender: str | None = None
+    birth_date: Annotated[str, Meta(pattern=r"^[0-9]{4}(-[0-9]{2}){0,2}$")] | None = None
+    deceased_boolean: bool = False
+    deceased_date_time: str | None = None
+    extension: tuple[Extension, ...] = ()

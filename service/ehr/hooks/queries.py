@@ -1,0 +1,127 @@
+"""The searches that a model needs, and which of them a call's prefetch leaves to be fetched."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+from urllib.parse import quote
+
+from schemas.chart import ChartSource
+from schemas.records import RecordSchema
+from service.ehr.charts.codes import SYSTEM_URLS, Code, CodeSet
+from service.ehr.charts.searches import Coverage, Search, coverage_of, deciding
+from service.ehr.charts.terminology import Terminology
+from service.ehr.charts.topics import (
+    CONDITION,
+    FAMILY,
+    MEDICATION,
+    OBSERVATION,
+    PATIENT,
+    PROCEDURE,
+    Scope,
+)
+from service.ehr.filling import names_read, source_fields
+from service.ehr.readers.observations import scope_of
+
+# More than one, since the newest may be unusable.
+PREFETCHED_OBSERVATIONS = 10
+PAGE_SIZE = 500
+
+
+class Query(NamedTuple):
+    """`path` has `{}` where the patient's id goes."""
+
+    key: str
+    path: str
+    scope: Scope
+
+    @property
+    def template(self) -> str:
+        """For discovery."""
+        count = PREFETCHED_OBSERVATIONS if self.scope.topic == OBSERVATION else PAGE_SIZE
+        return self._with("{{context.patientId}}", count)
+
+    def link(self, patient_id: str) -> str:
+        """For fetching, where more may be asked than prefetch allows."""
+        included = "&_include=MedicationRequest:medication" * (self.scope.topic == MEDICATION)
+        return self._with(patient_id, PAGE_SIZE).replace("|", "%7C") + included
+
+    def _with(self, patient: str, count: int) -> str:
+        return self.path.format(patient) + f"&_count={count}" * ("?" in self.path)
+
+
+_PATIENT = Query("patient", "Patient/{}", Scope(PATIENT))
+_CONDITIONS = Query("conditions", "Condition?patient={}", Scope(CONDITION))
+_PROCEDURES = Query("procedures", "Procedure?patient={}", Scope(PROCEDURE))
+_MEDICATIONS = Query(
+    "medications", "MedicationRequest?patient={}&status=active,on-hold,unknown", Scope(MEDICATION)
+)
+_FAMILY = Query("family-history", "FamilyMemberHistory?patient={}", Scope(FAMILY))
+
+
+class Fetch(NamedTuple):
+    """A query to run from its start, or the search at `continues` to go on with."""
+
+    link: str
+    scope: Scope
+    continues: int | None = None
+
+
+def queries_for(schema: RecordSchema, terminology: Terminology) -> list[Query]:
+    """Every search that may be needed to fill the model's record."""
+    definition = schema.definition
+    fields = [
+        field
+        for name in names_read(schema)
+        for field in (definition.accepted[name], *source_fields(definition, name).values())
+    ]
+    found = [query for f in fields if f.chart for query in _queries_of(f.chart, terminology)]
+    return list({query.key: query for query in (_PATIENT, *found)}.values())
+
+
+def _queries_of(source: ChartSource, terminology: Terminology) -> Iterator[Query]:
+    if source.kind in ("measurement", "answer"):
+        yield _observations(terminology.of(source), source.panels)
+    elif source.kind != "race":
+        yield _CONDITIONS
+    if source.statuses:
+        yield _observations(terminology.named(*source.statuses))
+    if source.procedures:
+        yield _PROCEDURES
+    if source.kind in ("medication", "family_history"):
+        yield _MEDICATIONS if source.kind == "medication" else _FAMILY
+
+
+def _observations(codes: CodeSet, panels: Iterable[str] = ()) -> Query:
+    asked = [*codes.codes, *(Code("loinc", panel) for panel in panels)]
+    tokens = (f"{SYSTEM_URLS.get(system, system)}|{code}" for system, code in asked)
+    path = f"Observation?patient={{}}&code={quote(','.join(tokens), safe=':/|,')}&_sort=-date"
+    return Query("-".join(asked[0]), path, scope_of(codes))
+
+
+def still_to_fetch(searches: list[Search], queries: list[Query], patient_id: str) -> list[Fetch]:
+    """What would complete the prefetch: its own further pages, or else a search from the start."""
+    fetches: dict[int | str, Fetch] = {}
+    for query in queries:
+        if (unfinished := _unfinished(searches, query.scope)) is None:
+            continue
+        if unfinished and all(search.next_url and not search.lost for search in unfinished):
+            for search in unfinished:
+                place = searches.index(search)
+                fetches[place] = Fetch(search.next_url or "", search.scope, place)
+        else:
+            fetches[query.key] = Fetch(query.link(patient_id), query.scope)
+    return list(fetches.values())
+
+
+def _unfinished(searches: list[Search], asked: Scope) -> list[Search] | None:
+    """The searches that began to find what was asked. None if nothing more is needed."""
+    if asked.topic == PATIENT:
+        return None if any(e.kind == PATIENT for each in searches for e in each.entries) else []
+    concerned = deciding(searches, asked)
+    if asked.topic != OBSERVATION:
+        is_complete = coverage_of(searches, asked) is Coverage.COMPLETE
+        return None if is_complete else [search for search in concerned if search.lacks(asked)]
+    if holding := [search for search in concerned if search.observations_of(asked.codes)]:
+        cut_short = [search for search in holding if search.is_cut_short]
+        return [each for each in cut_short if each.order_of(asked.codes) != "newest first"] or None
+    # Only a search that is known to have named these codes shows that there are no results.
+    return None if any(each.scope.codes and not each.lacks(asked) for each in concerned) else []

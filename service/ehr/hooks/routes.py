@@ -1,0 +1,168 @@
+"""A `patient-view` service for each listed model."""
+
+from functools import partial
+
+from fastapi import APIRouter, Request, Response
+from msgspec.json import encode
+from pydantic import ValidationError
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from schemas.base import first_fault
+from schemas.errors import NotFoundError, Problem, RefusedError
+from service.access.callers import Caller
+from service.api.access import PROBLEMS, SCHEME
+from service.api.parameters import HEADERS, JSON
+from service.audit import Origin
+from service.ehr.adapters import ModelName, base_url_of, health_records_of, predict, task_of
+from service.ehr.charts.chart import today
+from service.ehr.charts.documents import Json, refusal
+from service.ehr.examples import example_call, example_feedback
+from service.ehr.filling import Filled
+from service.ehr.hooks.calls import VALUES, Call, read_again, read_call, with_pages
+from service.ehr.hooks.cards import quiet_card, risk_card
+from service.ehr.hooks.feedback import Feedback, store_feedback
+from service.ehr.hooks.fetching import Fetcher
+from service.ehr.hooks.queries import queries_for
+from service.http.authentication import caller_of
+from service.http.bodies import read_body, work_on
+from service.http.idempotency import answer_once
+from service.http.parsing import parse_json
+from service.http.problems import ProblemError
+from service.http.requests import origin_of, service_of
+from service.models import LoadedModel
+from service.observability.logs import log
+from service.settings import ServiceSettings
+
+PATH = "/cds-services"
+_SECURITY: Json = {"security": [{SCHEME: []}]}
+_REQUEST_HEADERS = ("Authorization", "Content-Type", "Content-Encoding", "Idempotency-Key")
+
+router = APIRouter(prefix=PATH, tags=["Health records"], responses=PROBLEMS)
+
+
+def _taking(body: type[Call | Feedback], example: Json) -> Json:
+    """A route's entry in OpenAPI, whose schemas cannot have definitions of their own."""
+    schema = body.model_json_schema(ref_template="{model}")
+    definitions = schema.pop("$defs")
+
+    def inlined(part: object) -> object:
+        if isinstance(part, dict):
+            named = definitions[part["$ref"]] if "$ref" in part else part
+            return {key: inlined(value) for key, value in named.items()}
+        return list(map(inlined, part)) if isinstance(part, list) else part
+
+    content = {JSON: {"schema": inlined(schema), "example": example}}
+    return _SECURITY | {"requestBody": {"required": True, "content": content}}
+
+
+@router.get("", summary="Discover the CDS Hooks services", openapi_extra=_SECURITY)
+async def discover(request: Request) -> Json:
+    await caller_of(request, "key", "issuer")
+    service = service_of(request)
+    listed, served = service.settings.cds_models, service.models.champions
+    if absent := [name for name in listed if name not in served]:
+        log.warning("CORISK_CDS_MODELS lists models that are not served", {"models": absent})
+    return {"services": [_describe(request, served[name]) for name in listed if name in served]}
+
+
+@router.post(
+    "/{name}",
+    summary="Call a CDS Hooks service",
+    responses={"412": PROBLEMS["422"] | {"description": "The chart could not be retrieved."}},
+    openapi_extra=_taking(Call, example_call()) | {"parameters": HEADERS},
+)
+async def call(request: Request, name: ModelName) -> Response:
+    """A card with the risk, a quiet card that names what the chart lacks, or no card."""
+    await _caller_for(request, name)
+    service = service_of(request)
+    model = await service.models.get(name)
+    body = await read_body(request, service.settings.max_bundle_bytes)
+
+    async def answer(origin: Origin) -> bytes:
+        filled = await _fill(request, model, body)
+        if filled.is_outside_population:
+            return encode({"cards": []})
+        if filled.gaps or filled.problems:
+            return encode({"cards": [quiet_card(model, filled, base_url_of(request))]})
+        prediction = await predict(request, model, filled, origin)
+        return encode({"cards": [risk_card(model, filled, prediction, base_url_of(request))]})
+
+    reply = await answer_once(request, body, origin_of(request, "cds"), answer)
+    return Response(reply, media_type=JSON)
+
+
+@router.post(
+    "/{name}/feedback",
+    summary="Report what became of cards",
+    openapi_extra=_taking(Feedback, example_feedback()),
+)
+async def feedback(request: Request, name: ModelName) -> Json:
+    """`unstored` lists the cards that have no prediction: quiet ones, and unknown ones."""
+    caller, service = await _caller_for(request, name), service_of(request)
+    body = await read_body(request, service.settings.max_record_bytes)
+    try:
+        given = Feedback.model_validate(parse_json(body))
+    except ValidationError as error:
+        # The reason for a faulty UUID quotes a part of it.
+        raise refusal("structure", f"{first_fault(error).partition(', ')[0]}.") from None
+    return {"unstored": await service.query(store_feedback, name, caller, given)}
+
+
+def with_cors(app: ASGIApp, settings: ServiceSettings) -> ASGIApp:
+    """Lets health records that run in a browser reach these routes, and no others."""
+    allowing = CORSMiddleware(app, settings.cds_origins, ("GET", "POST"), _REQUEST_HEADERS)
+
+    async def choose(scope: Scope, receive: Receive, send: Send) -> None:
+        await (allowing if scope.get("path", "").startswith(PATH) else app)(scope, receive, send)
+
+    return choose if settings.cds_origins else app
+
+
+async def _caller_for(request: Request, name: str) -> Caller:
+    caller = await caller_of(request, "key", "issuer")
+    if name not in service_of(request).settings.cds_models:
+        raise NotFoundError(f"No service has that id: see GET {PATH}.")
+    return caller
+
+
+def _describe(request: Request, model: LoadedModel) -> Json:
+    definition, records = model.card.definition, health_records_of(request)
+    queries = queries_for(model.scorer.schema, records.terminology)
+    otherwise = ", or a listed `fhirServer` with its `fhirAuthorization`" * bool(records.servers)
+    return {
+        "hook": "patient-view",
+        "id": model.name,
+        "title": definition.title,
+        "description": f"{definition.outcome.label}. For: {definition.population.label}.",
+        "prefetch": {query.key: query.template for query in queries},
+        "usageRequirements": f"Supply every prefetch key{otherwise}.",
+    }
+
+
+async def _fill(request: Request, model: LoadedModel, body: bytes) -> Filled:
+    """From the prefetch and whatever can be fetched. Raises 412 if that is not the whole chart."""
+    task = task_of(request, model, today())
+    filled, wanted = await work_on(request, body, partial(read_call, task))
+    notes = []
+    if wanted and not (isinstance(filled, Filled) and filled.is_outside_population):
+        if server := health_records_of(request).servers.find(wanted.server):
+            fetcher = Fetcher(request, server, wanted.token)
+            text, fetched = with_pages(body, wanted.fetches, await fetcher.pages_of(wanted.fetches))
+            filled = await work_on(request, text, partial(read_again, task, len(body), fetched))
+            notes = [f"Fetching from it failed: {fault}." for fault in sorted(fetcher.faults)]
+        else:
+            notes = ["It was not called, since CORISK_CDS_FHIR_SERVERS does not list it."]
+    if isinstance(filled, RefusedError):
+        problems = list(filled.problems)
+    elif filled.is_outside_population:
+        return filled
+    elif faults := [problem for problem in filled.problems if problem.field not in filled.values]:
+        # These are in what the caller passed, and not in the chart.
+        raise RefusedError(faults)
+    elif all(gap.was_retrieved for gap in filled.gaps):
+        return filled
+    else:
+        problems = filled.refusal(model.card.definition, f'extension["{VALUES}"]')
+    problems += [Problem("fhirServer", "unretrieved", note) for note in notes]
+    raise ProblemError(412, str(RefusedError(problems)), problems)

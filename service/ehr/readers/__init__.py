@@ -1,0 +1,34 @@
+"""One reader for each kind of chart source. Each takes the chart, the field and its source."""
+
+from collections.abc import Callable
+
+from schemas.chart import ChartSource
+from schemas.fields import ClinicalField
+from service.ehr.charts.chart import Chart
+from service.ehr.readers.demographics import read_age, read_race, read_sex
+from service.ehr.readers.diagnoses import read_diagnosis, read_onset_age
+from service.ehr.readers.family import read_family_history
+from service.ehr.readers.medicines import read_medication
+from service.ehr.readers.observations import read_answer, read_measurement
+from service.ehr.readers.values import ChartValue, UnreadableError
+
+_READERS: dict[str, Callable[[Chart, ClinicalField, ChartSource], ChartValue]] = {
+    "measurement": read_measurement,
+    "answer": read_answer,
+    "diagnosis": read_diagnosis,
+    "onset": read_onset_age,
+    "medication": read_medication,
+    "family_history": read_family_history,
+    "race": read_race,
+}
+
+
+def read_field(chart: Chart, field: ClinicalField) -> ChartValue:
+    """A field's value as the chart records it. Raises `UnreadableError`."""
+    if field.chart:
+        return _READERS[field.chart.kind](chart, field, field.chart)
+    if field.role == "age":
+        return read_age(chart, field)
+    if field.role == "sex":
+        return read_sex(chart.patient, field)
+    raise UnreadableError("Its definition names no place for it in a chart.")

@@ -1,0 +1,69 @@
+"""Whether a parent, sibling or child had a disease early in life."""
+
+import re
+
+from schemas.chart import ChartSource
+from schemas.fields import ClinicalField
+from service.ehr.charts.chart import Chart
+from service.ehr.charts.resources import FamilyMemberHistory
+from service.ehr.charts.topics import CONDITION, FAMILY, Scope
+from service.ehr.readers.values import ChartValue, UnreadableError, require_whole
+
+# HL7's role codes, then SNOMED CT's, for first-degree relatives by blood.
+_FIRST_DEGREE = {
+    "male": ("FTH", "NFTH", "BRO", "NBRO", "TWINBRO", "SON", "SONC", "66839005", "70924004"),
+    "female": ("MTH", "NMTH", "SIS", "NSIS", "TWINSIS", "DAU", "DAUC", "72705000", "27733009"),
+    "": ("PRN", "NPRN", "SIB", "NSIB", "TWIN", "CHILD", "NCHILD"),
+}
+# Grandparents, aunts, uncles, cousins, half-siblings, and relatives by marriage or adoption.
+_FURTHER = re.compile(
+    "GR|AUNT|UNCLE|COUSN|NEPHEW|NIECE|HBRO|HSI|INLAW|STP|ADOPT|FOST|SPS|HUSB|WIFE"
+)
+
+
+def read_family_history(chart: Chart, field: ClinicalField, source: ChartSource) -> ChartValue:
+    """Few charts record a family's history, so one that says nothing is not read as "no"."""
+    named = chart.terminology.named
+    conditions = [each for each in chart.conditions if not each.is_unsure]
+    if sure := [c.address for c in conditions if chart.terminology.of(source).holds(c.code.codes)]:
+        return ChartValue(True, "among the Conditions", tuple(sure))
+    relatives = [entry.parse(FamilyMemberHistory) for entry in chart.entries_of(FAMILY)]
+    verdicts = [
+        (_had_it_early(chart, relative, source), relative.address)
+        for relative in relatives
+        if relative.status != "entered-in-error" and not _is_further(relative)
+    ]
+    if early := [address for verdict, address in verdicts if verdict]:
+        return ChartValue(True, "in the family history", tuple(early))
+    is_hinted = any(named(*source.doubtful).holds(each.code.codes) for each in chart.conditions)
+    if is_hinted or any(verdict is None for verdict, _ in verdicts):
+        raise UnreadableError("The chart leaves open which relatives had it, or at what age.")
+    for topic, what in ((FAMILY, "family's histories"), (CONDITION, "Conditions")):
+        require_whole(chart.coverage(Scope(topic)), what, may_be_unsearched=chart.is_whole)
+    if not verdicts:
+        raise UnreadableError("The chart records no history of a parent, sibling or child.")
+    addresses = tuple(address for _, address in verdicts)
+    return ChartValue(False, "assumed, because no recorded close relative had it early", addresses)
+
+
+def _is_further(relative: FamilyMemberHistory) -> bool:
+    return any(_FURTHER.search(each.code) for each in relative.relationship.codes)
+
+
+def _had_it_early(chart: Chart, relative: FamilyMemberHistory, source: ChartSource) -> bool | None:
+    """None if the entry does not settle it."""
+    disease = chart.terminology.named(*source.disease)
+    is_close = any(relative.relationship.is_among(*roles) for roles in _FIRST_DEGREE.values())
+    limits = [
+        limit
+        for sex, limit in source.before_age.items()
+        if relative.relationship.is_among(*_FIRST_DEGREE[sex]) or relative.sex.is_among(sex)
+    ] or list(source.before_age.values())
+    verdict: bool | None = None if relative.status == "health-unknown" else False
+    for condition in relative.condition:
+        is_coded, age = disease.holds(condition.code.codes), condition.onset_age.years
+        if is_coded and is_close and age is not None and age < min(limits):
+            return True
+        if (is_coded or disease.fits(condition.code.names)) and (age is None or age < max(limits)):
+            verdict = None
+    return verdict

@@ -1,0 +1,63 @@
+import json
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+
+from pipelines.equations import load_equation
+from tests.support.charts import value_set
+from tests.support.fhir_server import fhir_server
+from tests.support.server import serving
+from tests.support.versions import new_home, stored_model
+
+EQUATIONS = ("score2", "score2-diabetes", "pooled-cohort", "rf-cl")
+
+
+@pytest.fixture(scope="session")
+def _fhir_servers():
+    with fhir_server() as listed, fhir_server() as unlisted:
+        yield SimpleNamespace(listed=listed, unlisted=unlisted)
+
+
+@pytest.fixture
+def records(_fhir_servers):
+    """A listed FHIR server, and an unlisted one, which no test may cause to be called."""
+    _fhir_servers.listed.reset()
+    _fhir_servers.unlisted.reset()
+    yield _fhir_servers
+    assert _fhir_servers.unlisted.requests == []
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory, _fhir_servers):
+    """A service with equations, a region, codes of its own and a FHIR server.
+
+    Its environment names the unlisted server as a proxy.
+    """
+    value_sets = tmp_path_factory.mktemp("value-sets")
+    own = value_set("https://clinic.example/codes", "IHD")
+    (value_sets / "coronary_disease.json").write_text(json.dumps(own))
+    versions = stored_model("framingham-office"), *map(load_equation, EQUATIONS)
+    proxy = _fhir_servers.unlisted.url.removesuffix("/fhir")
+    variables = {"http_proxy": proxy, "HTTP_PROXY": proxy, "no_proxy": "", "NO_PROXY": ""}
+    with (
+        pytest.MonkeyPatch.context() as environment,
+        ExitStack() as stack,
+    ):
+        settings = new_home(tmp_path_factory.mktemp("site"), *versions)
+        for name, value in variables.items():
+            environment.setenv(name, value)
+        started = stack.enter_context(
+            serving(
+                settings,
+                region="moderate",
+                value_sets=value_sets,
+                cds_models=",".join(("framingham-office", *EQUATIONS)),
+                cds_fhir_servers=_fhir_servers.listed.url,
+                cds_fetch_seconds=2,
+                cds_fetch_pages=5,
+                max_bundle_bytes=3_000_000,
+            )
+        )
+        environment.undo()
+        yield started
