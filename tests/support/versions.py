@@ -2,7 +2,7 @@
 
 import shutil
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -80,7 +80,7 @@ def stored_model(dataset="framingham", model="additive", seed=0, features=None):
 
 @cache
 def _stored_model(dataset, model, seed, features):
-    return fitted(
+    stored = fitted(
         cohort_of(generate(dataset, 400, seed), dataset),
         parts={"selector": "f-test", "model": model},
         features=features,
@@ -88,18 +88,13 @@ def _stored_model(dataset, model, seed, features):
         seed=seed,
         allow_patient_rows=True,
     ).stored
+    return replace(stored, report=render_report(stored, None))
 
 
 def register(settings, stored):
     registry = Registry(settings)
-    report = partial(_report, stored.graph, stored.card_json) if stored.card.evidence else None
     with start_run(registry, settings, stored.card.definition.name, "test") as run:
-        return registry.register(stored, run.id, report)[0]
-
-
-@cache
-def _report(graph, card_json, version):
-    return render_report(StoredModel.of(graph, Card.model_validate_json(card_json)), version)
+        return registry.register(stored, run.id)[0]
 
 
 def redefined(stored, fields=None, **parts):
