@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
-from service.access.budget import Budget
+from service.access.budget import REQUEST_BYTES, Budget
 from service.access.callers import Caller
 from service.access.issuers import Issuers
 from service.access.keys import KeyRing
@@ -79,6 +79,8 @@ class Service:
         self, body: bytes, work: Callable[[bytes], Result], caller: Caller | None
     ) -> Result:
         """Returns `work(body)`. Each caller has one small and one large body under way at most."""
+        if len(body) <= REQUEST_BYTES:
+            return work(body)
         with self.troubles.watching("parsing"):
             if len(body) <= LARGE_BODY_BYTES:
                 return await self._small_bodies.run(work, body, turn_of=caller)
@@ -109,8 +111,10 @@ class Service:
 
     async def _keep_up(self) -> None:
         await self.audit.check()
-        metrics.audit_log_bytes.set(await self.query(size_in_bytes))
-        await self.query(receipts.forget_expired)
+        if "database" not in self.troubles.causes:
+            with database_errors():
+                metrics.audit_log_bytes.set(await self._queries.run(size_in_bytes, self.database))
+                await self._queries.run(receipts.forget_expired, self.database)
 
     async def _follow(self, part: str, first: Awaitable[None]) -> None:
         await first

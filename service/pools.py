@@ -1,10 +1,9 @@
-"""Where blocking work is done, so that the event loop never waits for it."""
+"""Threads for blocking work, so that the event loop never waits for it."""
 
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from contextvars import copy_context
 from functools import partial
 from queue import SimpleQueue
@@ -29,9 +28,9 @@ class Pool:
 
     def __init__(self, name: str, threads: int, seconds: float, most_waiting: int = 1000) -> None:
         self._name, self._seconds, self._most_waiting = name, seconds, most_waiting
-        self._waiting = 0
-        self._jobs: dict[Future[Any], Callable[[], Any]] = {}
-        self._queue: SimpleQueue[Future[Any] | None] = SimpleQueue()
+        # Apart from the queue, so that a job that is given up frees its arguments at once.
+        self._jobs: dict[asyncio.Future[Any], Callable[[], Any]] = {}
+        self._queue: SimpleQueue[asyncio.Future[Any] | None] = SimpleQueue()
         self._turns: dict[Hashable, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._threads = [Thread(target=self._work, name=name, daemon=True) for _ in range(threads)]
         for thread in self._threads:
@@ -41,24 +40,22 @@ class Pool:
         self, work: Callable[..., Result], *arguments: object, turn_of: Hashable = None
     ) -> Result:
         """Returns `work(*arguments)`. Jobs with the same `turn_of` run one after another."""
-        if self._waiting >= self._most_waiting:
+        if len(self._jobs) >= self._most_waiting:
             raise UnavailableError(f"{self._name} is busy: try again shortly.")
-        future: Future[Result] = Future()
+        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._jobs[future] = partial(copy_context().run, work, *arguments)
         turn = self._turns[turn_of] if turn_of else nullcontext()
-        self._waiting += 1
         try:
             # Not `wait_for`, which can swallow a cancellation and keep the service alive.
             async with asyncio.timeout(self._seconds), turn:
                 self._queue.put(future)
-                return await asyncio.wrap_future(future)
+                return await future
         except TimeoutError:
             raise DeadlineError(
                 f"{self._name} did not answer within {self._seconds:g} seconds: try again shortly."
             ) from None
         finally:
-            self._waiting -= 1
-            self._jobs.pop(future, None)
+            del self._jobs[future]
 
     def close(self, seconds: float = 0) -> bool:
         """Lets the threads end once they are free. Returns whether each did within `seconds`."""
@@ -72,10 +69,13 @@ class Pool:
         while self._do(self._queue.get()):
             pass
 
-    def _do(self, future: Future[Any] | None) -> bool:
-        if future and (job := self._jobs.get(future)) and future.set_running_or_notify_cancel():
+    def _do(self, future: asyncio.Future[Any] | None) -> bool:
+        """A call of its own, so that an idle thread holds nothing of its last job."""
+        if future and (job := self._jobs.get(future)):
             try:
-                future.set_result(job())
+                settle = partial(future.set_result, job())
             except Exception as error:  # noqa: BLE001 - `run` raises it
-                future.set_exception(error)
+                settle = partial(future.set_exception, error)
+            with suppress(RuntimeError):  # the loop has closed meanwhile
+                future.get_loop().call_soon_threadsafe(lambda: future.done() or settle())
         return future is not None

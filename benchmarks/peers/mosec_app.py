@@ -17,6 +17,17 @@ onnxruntime.disable_telemetry_events()
 CARD = json.loads(Path("card.json").read_text())
 FIELDS = {name: CARD["definition"]["fields"][name] for name in CARD["inputs"]}
 RANGES = {name: field.get("range") or (0, 1) for name, field in FIELDS.items()}
+NAMES, UNITS = list(FIELDS), [field.get("unit") for field in FIELDS.values()]
+OUTPUTS = ["log_odds", "contributions", "standard_error"]
+SAME_IN_EVERY_REPLY = {
+    "model": CARD["definition"]["name"],
+    "version": 1,
+    "outcome": CARD["definition"]["outcome"]["label"],
+    "population": CARD["definition"]["population"]["label"],
+    "threshold": CARD["threshold"]["value"],
+    "imputed": [],
+    "warnings": [],
+}
 Patient = create_model(
     "Patient",
     __config__=ConfigDict(extra="forbid"),
@@ -48,14 +59,14 @@ class Bare(Worker):
 
 
 class SameWork(Bare):
-    """Validates with Pydantic, explains, and commits each record and reply before it answers."""
+    """Validates with Pydantic, gives corisk's reply, and first commits a row like corisk's."""
 
     def __init__(self):
         super().__init__()
         self.database = sqlite3.connect("audit.db")
         self.database.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE predictions "
-            "(id TEXT PRIMARY KEY, created_at REAL, probability REAL, record TEXT, reply TEXT)"
+            "(id TEXT PRIMARY KEY, created_at, model, version, sha256, probability, record, reply)"
         )
 
     def deserialize(self, data):
@@ -63,34 +74,38 @@ class SameWork(Bare):
 
     def forward(self, data):
         inputs = np.array([values for _, values in data])
-        log_odds, parts = self.graph.run(["log_odds", "contributions"], {"inputs": inputs})
+        log_odds, parts, error = self.graph.run(OUTPUTS, {"inputs": inputs})
         baseline, now = float(expit(log_odds[0] - parts[0].sum())), time.time()
         # Ids that rise keep the index's writes in one place, as corisk's do.
-        start, rows = f"{time.time_ns():x}{uuid.uuid4().hex[:12]}", []
-        for (sent, values), probability, sizes, order in zip(
+        start, rows = f"{time.time_ns():x}{uuid.uuid4().hex[:16]}", []
+        for (sent, values), probability, interval, sizes, order in zip(
             data,
             expit(log_odds).tolist(),
+            expit(log_odds[:, None] + error[:, None] * [-1.96, 1.96]).tolist(),
             parts.round(7).tolist(),
             (-abs(parts)).argsort().tolist(),
             strict=True,
         ):
             listed = [
-                {"feature": name, "value": value, "unit": field.get("unit"), "contribution": size}
-                for (name, field), value, size in zip(FIELDS.items(), values, sizes, strict=True)
+                {
+                    "feature": NAMES[i],
+                    "value": values[i],
+                    "unit": UNITS[i],
+                    "contribution": sizes[i],
+                }
+                for i in order
             ]
-            reply = {
+            reply = SAME_IN_EVERY_REPLY | {
                 "id": f"{start}{len(rows):04x}",
-                "model": CARD["definition"]["name"],
-                "outcome": CARD["definition"]["outcome"]["label"],
-                "population": CARD["definition"]["population"]["label"],
                 "probability": probability,
-                "threshold": CARD["threshold"]["value"],
-                "prediction": probability >= CARD["threshold"]["value"],
-                "explanation": {"baseline": baseline, "contributions": [listed[i] for i in order]},
+                "interval": interval,
+                "prediction": probability >= SAME_IN_EVERY_REPLY["threshold"],
+                "explanation": {"baseline": baseline, "contributions": listed},
             }
-            rows.append((reply["id"], now, probability, sent, msgspec.json.encode(reply)))
+            version = reply["model"], reply["version"], CARD["graph_sha256"]
+            rows.append((reply["id"], now, *version, probability, sent, msgspec.json.encode(reply)))
         with self.database:
-            self.database.executemany("INSERT INTO predictions VALUES (?, ?, ?, ?, ?)", rows)
+            self.database.executemany("INSERT INTO predictions VALUES (?,?,?,?,?,?,?,?)", rows)
         return [row[-1] for row in rows]
 
 

@@ -1,6 +1,6 @@
 """The one bound on what the requests in flight may hold."""
 
-from collections import Counter
+from collections import defaultdict
 
 from service.access.callers import Caller
 from service.http.problems import ProblemError
@@ -16,7 +16,7 @@ class Budget:
 
     def __init__(self, capacity: int) -> None:
         self._capacity, self._share, self._for_large = capacity, capacity // 2, capacity * 7 // 8
-        self._by_caller: Counter[Caller] = Counter()
+        self._by_caller: dict[Caller, int] = defaultdict(int)
         self._total = 0
 
     def take(self, caller: Caller, size: int, held: int = 0) -> None:

@@ -37,7 +37,8 @@ async def predict(request: Request, name: str) -> Response:
     service, options = service_of(request), read_query(request.scope["query_string"], Options)
     model = await service.models.get(name, options.version)
     body = await read_body(request, service.settings.max_record_bytes)
-    answer = partial(service.predict, model, parse_json(body), explain=options.explain)
+    record = await work_on(request, body, parse_json)
+    answer = partial(service.predict, model, record, explain=options.explain)
     return Response(await answer_once(request, body, origin_of(request), answer), media_type=JSON)
 
 

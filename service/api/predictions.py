@@ -11,7 +11,7 @@ from service import audit
 from service.api.access import NEEDS_KEY, PROBLEMS
 from service.api.parameters import JSON, json_body, replying
 from service.http.authentication import caller_of
-from service.http.bodies import read_body
+from service.http.bodies import read_body, work_on
 from service.http.parsing import parse_json
 from service.http.requests import service_of
 
@@ -52,7 +52,8 @@ async def read_prediction(request: Request, prediction_id: str) -> Response:
 async def post_outcome(request: Request, prediction_id: str) -> Response:
     """Post again to bring it up to date, or to correct it."""
     service, caller = service_of(request), await caller_of(request)
-    posted = _read_outcome(await read_body(request, service.settings.max_record_bytes))
+    body = await read_body(request, service.settings.max_record_bytes)
+    posted = await work_on(request, body, _read_outcome)
     facts = posted.outcome, posted.date, posted.competing
     return _found(await service.query(audit.set_outcome, prediction_id, caller, *facts))
 

@@ -84,13 +84,23 @@ def _clear_traces(engine: Engine, *, always_rewrite: bool) -> None:
             # SQLite zeroes what it deletes, but not the copies that it left on moving rows earlier.
             free, used = (_pragma(connection, name) for name in ("freelist_count", "page_count"))
             if always_rewrite or free > used * _WORTH_SHRINKING:
-                connection.exec_driver_sql("VACUUM")
+                _rewrite(connection)
             _empty_the_log(connection)
     except UnavailableError as error:
         raise UnavailableError(
             "The predictions are deleted, but copies may remain in the database's files until "
             f"this command has run to its end. {error}"
         ) from None
+
+
+def _rewrite(connection: Connection) -> None:
+    """SQLite's working copy holds every patient, so it goes on the database's own disk."""
+    folder = str(Path(str(connection.engine.url.database)).parent).replace("'", "''")
+    connection.exec_driver_sql(f"PRAGMA temp_store_directory = '{folder}'")
+    try:
+        connection.exec_driver_sql("VACUUM")
+    finally:
+        connection.exec_driver_sql("PRAGMA temp_store_directory = ''")
 
 
 def _empty_the_log(connection: Connection) -> None:

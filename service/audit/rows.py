@@ -54,4 +54,4 @@ def new_ids(count: int) -> list[str]:
         f"{clock[:8]}-{clock[8:]}-7{fraction * 4096 // 1_000_000:03x}-"
         f"{variant:x}{chance[:3]}-{chance[3:9]}"
     )
-    return [f"{start}{number:06x}" for number in range(count)]
+    return [start + number.to_bytes(3).hex() for number in range(count)]

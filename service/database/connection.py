@@ -117,6 +117,7 @@ def _open_sqlite(file: Path) -> sqlite3.Connection:
         # With less than FULL, a power cut could lose a prediction that was already answered.
         "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
         "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
+        f"PRAGMA journal_size_limit = {64 * 2**20};"
     )
     return connection
 

@@ -30,12 +30,13 @@ async def caller_of(request: Request, *kinds: CallerKind) -> Caller:
         return state.caller
     if "user" in kinds:
         caller = await _user(state, request.session.get("token"))
-    elif not (token := bearer_token(state)):
+    elif not (token := bearer_token(state.headers.get(b"authorization", b""))):
         raise UnknownCallerError(f"Send `Authorization: Bearer KEY`. {_MAKE_ONE}")
     elif "issuer" in kinds and not token.startswith(PREFIX):
         caller = await _issuer(state, token, request.scope["path"])
     else:
-        if not known_key(state, token) and token.startswith(PREFIX):
+        state.key_sha256 = digest_of(token)
+        if state.key_sha256 not in state.service.keys.in_use and token.startswith(PREFIX):
             await state.service.keys.refresh()  # it may have been added a moment ago
         caller = require_key_in_use(state)
     return admit(state, caller)
@@ -49,16 +50,10 @@ def admit(state: RequestState, caller: Caller) -> Caller:
     return caller
 
 
-def bearer_token(state: RequestState) -> str:
-    """Empty if there is none."""
-    given = state.headers.get(b"authorization", b"")
-    return given[7:].strip().decode("latin-1") if given[:7].lower() == b"bearer " else ""
-
-
-def known_key(state: RequestState, token: str) -> bool:
-    """Notes the token as the request's key, and says whether it was in use at the last check."""
-    state.key_sha256 = digest_of(token)
-    return state.key_sha256 in state.service.keys.in_use
+def bearer_token(authorization: bytes) -> str:
+    """From the value of an Authorization header. Empty if it holds none."""
+    is_bearer = authorization[:7].lower() == b"bearer "
+    return authorization[7:].strip().decode("latin-1") if is_bearer else ""
 
 
 def require_key_in_use(state: RequestState) -> Caller:

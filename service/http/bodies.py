@@ -48,7 +48,7 @@ async def read_body(request: Request, limit_bytes: int) -> bytes:
 
 
 async def work_on(request: Request, body: bytes, work: Callable[[bytes], Result]) -> Result:
-    """Returns `work(body)`, done in a thread, or for a large body in a child process.
+    """Returns `work(body)`, done at once, in a thread or in a child process, by the body's size.
 
     So `work` must be picklable, and its result small. Callers take turns.
     """

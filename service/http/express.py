@@ -10,14 +10,18 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Callable
 from functools import lru_cache
+from typing import ClassVar
+
+from msgspec import Struct
 
 from schemas.errors import RefusedError
 from service.access.budget import REQUEST_BYTES
+from service.access.digests import digest_of
 from service.api.parameters import read_query
 from service.api.predict import ONE_RECORD, Options
 from service.audit import Origin
 from service.core import Service
-from service.http.authentication import admit, bearer_token, known_key, require_key_in_use
+from service.http.authentication import admit, bearer_token, require_key_in_use
 from service.http.gateway import finish, problem_for
 from service.http.parsing import parse_json
 from service.http.requests import RequestState, begin
@@ -31,22 +35,28 @@ _NOT_PLAIN = frozenset((b"content-encoding", b"expect", b"idempotency-key", b"up
 _OK = b"content-type: application/json\r\nx-request-id: %b\r\n"
 
 
-class ExpressRequest:
-    """It stands in for uvicorn's request cycle, whose attributes these are."""
+class ExpressRequest(Struct):
+    """One request. For uvicorn it stands in for a request cycle, whose attributes follow `send`."""
 
-    response_started = response_complete = disconnected = False
-    keep_alive, body, scope, message_event = True, b"", None, asyncio.Event()
-
-    def __init__(self, state: RequestState, model: LoadedModel, explain: bool, send: Send) -> None:
-        self._state, self._model, self._explain, self._send = state, model, explain, send
+    state: RequestState
+    model: LoadedModel
+    explain: bool
+    send: Send
+    body: bytes = b""
+    keep_alive: bool = True
+    response_complete: bool = False
+    disconnected: bool = False
+    response_started: ClassVar = False
+    scope: ClassVar = None
+    message_event: ClassVar = asyncio.Event()
 
     def answer(self) -> None:
         """Called once the whole body has come."""
-        state = self._state
+        state = self.state
         try:
             origin = Origin(admit(state, require_key_in_use(state)), state.id)
             record = parse_json(self.body.removeprefix(BOM_UTF8))
-            reply = state.service.predict(self._model, record, origin, self._explain)
+            reply = state.service.predict(self.model, record, origin, self.explain)
             reply.add_done_callback(self._answered)
         except Exception as error:  # noqa: BLE001 - it becomes the reply
             self._fail(error)
@@ -55,43 +65,53 @@ class ExpressRequest:
         if error := reply.exception():
             self._fail(error)
         else:
-            self._end(200, _OK % self._state.id.encode(), reply.result())
+            self._end(200, _OK % self.state.id.encode(), reply.result())
 
     def _fail(self, error: BaseException) -> None:
-        response = problem_for(self._state, error).response(self._state.id)
-        response.headers["x-request-id"] = self._state.id
+        response = problem_for(self.state, error).response(self.state.id)
+        response.headers["x-request-id"] = self.state.id
         del response.headers["content-length"]
         headers = b"".join(b"%b: %b\r\n" % header for header in response.raw_headers)
         self._end(response.status_code, headers, bytes(response.body))
 
     def _end(self, status: int, headers: bytes, body: bytes) -> None:
-        self.response_complete, self._state.status = True, status
-        finish(self._state, "POST", ONE_RECORD)
-        self._send(status, headers, body, self.keep_alive)
+        self.response_complete, self.state.status = True, status
+        finish(self.state, "POST", ONE_RECORD)
+        self.send(status, headers, body, self.keep_alive)
 
 
 def express_request(
     service: Service, url: bytes, fields: list[tuple[bytes, bytes]], send: Send
 ) -> ExpressRequest | None:
     """For a POST with this URL and these headers, if it can go the short way."""
-    target, headers = _target(url), dict(fields)
-    size = int(headers.get(b"content-length", 0))
+    headers = dict(fields)
+    target, size = (
+        _target(url, headers.get(b"authorization", b"")),
+        int(headers.get(b"content-length", 0)),
+    )
     is_small = 0 < size <= REQUEST_BYTES and size <= service.settings.max_record_bytes
     if not (target and is_small and _NOT_PLAIN.isdisjoint(headers)):
         return None
-    name, version, explain = target
-    state, model = begin(service, headers), service.models.loaded(name, version)
-    if model and not state.has_bad_id and known_key(state, bearer_token(state)):
+    state = begin(service, headers)
+    name, version, explain, state.key_sha256 = target
+    model = service.models.loaded(name, version)
+    if model and state.key_sha256 in service.keys.in_use and not state.has_bad_id:
         return ExpressRequest(state, model, explain, send)
     return None
 
 
-@lru_cache(256)
-def _target(url: bytes) -> tuple[str, int | None, bool] | None:
+@lru_cache(64)
+def _target(url: bytes, authorization: bytes) -> tuple[str, int | None, bool, str] | None:
+    """The model's name, its version, whether to explain, and the hash of the key."""
     if not (match := _URL.fullmatch(url)):
         return None
     try:
         options = read_query(match[2] or b"", Options)
     except RefusedError:
         return None
-    return match[1].decode(), options.version, options.explain
+    return (
+        match[1].decode(),
+        options.version,
+        options.explain,
+        digest_of(bearer_token(authorization)),
+    )

@@ -1,16 +1,22 @@
 """What happens around every request: its id, its log line, its metrics, and its errors."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from schemas.usage import command_line
+from service.access.budget import REQUEST_BYTES
+from service.access.callers import Caller
 from service.core import Service
 from service.http.problems import ProblemError, as_problem
 from service.http.requests import SCOPE_KEY, RequestState, begin
 from service.observability.logs import current_request_id, describe, log
 
 _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
+_KEYED = ("/v1/", "/cds-services")
+_ANYONE = Caller("user", "")
 _LARGE_REPLY_BYTES = 64 * 1024
 
 
@@ -32,7 +38,8 @@ class Gateway:
         try:
             if state.has_bad_id:
                 raise ProblemError(400, "Keep X-Request-ID to 200 printable ASCII characters.")
-            await self.app(scope, receive, reply)
+            with self._holding_a_form(scope, state):
+                await self.app(scope, receive, reply)
         except Exception as error:  # noqa: BLE001 - the server would log its text
             problem = problem_for(state, error)
             if not state.status:
@@ -41,6 +48,20 @@ class Gateway:
             # A path or a query can hold a secret or a patient's value. A route's template cannot.
             route = getattr(scope.get("route"), "path", None) or "other"
             finish(state, scope["method"] if scope["method"] in _METHODS else "other", route)
+
+    @contextmanager
+    def _holding_a_form(self, scope: Scope, state: RequestState) -> Iterator[None]:
+        """A page reads its form before it knows its user, so large forms have a share together."""
+        most = self.service.settings.max_record_bytes
+        size = min(most, int(state.headers.get(b"content-length", most)))
+        if scope["method"] != "POST" or size <= REQUEST_BYTES or scope["path"].startswith(_KEYED):
+            yield
+            return
+        self.service.budget.take(_ANYONE, size)
+        try:
+            yield
+        finally:
+            self.service.budget.give_back(_ANYONE, size)
 
 
 def problem_for(state: RequestState, error: BaseException) -> ProblemError:

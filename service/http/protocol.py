@@ -4,7 +4,7 @@ import asyncio
 import resource
 import time
 from functools import cache
-from typing import Any, cast
+from typing import cast
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
@@ -71,7 +71,7 @@ class Protocol(HttpToolsProtocol):
             self._express = express_request(self._service, self.url, self.headers, self._reply)
         if self._express:
             self._express.keep_alive = parser.should_keep_alive()
-            self.cycle = cast(Any, self._express)
+            self.cycle = self._express  # type: ignore[assignment]
         elif len(self.pipeline) < MAX_PIPELINED:
             super().on_headers_complete()
         else:

@@ -45,7 +45,7 @@ def begin(service: Service, headers: dict[bytes, bytes]) -> RequestState:
     chosen = given.decode() if given and _REQUEST_ID.fullmatch(given) else None
     is_bad = bool(given) and not chosen
     return RequestState(
-        service, chosen or f"{getrandbits(128):032x}", headers, time.perf_counter(), is_bad
+        service, chosen or getrandbits(128).to_bytes(16).hex(), headers, time.perf_counter(), is_bad
     )
 
 

@@ -28,8 +28,11 @@ class MicroBatcher(Generic[Item, Result]):
     group fails. After any other error each item is tried alone, so one bad item fails no other.
     """
 
-    def __init__(self, work: Callable[[list[Item]], Awaitable[Sequence[Result]]]) -> None:
-        self._work = work
+    def __init__(
+        self, work: Callable[[list[Item]], Awaitable[Sequence[Result]]], *, gathers: bool = False
+    ) -> None:
+        """If it `gathers`, a group also takes in requests that have only just arrived."""
+        self._work, self._gathers = work, gathers
         self._waiting: dict[asyncio.Future[Result], Item] = {}
         self._task: asyncio.Task[None] | None = None
 
@@ -46,7 +49,8 @@ class MicroBatcher(Generic[Item, Result]):
     async def _drain(self) -> None:
         try:
             while self._waiting:
-                await self._gather()
+                if self._gathers:
+                    await self._gather()
                 group = {f: item for f, item in self._waiting.items() if not f.cancelled()}
                 self._waiting.clear()
                 if group:

@@ -35,13 +35,13 @@ class Predictor:
 
     def __init__(self, audit: AuditWriter) -> None:
         self._audit = audit
-        self._singles: MicroBatcher[_Asked, bytes] = MicroBatcher(self._answer_together)
+        self._singles = MicroBatcher(self._answer_together, gathers=True)
         # Slow requests are grouped by caller, so that nobody waits for another's.
         self._slow_singles: dict[Caller, MicroBatcher[_Asked, bytes]] = defaultdict(
-            lambda: MicroBatcher(self._answer_together)
+            lambda: MicroBatcher(self._answer_together, gathers=True)
         )
         self._explainers = Pool("The model", EXPLAINING_THREADS, EXPLAINING_WAIT_SECONDS)
-        # A caller has one batch under way at a time, however many it has sent.
+        # A caller's batches are scored one at a time, however many it has sent.
         self._batches: dict[Caller, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def predict(
@@ -71,10 +71,10 @@ class Predictor:
                 results += [next(replies) if isinstance(each, Question) else each for each in turn]
                 rows += answered
                 await let_others_run()
-            if origin.unstored is not None:
-                origin.unstored.extend(rows)
-            elif rows:
-                await self._audit.store(rows)
+        if origin.unstored is not None:
+            origin.unstored.extend(rows)
+        elif rows:
+            await self._audit.store(rows)
         return results
 
     async def _answer_together(self, asked: list[_Asked]) -> list[bytes]:

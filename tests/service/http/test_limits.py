@@ -97,6 +97,19 @@ def test_stalled_uploads_fill_a_share_and_leave_room_for_small_requests(server, 
         eventually(lambda: begin(first) == 100)
 
 
+def test_stalled_forms_have_a_share_together(server):
+    form = "Content-Type: application/x-www-form-urlencoded\r\nExpect: 100-continue\r\n"
+    head = server.head_of("/sign-in", MB // 4, more=form).replace(b"Host: a", b"Host: localhost")
+    with ExitStack() as stack:
+        statuses = []
+        for _ in range(129):
+            connection = stack.enter_context(server.connect())
+            connection.sendall(head)
+            statuses.append(status_line(connection))
+        assert statuses == ["HTTP/1.1 100"] * 128 + ["HTTP/1.1 429"]
+        assert server.get("/sign-in").status_code == 200
+
+
 def test_a_reply_that_is_never_read_is_given_up(server):
     dropped, body = 'corisk_dropped_connections_total{cause="slow"}', {"records": [{}] * 5000}
     before, body = server.metric(dropped), json.dumps(body).encode()
