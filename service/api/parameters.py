@@ -37,20 +37,17 @@ Options = TypeVar("Options", bound=Query)
 
 
 def read_query(query: bytes, options: type[Options]) -> Options:
+    """The options in a query string. Raises `RefusedError`."""
     return _parse(query, options)  # type: ignore[return-value]
 
 
 def query_parameters(options: type[Query]) -> list[dict[str, Any]]:
+    """The same options, as OpenAPI's parameters."""
     return [
         {"name": name, "in": "query", "description": schema["description"]}
         | {"schema": schema.get("anyOf", [schema])[0]}
         for name, schema in options.model_json_schema()["properties"].items()
     ]
-
-
-def json_body(body: type[BaseModel]) -> dict[str, Any]:
-    content = {JSON: {"schema": body.model_json_schema()}}
-    return {"requestBody": {"required": True, "content": content}}
 
 
 def reference(schema: str) -> dict[str, str]:

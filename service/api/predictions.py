@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from schemas.errors import NotFoundError, Problem, RefusedError
 from service import audit
 from service.api.access import NEEDS_KEY, PROBLEMS
-from service.api.parameters import JSON, json_body, replying
+from service.api.parameters import JSON, replying
 from service.http.authentication import caller_of
 from service.http.bodies import read_body, work_on
 from service.http.parsing import parse_json
@@ -47,7 +47,12 @@ async def read_prediction(request: Request, prediction_id: str) -> Response:
 @router.post(
     "/v1/predictions/{prediction_id}/outcome",
     summary="Say what happened to the patient",
-    openapi_extra=json_body(PostedOutcome),
+    openapi_extra={
+        "requestBody": {
+            "required": True,
+            "content": {JSON: {"schema": PostedOutcome.model_json_schema()}},
+        }
+    },
 )
 async def post_outcome(request: Request, prediction_id: str) -> Response:
     """Post again to bring it up to date, or to correct it."""

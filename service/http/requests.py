@@ -82,29 +82,3 @@ def origin_of(
 def hold(request: Request, size: int) -> None:
     """Counts `size` bytes against a known caller until the reply has left. Raises 429 or 503."""
     state_of(request).hold(size)
-
-
-# Transitional.
-def bearer_token(request: Request) -> str | None:
-    given: bytes = state_of(request).headers.get(b"authorization", b"")
-    return given[7:].strip().decode("latin-1") or None if given[:7].lower() == b"bearer " else None
-
-
-async def authenticate(request: Request) -> str:
-    from service.http.authentication import caller_of
-
-    return str(await caller_of(request))
-
-
-def admit(request: Request, caller: str) -> str:
-    request.scope["corisk.caller"] = caller
-    state_of(request).caller = known = Caller(*caller.split(":", 1))
-    service_of(request).rates.admit(known)
-    return caller
-
-
-async def read_json(request: Request, limit_bytes: int) -> object:
-    from service.http.bodies import read_body
-    from service.http.parsing import parse_json
-
-    return parse_json(await read_body(request, limit_bytes))
