@@ -38,6 +38,11 @@ class Sample(NamedTuple):
     # The most fields to keep, the required ones included.
     limit: int
 
+    @property
+    def residuals(self) -> Floats:
+        """Each outcome less the outcome's rate, times its weight."""
+        return np.asarray(self.weight * (self.y - np.average(self.y, weights=self.weight)))
+
 
 class FieldSelector(SelectorMixin, BaseEstimator):
     """Keeps at most `max_features` clinical fields, and no constant or empty one.
@@ -112,8 +117,9 @@ class FieldSelector(SelectorMixin, BaseEstimator):
         if refused(sample.values[:, kept]).mean() <= MOST_REFUSED:
             return kept
         design, owners = design_matrix(sample.values, sample.levels)
-        residuals = sample.weight * (sample.y - np.average(sample.y, weights=sample.weight))
-        order = np.lexsort((-field_sizes(residuals @ design, owners), ~kept, ~sample.required))
+        order = np.lexsort(
+            (-field_sizes(sample.residuals @ design, owners), ~kept, ~sample.required)
+        )
         order = usually_measured(sample.values, sample.required, order, int(kept.sum()))
         return np.isin(np.arange(len(kept)), order[: kept.sum()])
 

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
@@ -18,8 +19,7 @@ SAMPLES = 20
 # Shares of the smallest penalty at which every coefficient is zero.
 PENALTIES = np.geomspace(0.7, 0.03, 7)
 PILOT_SPREAD = 0.22
-# Values beyond about this many standard deviations are drawn in.
-TAIL = 3.0
+LONG_TAIL = 6.0  # standard deviations
 TIE_BREAK = 1e-3
 
 
@@ -32,8 +32,8 @@ class BootstrapLasso(RankingSelector):
     """
 
     def _score_fields(self, sample: Sample) -> Floats:
-        design, owners = design_matrix(sample.values, sample.levels)
-        rows = _least_squares_rows(_short_tailed(design), sample.y, sample.weight)
+        design, owners = _design(sample)
+        rows = _least_squares_rows(design, sample.y, sample.weight)
         free = ~sample.required[owners]
         if not free.any():
             return np.zeros(len(sample.levels))
@@ -55,13 +55,15 @@ class BootstrapLasso(RankingSelector):
         return np.asarray(np.mean((sizes > 0) + TIE_BREAK * sizes, axis=(0, 1)))
 
 
-def _short_tailed(design: Floats) -> Floats:
-    """Standardised again after drawing in long tails, which would hide a field such as troponin."""
-    for _ in range(2):
-        long = np.abs(design).max(axis=0) > 2 * TAIL
-        columns = np.tanh(design[:, long] / TAIL)
-        design[:, long] = (columns - columns.mean(axis=0)) / columns.std(axis=0)
-    return design
+def _design(sample: Sample) -> tuple[Floats, Ints]:
+    """As `design_matrix`, but with ranks where a long tail hides a number's link to the outcome."""
+    design, owners = design_matrix(sample.values, sample.levels)
+    long = np.flatnonzero((sample.levels[owners] == 0) & (np.abs(design).max(axis=0) > LONG_TAIL))
+    ranks = pd.DataFrame(sample.values[:, owners[long]]).rank().to_numpy()
+    ranks = design_matrix(ranks, sample.levels[owners[long]])[0]
+    helps = np.abs(sample.residuals @ ranks) > np.abs(sample.residuals @ design[:, long])
+    design[:, long[helps]] = ranks[:, helps]
+    return design, owners
 
 
 def _least_squares_rows(design: Floats, y: Ints, weight: Floats) -> Floats:

@@ -25,7 +25,7 @@ class Lasso(RankingSelector):
     def _score_fields(self, sample: Sample) -> Floats:
         y, weight = sample.y, sample.weight
         design, owners = design_matrix(sample.values, sample.levels)
-        steepest = max(np.abs(weight * (y - np.average(y, weights=weight)) @ design).max(), 1e-6)
+        steepest = max(np.abs(sample.residuals @ design).max(), 1e-6)
         criteria, coefficients = [], []
         for multiple in PATH:
             model = LogisticRegression(

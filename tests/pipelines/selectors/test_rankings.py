@@ -60,6 +60,13 @@ def test_the_combined_rank_is_the_mean_of_three(numbers):
     np.testing.assert_allclose(scores("combined-rank", *numbers), np.mean(ranks, axis=0))
 
 
+def test_the_default_sees_a_marker_through_its_long_tail(numbers):
+    X, y = numbers
+    skewed = np.column_stack([np.exp(4 * X[:, 0]), X[:, 1:]])
+    assert scores("f-test", skewed, y)[0] < scores("f-test", skewed, y)[2]
+    assert scores("bootstrap-lasso", skewed, y)[0] > scores("bootstrap-lasso", skewed, y)[2]
+
+
 def test_the_lasso_drops_noise_without_a_limit(numbers):
     kept = SELECTORS["lasso"]().fit(*numbers).get_support()
     assert kept[:3].all()
