@@ -7,7 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from pipelines.equations.counterparts import PAIN_FLAGS, Counterpart, counterparts
+from pipelines.equations.counterparts import (
+    PAIN_FLAGS,
+    Counterpart,
+    counterparts,
+    with_evident_units,
+)
 from schemas.arrays import Floats, Mask
 from schemas.definition import Definition
 from schemas.records import RecordSchema
@@ -47,13 +52,14 @@ def apply_version(
     """
     theirs, log_odds = stored.card.definition, np.full(len(X), np.nan)
     schema = RecordSchema(theirs, stored.card.features, site_values)
+    definition, assumed = with_evident_units(theirs, definition, X)
     found = {name: c for name, c in counterparts(theirs, definition).items() if c.name in X}
     given = {
         name: values
         for name, counterpart in found.items()
         if (values := counterpart.convert(X[counterpart.name].to_numpy(np.float64))) is not None
     }
-    assumed = [counterpart.note for counterpart in found.values() if counterpart.note]
+    assumed += [counterpart.note for counterpart in found.values() if counterpart.note]
     symptoms = given.keys() & {"main_symptom", "dyspnoea", *PAIN_FLAGS}
     if "main_symptom" in theirs.derive and symptoms == set(PAIN_FLAGS):
         given["dyspnoea"] = np.zeros(len(X))

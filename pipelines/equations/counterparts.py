@@ -41,7 +41,8 @@ class Counterpart(NamedTuple):
         """What the table's field would need, as a clause."""
         if self.target.labels:
             return f"{self.name} needs the labels {', '.join(self.target.labels)}"
-        return f"{self.name} needs to be a number whose unit is {' or '.join(self.target.units)}"
+        units = " or ".join(self.target.units) or "none"
+        return f"{self.name} needs to be a number whose `unit` in the definition is {units}"
 
 
 def counterparts(wanted: Definition, table: Definition) -> dict[str, Counterpart]:
@@ -55,6 +56,34 @@ def counterparts(wanted: Definition, table: Definition) -> dict[str, Counterpart
         elif standard == "main_symptom" and _CHEST_PAIN in table.levels:
             found[name] = _from_chest_pain(table.fields[_CHEST_PAIN], target)
     return found
+
+
+def with_evident_units(
+    wanted: Definition, table: Definition, X: pd.DataFrame
+) -> tuple[Definition, list[str]]:
+    """`table`, with a unit for each number that states none and whose values allow only one.
+
+    The notes say which those are. Only fields that `wanted` reads are looked at.
+    """
+    units = {}
+    for name, source, target, _ in counterparts(wanted, table).values():
+        if name in X and not (source.labels or source.unit or source.role) and target.range:
+            values, (low, high) = X[name].dropna().to_numpy(np.float64), target.range
+            # No table of adults gives ages in months or days without saying so.
+            fitting = [
+                unit
+                for unit in target.units[: 1 if target.role else None]
+                for converted in [target.from_unit(values, unit)]
+                if 2 * np.sum((converted >= low) & (converted <= high)) > len(values)
+            ]
+            if len(fitting) == 1:
+                units[name] = fitting[0]
+    document = table.model_dump()
+    for name, unit in units.items():
+        document["fields"][name]["unit"] = unit
+    read = ", ".join(f"{name} in {unit}" for name, unit in units.items())
+    note = f"The definition states no unit for some fields, so the one that fits was used: {read}."
+    return (Definition.model_validate(document), [note]) if units else (table, [])
 
 
 def without_chest_pain(definition: Definition, X: pd.DataFrame) -> Mask:

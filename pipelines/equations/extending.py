@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 from pipelines.equations.applying import apply_version
-from pipelines.equations.counterparts import Counterpart, counterparts
+from pipelines.equations.counterparts import Counterpart, counterparts, with_evident_units
 from schemas.arrays import Floats
 from schemas.base import first_fault
 from schemas.card import Card
@@ -43,6 +43,7 @@ def extend(
     the dataset says that such patients are among its own, so the flag gets a local term.
     """
     theirs = start.card.definition
+    definition, notes = with_evident_units(theirs, definition, X)
     found = counterparts(theirs, definition)
     exclusions = theirs.population.exclusions
     allowed = {n: c.name for n, c in found.items() if n in exclusions and c.name in X}
@@ -65,7 +66,7 @@ def extend(
             filled = translate(applied.columns[name], counterpart.target, counterpart.source)
             if filled is not None:
                 X[counterpart.name] = X[counterpart.name].where(X[counterpart.name].notna(), filled)
-    notes = [
+    notes += [
         f"{theirs.title} is not meant for patients with {name}. They are kept, since it is a field "
         "of this dataset, and it is always a local term."
         for name in allowed.values()

@@ -24,6 +24,7 @@ from scoring.storage.stored import StoredModel
 from tests.support.versions import stored_model
 
 MODERATE = {"region": "moderate"}
+BARE = {"type": "number", "label": "No unit"}
 # Other names, units and orders of labels than SCORE2's.
 FIELDS = {
     "years": {"type": "number", "label": "Age", "role": "age", "unit": "years"},
@@ -77,7 +78,7 @@ def test_names_units_and_labels_are_converted_and_each_row_left_out_has_its_reas
     [
         ({}, {}, "the table has no region .*CORISK_REGION"),
         ({"hdl": None}, MODERATE, "the table has no hdl$"),
-        ({"hdl": {"type": "number", "label": "HDL"}}, MODERATE, "unit is mg/dL or mmol/L"),
+        ({"hdl": BARE | {"unit": "g/L"}}, MODERATE, "in the definition is mg/dL or mmol/L"),
         ({"gender": FIELDS["gender"] | {"categories": {"1": [], "2": []}}}, MODERATE, "labels"),
         ({"years": FIELDS["years"] | {"unit": "months"}}, MODERATE, "none of these patients"),
     ],
@@ -92,6 +93,19 @@ def test_what_cannot_be_applied_says_why(fields, site_values, obstacle):
         UserError, match=f"cannot start from score2, since .*{obstacle.rstrip('$')}"
     ):
         extend(load_equation("score2"), definition, table, site_values)
+
+
+def test_a_unit_that_is_not_stated_is_taken_only_when_no_other_fits():
+    definition, table = clinic(years=None, age=BARE, hdl=BARE), X.rename(columns={"years": "age"})
+    applied = apply_version(load_equation("score2"), definition, table, MODERATE)
+    assert applied.probability[0] == pytest.approx(0.081, abs=5e-4)
+    assert applied.notes[-1].endswith("age in years, hdl in mmol/L.")
+    scorer, _ = extended(load_equation("score2"), definition, table)
+    assert scorer.card.definition.fields["hdl"].unit == "mmol/L"
+
+    # 20 is possible both as a percentage and in mmol/mol.
+    either = apply_version(load_equation("score2-diabetes"), clinic(hba1c=BARE), X.assign(hba1c=20))
+    assert "hba1c needs to be a number whose `unit`" in either.obstacle
 
 
 def test_the_main_symptom_is_read_from_flags_or_from_a_category():
