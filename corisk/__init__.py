@@ -4,6 +4,7 @@ Each function takes a pandas DataFrame or a file's path, and works in the folder
 names, or else in the working folder. A mistake raises `UserError` or one of its subclasses.
 """
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -43,6 +44,9 @@ __all__ = [
     "train",
     "validate",
 ]
+
+# MLflow and Optuna look for notebook widgets as they are imported. Our progress bars need none.
+warnings.filterwarnings("ignore", "IProgress not found")
 
 # Their libraries take seconds to import, so each module is imported when it is first used.
 _MODULES = {

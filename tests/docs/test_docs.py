@@ -73,7 +73,7 @@ def script_of(page):
     return script
 
 
-@pytest.mark.parametrize("page", filter(script_of, WALKED), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(script_of, WALKED)], ids=lambda page: page.name)
 def test_the_examples_run(server, page):
     shutil.which("curl") or lacking("curl")
     script = script_of(page).replace("http://127.0.0.1:8000", server.url)
@@ -106,7 +106,8 @@ def test_the_definition_and_chart_examples_are_valid(settings):
 @each_with("console")
 def test_commands_too_long_to_run_still_parse(page):
     pattern = r"^(?:docker compose exec service )?corisk (.*)"
-    for line in re.findall(pattern, "".join(blocks(page, "console")), re.MULTILINE):
+    lines = "".join(blocks(page, "console")).replace("\\\n", " ")
+    for line in re.findall(pattern, lines, re.MULTILINE):
         command, words = typer.main.get_command(app), shlex.split(line, comments=True)
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
