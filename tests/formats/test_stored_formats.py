@@ -21,7 +21,8 @@ from service.access.callers import Caller
 from service.access.digests import digest_of
 from service.audit import events
 from service.database import open_database
-from service.monitoring import monitor
+from service.models import LoadedModel
+from service.monitoring import Lineup, Period, monitor
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
 
@@ -68,5 +69,7 @@ def test_the_database_opens_whole(home, expected):
         assert events.history(database) == [{"count": None} | then for then in expected["events"]]
         assert keys.callers(database) == {digest_of(expected["key"]): Caller("key", "ward")}
         assert accounts.sign_in(database, "ward", expected["password"])
-        scorer = Scorer(StoredModel.read(home / "additive"))
-        assert monitor(database, lambda *_: scorer.card, (1, scorer)).outcomes.known == 2
+        model = LoadedModel(1, StoredModel.read(home / "additive"))
+        assert (
+            monitor(database, Lineup(model, 1, lambda _: model.card), Period()).outcomes.known == 2
+        )
