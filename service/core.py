@@ -27,7 +27,7 @@ from service.settings import ServiceSettings
 
 Result = TypeVar("Result")
 
-# How long a start waits for the registry before it serves the local copies.
+# How long a start waits for the registry before it serves the cached versions.
 FIRST_CHECK_SECONDS = 10
 LONG_WORK_SECONDS = 60
 MOST_REPORTS = 16

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
 from msgspec import UNSET, DecodeError, Meta, Struct, UnsetType
 from msgspec.json import decode
-from sqlalchemy import Engine, LargeBinary, Row, Select, cast, literal_column, select
+from sqlalchemy import ColumnElement, Engine, LargeBinary, Row, Select, cast, literal_column, select
 
 from schemas.errors import Problem, RefusedError, UserError
 from schemas.replies import Prediction
@@ -20,6 +20,7 @@ from service.database.tables import card_feedback, outcomes, predictions
 
 ROWS_AT_ONCE = 2_000
 _DAY_SECONDS = 24 * 3600
+_Query: TypeAlias = Select[*tuple[Any, ...]]
 _ID = re.compile(r"[0-9a-f-]{36}")
 
 
@@ -107,7 +108,7 @@ def search(
         yield from _records(engine, query.where(page).order_by(predictions.c.id), on_damage)
 
 
-def pages(engine: Engine) -> Iterator[Any]:
+def pages(engine: Engine) -> Iterator[ColumnElement[bool]]:
     """Conditions that split the predictions into pages by id, oldest first.
 
     One long read would stop SQLite from emptying its log, and one long write would stop others.
@@ -149,7 +150,7 @@ def set_outcome(
     known = found.outcome, found.outcome_date or None, bool(found.competing)
     if known == (outcome, day, competing):
         return found
-    dated_at = day and datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp()
+    dated_at = datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp() if day else None
     # The caller's day can differ from UTC's, and an `as_of` assessment may be for an earlier one.
     earliest = datetime.fromisoformat(found.time).timestamp() - 2 * _DAY_SECONDS
     if dated_at is not None and dated_at < earliest and found.purpose != "other-date":
@@ -172,7 +173,7 @@ def set_outcome(
     return find(engine, prediction_id, caller)
 
 
-def _selection(engine: Engine) -> Select[Any]:
+def _selection(engine: Engine) -> _Query:
     """SQLite gives JSON as bytes here, since its driver fails a whole query on damaged text."""
     is_sqlite = engine.dialect.name == "sqlite"
     own = (
@@ -187,7 +188,7 @@ def _selection(engine: Engine) -> Select[Any]:
 
 
 def _records(
-    engine: Engine, query: Select[Any], on_damage: Callable[[str], None] | None = None
+    engine: Engine, query: _Query, on_damage: Callable[[str], None] | None = None
 ) -> Iterator[AuditRecord]:
     feedback: dict[str, list[Feedback]] = defaultdict(list)
     with engine.connect() as connection:

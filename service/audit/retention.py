@@ -42,7 +42,7 @@ def erase(engine: Engine, subjects: Sequence[str], caller: str | None = None) ->
 
     Returns how many each caller had. The event that it leaves does not name the subjects.
     """
-    is_theirs = predictions.c.subject.in_(subjects)
+    is_theirs: ColumnElement[bool] = predictions.c.subject.in_(subjects)
     detail = f"{len(set(subjects))} subjects" if len(set(subjects)) > 1 else "1 subject"
     if caller:
         is_theirs, detail = is_theirs & (predictions.c.caller == caller), f"{detail} of {caller}"

@@ -85,10 +85,8 @@ def express_request(
 ) -> ExpressRequest | None:
     """For a POST with this URL and these headers, if it can go the short way."""
     headers = dict(fields)
-    target, size = (
-        _target(url, headers.get(b"authorization", b"")),
-        int(headers.get(b"content-length", 0)),
-    )
+    target = _target(url, headers.get(b"authorization", b""))
+    size = int(headers.get(b"content-length", 0))
     is_small = 0 < size <= REQUEST_BYTES and size <= service.settings.max_record_bytes
     if not (target and is_small and _NOT_PLAIN.isdisjoint(headers)):
         return None
@@ -109,9 +107,5 @@ def _target(url: bytes, authorization: bytes) -> tuple[str, int | None, bool, st
         options = read_query(match[2] or b"", Options)
     except RefusedError:
         return None
-    return (
-        match[1].decode(),
-        options.version,
-        options.explain,
-        digest_of(bearer_token(authorization)),
-    )
+    key_sha256 = digest_of(bearer_token(authorization))
+    return match[1].decode(), options.version, options.explain, key_sha256

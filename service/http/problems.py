@@ -85,6 +85,9 @@ class ProblemError(Exception):
 
 def as_problem(error: BaseException) -> ProblemError:
     """An error that nobody foresaw is a 500, and its text, which may hold anything, is dropped."""
+    if isinstance(error, ProblemError | UserError | ClientDisconnect):
+        # Its frames hold the body, in a cycle that the collector would be slow to free.
+        error.__traceback__ = error.__context__ = None
     match error:
         case ProblemError():
             return error

@@ -130,10 +130,10 @@ def test_mlflow_and_then_the_database_stop_and_come_back(settings, on_postgres, 
             assert server.predict(records()[0], version=2).json()["version"] == 2
             os.killpg(mlflow.popen.pid, signal.SIGSTOP)  # a registry that hangs, then dies
             traffic.wait_for(count=200)
-            assert server.get("/health/ready").status_code == 200
-            mlflow.kill()
-            eventually(lambda: not server.get("/health/ready").json()["registry"])
+            eventually(lambda: not server.get("/health/ready").json()["registry"], 60)
             traffic.wait_for()
+        assert server.process.popen.returncode == 0  # it stopped while the registry still hung
+        mlflow.kill()
     assert set(traffic.statuses()) == {200}
 
     with serving(remote) as server, under_load(server) as traffic:

@@ -156,6 +156,13 @@ def test_huge_records_are_refused_and_leave_nothing_behind(server):
     assert memory(server) - before < 60 * MB
 
 
+def test_refused_bodies_are_freed_at_once(server):
+    body, before = b"[" + b" " * 7 * MB, memory(server)
+    for path in [BATCH, "/v1/models/framingham-office/fhir"] * 12:
+        assert server.post(path, content=body).status_code == 422
+    assert memory(server) - before < 60 * MB
+
+
 def test_large_bundles_are_read_outside_the_worker(server):
     pulse = observation("8867-4", valueQuantity=quantity(70, "/min"))
     body, before = json.dumps(bundle(usual_chart() + [pulse] * 20_000)), memory(server)
