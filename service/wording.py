@@ -125,16 +125,6 @@ def list_reasons(
     return reasons
 
 
-def list_warnings(prediction: Prediction, definition: Definition) -> list[str]:
-    """A warning begins with a field's name, which gives way to its label."""
-    longest_first = sorted(definition.fields, key=len, reverse=True)
-    worded = []
-    for warning in prediction.warnings:
-        name = next((name for name in longest_first if warning.startswith(f"{name} ")), None)
-        worded.append(definition.fields[name].label + warning[len(name) :] if name else warning)
-    return worded
-
-
 def list_unmeasured(
     prediction: Prediction, card: Card, describe: Describe = ClinicalField.in_words
 ) -> list[Unmeasured]:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import BigInteger, ColumnElement, Connection, Select, Text, case, cast, func, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, Text, case, cast, func, select
 
 from schemas.arrays import Ints
 from scoring.statistics.outcome import CENSORED, COMPETING, EVENT
@@ -111,11 +111,13 @@ def sample(history: History, most: int) -> History:
 def _read_version(
     connection: Connection, model: str, version: int, period: Period
 ) -> Iterator[History]:
-    """The database joins each column into one text, which is ten times quicker than its rows."""
+    """The database joins each column into one text, which is far quicker to read than rows."""
     time, own = predictions.c.created_at, (*_real(model), predictions.c.version == version)
-    columns = predictions.c.id, _whole(time), _PATIENT, _whole(predictions.c.probability * _BILLION)
-    joined: Select[str, str, str, str] = select(
-        *map(func.aggregate_strings, columns, ("", " ", _BETWEEN, " "))
+    joined = select(
+        func.aggregate_strings(predictions.c.id, ""),
+        func.aggregate_strings(_whole(time), " "),
+        func.aggregate_strings(_PATIENT, _BETWEEN),
+        func.aggregate_strings(_whole(predictions.c.probability * _BILLION), " "),
     ).where(*own)
     next_edge = select(time).where(*own).order_by(time).offset(_ROWS_AT_ONCE).limit(1)
     start = period.start

@@ -1,15 +1,31 @@
+import onnx.parser
 import pytest
 
 from pipelines.equations import load_equation
+from pipelines.importing import import_model
+from schemas.definition import Definition
 from tests.support.server import serving
 from tests.support.versions import MARKUP, new_home, redefined, stored_model
 
 EQUATIONS = ("score2", "score2-op", "score2-diabetes", "pooled-cohort", "rf-cl", "cacs-cl")
 
+FROM_ELSEWHERE = """<ir_version: 9, opset_import: ["" : 17]>
+    model (float[N, 2] x) => (float[N, 1] p) <float[2, 1] w = {0.08, 0.01}, float[1] b = {-7}> {
+        z = Gemm(x, w, b)
+        p = Sigmoid(z)
+    }"""
+
+
+def imported(folder):
+    onnx.save(onnx.parser.parse_model(FROM_ELSEWHERE), file := folder / "model.onnx")
+    fields = {name: {"standard": name} for name in ("age", "ldl")}
+    definition = Definition(name="bought", title="Bought", outcome={"label": "CAD"}, fields=fields)
+    return import_model(file, definition, threshold=0.2).stored
+
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    """Trained models beside equations, at a site whose region is set. One may be withdrawn."""
+    """Trained, imported and published models, with the region set. One may be withdrawn."""
     office = stored_model("framingham-office")
     marked_up = redefined(
         office,
@@ -20,6 +36,7 @@ def server(tmp_path_factory):
         outcome=office.card.definition.outcome.model_dump() | {"label": f"Outcome {MARKUP} " * 4},
     )
     trained = stored_model(), office, marked_up, redefined(office, name="short-lived", title="Gone")
-    home = new_home(tmp_path_factory.mktemp("pages"), *trained, *map(load_equation, EQUATIONS))
+    others = imported(tmp_path_factory.mktemp("import")), *map(load_equation, EQUATIONS)
+    home = new_home(tmp_path_factory.mktemp("pages"), *trained, *others)
     with serving(home, region="moderate") as started:
         yield started

@@ -70,3 +70,15 @@ def test_a_bad_period_or_version_gets_a_clear_page(visitor, query):
 def test_only_a_sibling_that_fits_is_offered(visitor, server, changes, offered):
     refusal = visitor.assess("score2", server.example("score2") | changes)
     assert re.findall(r'formaction="/models/([^"]+)"', refusal.text) == offered
+
+
+def test_an_imported_model_is_listed_answered_and_monitored(visitor, server):
+    assert "Imported" in visitor.get("/").text
+    result = visitor.get(visitor.assess("bought", {"age": 50, "ldl": 100}).headers["location"]).text
+    assert all(words in result for words in ("11.9%", "reference patient", "has no interval"))
+    assert "no report" in visitor.get("/models/bought/report").text
+    patients = [{"age": 40 + number / 4, "ldl": 120} for number in range(120)]
+    server.post("/v1/models/bought/predict/batch", json={"records": patients}).raise_for_status()
+    page = visitor.get("/models/bought/monitoring").text
+    assert "cannot be checked against its own cohort" in page
+    assert "Far from the first patients: Age (higher)" in page
