@@ -93,7 +93,7 @@ class ChartSource(CodeList):
     # Code lists of procedures that prove the diagnosis.
     procedures: tuple[str, ...] = ()
 
-    # Code lists of medicines, or of Conditions about relatives, that are not enough alone.
+    # Code lists of Conditions or medicines that suggest a yes, and are not enough for one.
     doubtful: tuple[str, ...] = ()
     # Code lists of what the medicines treat, or of what a relative had.
     disease: tuple[str, ...] = ()

@@ -144,7 +144,8 @@ class Chart:
 
     def find(self, reference: Reference) -> Entry | None:
         """The resource that a reference points to, if the chart holds it."""
-        return self._by_alias.get(plain_reference(reference.reference or ""))
+        target = reference.reference
+        return self._by_alias.get(plain_reference(target)) if target else None
 
     @cached_property
     def _by_alias(self) -> dict[str, Entry]:

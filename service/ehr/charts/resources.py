@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from service.ehr.charts.codes import Code, code_of
+from service.ehr.charts.codes import Code, CodeSet, code_of
 
 UCUM = "http://unitsofmeasure.org"
 
@@ -56,6 +56,10 @@ class Concept(Element, frozen=True, dict=True):
     @cached_property
     def names(self) -> set[str]:
         return set(filter(None, (self.text, *(each.display for each in self.coding))))
+
+    def is_like(self, known: CodeSet) -> bool:
+        """Whether one of its codes is in the set, or one of its names fits the set's words."""
+        return known.holds(self.codes) or known.fits(self.names)
 
     def is_among(self, *codes: str) -> bool:
         """For a status, whose system is beyond doubt."""

@@ -139,6 +139,11 @@ class Search:
                     places[code].append(place)
         return places
 
+    def may_hide_newer(self, asked: Scope) -> bool:
+        """Whether it holds some of the Observations asked for, but perhaps not the newest."""
+        is_partial = self.lacks(asked) and self.observations_of(asked.codes)
+        return bool(is_partial) and self.order_of(asked.codes) != "newest first"
+
     def order_of(self, codes: Iterable[str]) -> Literal["newest first", "not shown", "other"]:
         """How its Observations are dated. Not every server sorts as it is asked to."""
         found = (entry.parse(Observation).time for entry in self.observations_of(codes))

@@ -33,10 +33,7 @@ _NOT_ALL_THERE = {
 }
 _WITHHELD = re.compile(r"not authori[sz]ed(?: for (\w+))?", re.IGNORECASE)
 # Epic withholds each kind of entry apart. These kinds hold nothing that is read here.
-_HARMLESS = re.compile(
-    r"dental|periodontal|genomic|infection|reason for visit|care plan|smartdata|dicom|\bLDA",
-    re.IGNORECASE,
-)
+_HARMLESS = re.compile("dental|genomic|infection|reason for visit|care plan", re.IGNORECASE)
 _HARMFUL = re.compile("problem list|medical history|diagnos|labs|vital|social", re.IGNORECASE)
 
 
@@ -88,7 +85,9 @@ def topic_lost_by(issue: Issue) -> str | None:
         return ANY
     if not (withheld or issue.code in _NOT_ALL_THERE):
         return None
-    if _HARMLESS.search(text) and not _HARMFUL.search(text):
-        return None
     named = topic_of(withheld[1] or "") if withheld else ""
+    # Observations come in dozens of kinds, of which only three are read.
+    is_minor = _HARMLESS.search(text) or (named == OBSERVATION and f"{OBSERVATION} - " in text)
+    if is_minor and not _HARMFUL.search(text):
+        return None
     return named if named in (CONDITION, OBSERVATION, PROCEDURE, MEDICATION, FAMILY) else ANY

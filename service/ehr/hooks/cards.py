@@ -46,10 +46,8 @@ def quiet_card(model: LoadedModel, filled: Filled, base_url: str) -> Json:
     """Names what the chart does not settle, and links to the form, where it can be entered."""
     definition = model.card.definition
     gaps = list_gaps(filled, definition)
-    sections = {
-        f"{definition.title} needs": [f"{label}: {reason}" for label, reason in gaps.items()],
-        "Found in the chart": list_values(filled, definition),
-    }
+    # It gives no value, since it has no audit record through which a kept reply could be erased.
+    sections = {f"{definition.title} needs": [f"{label}: {why}" for label, why in gaps.items()]}
     summary = f"Risk not assessed. Check {in_words(list(gaps))}"
     # A topic of its own, so that dismissing it hides no later warning.
     card = _card(model, summary, sections, f"{model.name}.incomplete", base_url)
@@ -62,7 +60,6 @@ def _card(
     detail = "\n\n".join(
         "\n".join([f"**{as_markdown(title)}**\n", *(f"- {as_markdown(x)}" for x in lines if x)])
         for title, lines in sections.items()
-        if lines
     )
     form = f"{base_url}/models/{model.name}"
     return {
@@ -76,5 +73,5 @@ def _card(
             {"system": REASONS, "code": code, "display": label}
             for code, label in OVERRIDE_REASONS.items()
         ],
-        "links": [{"label": "Enter the values in the form", "url": form, "type": "absolute"}],
+        "links": [{"label": "Open this model's form", "url": form, "type": "absolute"}],
     }

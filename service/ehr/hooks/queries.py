@@ -24,6 +24,8 @@ from service.ehr.readers.observations import scope_of
 # More than one, since the newest may be unusable.
 PREFETCHED_OBSERVATIONS = 10
 PAGE_SIZE = 500
+# Past this many unfinished searches of one topic, one new search is the cheaper way.
+MOST_CONTINUED = 4
 
 
 class Query(NamedTuple):
@@ -52,7 +54,7 @@ _PATIENT = Query("patient", "Patient/{}", Scope(PATIENT))
 _CONDITIONS = Query("conditions", "Condition?patient={}", Scope(CONDITION))
 _PROCEDURES = Query("procedures", "Procedure?patient={}", Scope(PROCEDURE))
 _MEDICATIONS = Query(
-    "medications", "MedicationRequest?patient={}&status=active,on-hold,unknown", Scope(MEDICATION)
+    "medications", "MedicationRequest?patient={}&status=active,on-hold", Scope(MEDICATION)
 )
 _FAMILY = Query("family-history", "FamilyMemberHistory?patient={}", Scope(FAMILY))
 
@@ -103,7 +105,8 @@ def still_to_fetch(searches: list[Search], queries: list[Query], patient_id: str
     for query in queries:
         if (unfinished := _unfinished(searches, query.scope)) is None:
             continue
-        if unfinished and all(search.next_url and not search.lost for search in unfinished):
+        can_go_on = all(search.next_url and not search.lost for search in unfinished)
+        if can_go_on and 0 < len(unfinished) <= MOST_CONTINUED:
             for search in unfinished:
                 place = searches.index(search)
                 fetches[place] = Fetch(search.next_url or "", search.scope, place)
@@ -121,7 +124,6 @@ def _unfinished(searches: list[Search], asked: Scope) -> list[Search] | None:
         is_complete = coverage_of(searches, asked) is Coverage.COMPLETE
         return None if is_complete else [search for search in concerned if search.lacks(asked)]
     if holding := [search for search in concerned if search.observations_of(asked.codes)]:
-        cut_short = [search for search in holding if search.is_cut_short]
-        return [each for each in cut_short if each.order_of(asked.codes) != "newest first"] or None
+        return [search for search in holding if search.may_hide_newer(asked)] or None
     # Only a search that is known to have named these codes shows that there are no results.
     return None if any(each.scope.codes and not each.lacks(asked) for each in concerned) else []

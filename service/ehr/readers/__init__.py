@@ -31,4 +31,6 @@ def read_field(chart: Chart, field: ClinicalField) -> ChartValue:
         return read_age(chart, field)
     if field.role == "sex":
         return read_sex(chart.patient, field)
-    raise UnreadableError("Its definition names no place for it in a chart.")
+    if field.standard == "region":
+        raise UnreadableError("A chart does not record it, and this site has set no CORISK_REGION.")
+    raise UnreadableError("No place in a chart is known for it.")

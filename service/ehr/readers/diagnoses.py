@@ -38,7 +38,7 @@ def read_diagnosis(chart: Chart, field: ClinicalField, source: ChartSource) -> C
     others = [code for code in counted if not named("not_a_diagnosis").holds(code.codes)]
     if any(each.fits(code.names) for each in lists for code in others):
         raise UnreadableError("A Condition's name suggests it, but its code is not a listed one.")
-    _require_conditions(chart)
+    require_conditions(chart)
     notes = _check_readable(chart, counted)
     notes += _check_procedures(chart) if source.procedures else ()
     by_name = sum(bool(code.names) and not _has_known_system(chart, code) for code in counted)
@@ -49,7 +49,7 @@ def read_diagnosis(chart: Chart, field: ClinicalField, source: ChartSource) -> C
 
 def read_onset_age(chart: Chart, field: ClinicalField, source: ChartSource) -> ChartValue:
     """The age at the earliest onset. The day on which a Condition was recorded is no onset."""
-    _require_conditions(chart)
+    require_conditions(chart)
     codes, born = chart.terminology.of(source), birth_date_of(chart.patient, field)
     listed = [c for c in chart.conditions if codes.holds(c.code.codes) and not c.is_unsure]
     onsets = [
@@ -76,11 +76,7 @@ def _counts(chart: Chart, condition: Condition, source: ChartSource) -> bool:
 
 def _procedures_like(chart: Chart, codes: CodeSet) -> list[Procedure]:
     """Those that may have been done by the chart's day, and whose code or name fits."""
-    procedures = (
-        entry.parse(Procedure)
-        for entry, code in chart.procedures
-        if codes.holds(code.codes) or codes.fits(code.names)
-    )
+    procedures = (entry.parse(Procedure) for entry, code in chart.procedures if code.is_like(codes))
     return [
         each
         for each in procedures
@@ -100,7 +96,8 @@ def _stated_by_observation(chart: Chart, source: ChartSource) -> ChartValue | No
     return None
 
 
-def _require_conditions(chart: Chart) -> None:
+def require_conditions(chart: Chart) -> None:
+    """Raises unless a Condition that the chart does not list can be taken to be absent."""
     coverage = chart.coverage(Scope(CONDITION), (each.code for each in chart.conditions))
     require_whole(coverage, "Conditions", may_be_unsearched=chart.is_whole)
 

@@ -6,7 +6,8 @@ from schemas.chart import ChartSource
 from schemas.fields import ClinicalField
 from service.ehr.charts.chart import Chart
 from service.ehr.charts.resources import FamilyMemberHistory
-from service.ehr.charts.topics import CONDITION, FAMILY, Scope
+from service.ehr.charts.topics import FAMILY, Scope
+from service.ehr.readers.diagnoses import require_conditions
 from service.ehr.readers.values import ChartValue, UnreadableError, require_whole
 
 # HL7's role codes, then SNOMED CT's, for first-degree relatives by blood.
@@ -38,8 +39,9 @@ def read_family_history(chart: Chart, field: ClinicalField, source: ChartSource)
     is_hinted = any(named(*source.doubtful).holds(each.code.codes) for each in chart.conditions)
     if is_hinted or any(verdict is None for verdict, _ in verdicts):
         raise UnreadableError("The chart leaves open which relatives had it, or at what age.")
-    for topic, what in ((FAMILY, "family's histories"), (CONDITION, "Conditions")):
-        require_whole(chart.coverage(Scope(topic)), what, may_be_unsearched=chart.is_whole)
+    require_conditions(chart)
+    coverage = chart.coverage(Scope(FAMILY))
+    require_whole(coverage, "relatives' histories", may_be_unsearched=chart.is_whole)
     if not verdicts:
         raise UnreadableError("The chart records no history of a parent, sibling or child.")
     addresses = tuple(address for _, address in verdicts)
@@ -64,6 +66,6 @@ def _had_it_early(chart: Chart, relative: FamilyMemberHistory, source: ChartSour
         is_coded, age = disease.holds(condition.code.codes), condition.onset_age.years
         if is_coded and is_close and age is not None and age < min(limits):
             return True
-        if (is_coded or disease.fits(condition.code.names)) and (age is None or age < max(limits)):
+        if condition.code.is_like(disease) and (age is None or age < max(limits)):
             verdict = None
     return verdict

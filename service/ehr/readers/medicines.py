@@ -10,6 +10,7 @@ from service.ehr.charts.documents import Entry
 from service.ehr.charts.resources import Concept, Medication, MedicationUse
 from service.ehr.charts.searches import Coverage
 from service.ehr.charts.topics import MEDICATION, Scope
+from service.ehr.readers.diagnoses import require_conditions
 from service.ehr.readers.values import ChartValue, UnreadableError, require_whole
 
 _KINDS = ("MedicationRequest", "MedicationStatement", "MedicationDispense")
@@ -27,8 +28,8 @@ class _Medicine(NamedTuple):
     concepts: list[Concept]
     state: State
 
-    def is_among(self, codes: CodeSet) -> bool:
-        return any(codes.holds(each.codes) or codes.fits(each.names) for each in self.concepts)
+    def is_like(self, codes: CodeSet) -> bool:
+        return any(each.is_like(codes) for each in self.concepts)
 
 
 def read_medication(chart: Chart, field: ClinicalField, source: ChartSource) -> ChartValue:
@@ -40,12 +41,12 @@ def read_medication(chart: Chart, field: ClinicalField, source: ChartSource) -> 
         named(*disease).holds(each.code.codes) and not (each.is_unsure or chart.was_over(each))
         for each in chart.conditions
     )
-    listed = [each for each in medicines if each.is_among(usual) or each.is_among(other)]
+    listed = [each for each in medicines if each.is_like(usual) or each.is_like(other)]
     taken = [
         each.use.address
         for each in listed
         if each.state == "current"
-        and (each.is_among(usual) or has_disease or _is_for(each.use, named(*disease)))
+        and (each.is_like(usual) or has_disease or _is_for(each.use, named(*disease)))
     ]
     if taken:
         return ChartValue(True, "among the current medicines", tuple(taken))
@@ -62,6 +63,7 @@ def read_medication(chart: Chart, field: ClinicalField, source: ChartSource) -> 
         raise UnreadableError("A current medicine has no name, and no code that is listed.")
     if coverage is not Coverage.UNSEARCHED:
         return ChartValue(False, "assumed, because no current medicine is of that kind")
+    require_conditions(chart)
     if has_disease:
         raise UnreadableError("The chart lists a disease that they treat, and no medicines at all.")
     return ChartValue(False, "assumed, because the chart lists no medicines, nor a need for them")
@@ -97,4 +99,4 @@ def _state(chart: Chart, use: MedicationUse, kind: str) -> State:
 
 
 def _is_for(use: MedicationUse, disease: CodeSet) -> bool:
-    return any(disease.holds(each.codes) or disease.fits(each.names) for each in use.reason_code)
+    return any(each.is_like(disease) for each in use.reason_code)

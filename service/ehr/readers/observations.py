@@ -85,7 +85,8 @@ def read_answer(chart: Chart, field: ClinicalField, source: ChartSource) -> Char
 
     results = newest_results(chart, codes, source.within_days, has_answer)
     notes = _check_is_newest(chart, codes, results)
-    listed = [c for c in chart.conditions if labels_of(c.code) and not chart.was_over(c)]
+    current = [condition for condition in chart.conditions if not chart.was_over(condition)]
+    listed = [condition for condition in current if labels_of(condition.code)]
     if results:
         labels = set().union(*(labels_of(each.part.value_codeable_concept) for each in results))
         origin = f"recorded on {results[0].time.date()}"
@@ -105,6 +106,8 @@ def read_answer(chart: Chart, field: ClinicalField, source: ChartSource) -> Char
         if denies_the_past or not all(c.time and c.time < results[0].time for c in disputing):
             raise UnreadableError(f"{conflict}.", "value")
         notes += (f"{field.label}: {conflict}, which is newer and was used.",)
+    elif labels == {"no"} and any(c.code.is_like(named(*source.doubtful)) for c in current):
+        notes += (f"{field.label}: An active Condition may conflict with the answer used.",)
     addresses = tuple(each.address for each in results or listed)
     return ChartValue(field.value_of(field.labels.index(labels.pop())), origin, addresses, notes)
 
@@ -115,16 +118,13 @@ def _check_is_newest(chart: Chart, codes: CodeSet, results: list[Result]) -> tup
     if not results:
         require_whole(chart.coverage(scope), "Observations", may_be_unsearched=chart.is_whole)
         return ()
-    orders = {
-        search.order_of(scope.codes)
-        for search in deciding(chart.searches, scope)
-        if search.is_cut_short and search.observations_of(scope.codes)
-    }
-    if orders <= {"newest first"}:
+    partial = [each for each in deciding(chart.searches, scope) if each.may_hide_newer(scope)]
+    if not partial:
         return ()
-    if "other" in orders or not chart.is_within(CURRENT_DAYS, results[0].time):
+    is_unsorted = any(search.order_of(scope.codes) == "other" for search in partial)
+    if is_unsorted or not chart.is_within(CURRENT_DAYS, results[0].time):
         raise UnretrievedError("Its Observations were not all supplied, so the newest is unknown.")
-    return ("A search of Observations had further pages, which may hold newer results.",)
+    return ("A search of Observations was cut short, so there may be newer results.",)
 
 
 def _absence(source: ChartSource) -> UnreadableError:

@@ -91,6 +91,7 @@ def test_markup_in_a_label_stays_text_in_a_card(server):
         {"encounterDx": outcome("error")},
         {"encounterDx": page([HYPERTENSION])},
         {"extra": page([HYPERTENSION])},
+        {"results": bundle([*pressures(700), *usual_chart()[2:-1], outcome("warning", "timeout")])},
         {"extra": bundle([outcome("fatal")])},
         {"procedures": outcome("error")},
         {"procedures": page([procedure("73761001")])},
@@ -129,7 +130,7 @@ def test_a_first_page_gives_the_newest_result_only_if_it_is_sorted(server):
         return call(results=bundle(usual_chart()[2:-1]), pressures=page(pressures(*ages)))
 
     assert "pressure: 160 mmHg" in card_for(server, asked(600, 650, 700))["detail"]
-    assert "further pages" in card_for(server, asked(20))["detail"]
+    assert "may be newer results" in card_for(server, asked(20))["detail"]
     for ages in ((700, 690, 680), (20, 700, 30), (700,)):
         reply = server.post(SERVICE, json=asked(*ages))
         assert (reply.status_code, reply.json()["errors"][0]["field"]) == (412, "systolic_bp")
@@ -140,6 +141,7 @@ def test_a_first_page_gives_the_newest_result_only_if_it_is_sorted(server):
     [
         ({"results": bundle(usual_chart()[1:2] + usual_chart()[3:-1])}, "Total cholesterol"),
         ({"results": None}, "Systolic blood pressure"),
+        ({"results": bundle([withheld("Observation - Labor and Delivery")])}, "Systolic blood"),
         ({"newest": bundle([cholesterol(6.2, age=1)])}, "Total cholesterol"),
         ({"conditions": bundle([condition(coded("no-problem-info", "urn:ips"))])}, "Diabetes"),
     ],

@@ -259,6 +259,9 @@ def test_a_condition_that_disputes_the_smoking_status_is_named():
     assert broken_rules(smokes, smoking("8517006", 1000), without=["72166-2"])
     assert notes(smokes | {"abatementDateTime": days_ago(90)}, smoking("266919005", 5)) == []
     assert values(smokes, without=["72166-2"])["current_smoker"] is True
+    for vague in (coded("F17.200", ICD), {"text": "Smokes tobacco daily"}):
+        assert "may conflict" in notes(condition(vague), smoking("266919005", 5))[0]
+    assert notes(condition({"text": "Ex-smoker"}), smoking("8517006", 5)) == []
 
 
 def test_bmi_is_derived_only_when_none_is_recorded():
