@@ -6,10 +6,10 @@ from schemas.fields import ClinicalField
 from service.ehr.charts.chart import Chart, says_none
 from service.ehr.charts.codes import CodeSet
 from service.ehr.charts.resources import Concept, Condition, Procedure
-from service.ehr.charts.searches import Coverage
+from service.ehr.charts.searches import Coverage, coverage_of
 from service.ehr.charts.topics import CONDITION, PROCEDURE, Scope
 from service.ehr.readers.demographics import birth_date_of
-from service.ehr.readers.observations import newest_results
+from service.ehr.readers.observations import newest_results, scope_of
 from service.ehr.readers.values import ChartValue, UnreadableError, require_whole
 
 _NOT_DONE = ("not-done", "entered-in-error", "preparation")
@@ -93,6 +93,11 @@ def _stated_by_observation(chart: Chart, source: ChartSource) -> ChartValue | No
     for time, address, part in results:
         if chart.terminology.of(source).holds((part.value_codeable_concept or Concept()).codes):
             return ChartValue(True, f"recorded on {time.date()}", (address,))
+    # Few charts have such an Observation, so only a failed search for it is a gap.
+    scope = scope_of(questions)
+    its_own = [search for search in chart.searches if search.scope.codes & scope.codes]
+    if not results:
+        require_whole(coverage_of(its_own, scope), "Observations", may_be_unsearched=True)
     return None
 
 

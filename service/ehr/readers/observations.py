@@ -10,13 +10,14 @@ from schemas.chart import ChartSource
 from schemas.fields import ClinicalField, Value
 from service.ehr.charts.chart import Chart
 from service.ehr.charts.codes import CodeSet
-from service.ehr.charts.resources import Component, Concept, Observation, Quantity
+from service.ehr.charts.resources import Component, Concept, Condition, Observation, Quantity
 from service.ehr.charts.searches import deciding
 from service.ehr.charts.topics import OBSERVATION, Scope
 from service.ehr.readers.values import ChartValue, UnreadableError, UnretrievedError, require_whole
 
 # A page that does not show its order is trusted only for a result that is current anyway.
 CURRENT_DAYS = 90
+_CONFLICT = "An active Condition conflicts with the newest Observation"
 
 
 class Result(NamedTuple):
@@ -100,16 +101,22 @@ def read_answer(chart: Chart, field: ClinicalField, source: ChartSource) -> Char
     if len(labels) > 1:
         raise UnreadableError("The chart's newest entries about it conflict.", "value")
     if disputing := [condition for condition in listed if labels_of(condition.code) != labels]:
-        conflict = "An active Condition conflicts with the newest Observation"
-        answered = (each.part.value_codeable_concept or Concept() for each in results)
-        denies_the_past = any(named(*source.denials).holds(each.codes) for each in answered)
-        if denies_the_past or not all(c.time and c.time < results[0].time for c in disputing):
-            raise UnreadableError(f"{conflict}.", "value")
-        notes += (f"{field.label}: {conflict}, which is newer and was used.",)
+        _require_superseded(disputing, results, named(*source.denials))
+        notes += (f"{field.label}: {_CONFLICT}, which is newer and was used.",)
     elif labels == {"no"} and any(c.code.is_like(named(*source.doubtful)) for c in current):
         notes += (f"{field.label}: An active Condition may conflict with the answer used.",)
     addresses = tuple(each.address for each in results or listed)
     return ChartValue(field.value_of(field.labels.index(labels.pop())), origin, addresses, notes)
+
+
+def _require_superseded(
+    conditions: list[Condition], results: list[Result], denials: CodeSet
+) -> None:
+    """A later answer may report a change, unless it denies that things were ever otherwise."""
+    answers = (each.part.value_codeable_concept or Concept() for each in results)
+    is_later = all(each.time and each.time < results[0].time for each in conditions)
+    if not is_later or any(denials.holds(answer.codes) for answer in answers):
+        raise UnreadableError(f"{_CONFLICT}.", "value")
 
 
 def _check_is_newest(chart: Chart, codes: CodeSet, results: list[Result]) -> tuple[str, ...]:

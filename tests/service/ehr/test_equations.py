@@ -12,6 +12,7 @@ from tests.support.charts import (
     hook_call,
     measured,
     medicine,
+    outcome,
     patient,
     race,
     usual_chart,
@@ -92,6 +93,13 @@ def test_what_a_chart_cannot_settle_is_asked_for(site):
     assert asked("rf-cl", chart_with()) == {"main_symptom", "family_history"}
     passed = {"main_symptom": "typical-angina", "family_history": False}
     assert assess(site, "rf-cl", {"bundle": chart_with(), "values": passed}).status_code == 200
+
+
+def test_a_failed_search_for_pregnancy_is_not_taken_for_no(site):
+    call = example_call()
+    call["prefetch"]["loinc-82810-3"] = outcome("error")
+    [error] = site.post("/cds-services/score2", json=call).json()["errors"]
+    assert error["field"] == "pregnant"
 
 
 def test_medicines_that_were_not_prefetched_are_not_taken_for_none(site):
