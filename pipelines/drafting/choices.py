@@ -1,5 +1,6 @@
 """Drafts flags and categories."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -8,7 +9,7 @@ from pipelines.drafting import names
 from pipelines.drafting.profile import Profile
 from pipelines.drafting.verdict import Verdict, as_code
 from pipelines.tables.misreads import MISREAD_SHARE
-from pipelines.tables.phrases import counted
+from pipelines.tables.phrases import counted, quoted
 from schemas.fields import FLAG_CODES, ClinicalField, Code, index_tokens, normalise
 
 MAX_CATEGORIES = 50
@@ -24,10 +25,13 @@ _OPPOSITES = {
     "checked": "unchecked",
     "+": "-",
 }
-_NEGATIVE = re.compile(r"\(?[-\u2013\u2014]\)?|neg(ative)?|nil|none|no|absent|normal|0")
+_NEGATIVE = re.compile(
+    r"\(?[-\u2013\u2014]\)?|neg(ative)?|nil|none|no?|false|absent|normal|unchecked|0"
+)
+_TICKS = frozenset(("x", "1", "y", "yes", "true", "checked", "+", "✓", "✔", "√", "☑", "☒"))
 _TRACE = re.compile(r"\(?(trace|tr|±|\+/?-|-/?\+)\)?")
 _PLUSES = re.compile(r"\(?(?:(\++)|([1-5]) ?\+|\+ ?([1-5]))\)?")
-# A dash this common among the grades 1 to 4 is the grade below them.
+# A dash this common among a few labels, none of which is negative, is a label too.
 COMMON_DASH = 0.3
 
 
@@ -43,62 +47,60 @@ def denied_by_the_other(tokens: Collection[str]) -> str | None:
 
 
 def checkbox(profile: Profile) -> Verdict | None:
-    """A flag, if the column holds one word or a 1, and is otherwise blank."""
-    if profile.variety != 1 or not profile.unmeasured:
-        return None
-    [tick] = profile.labels()
-    token = normalise(tick)
-    is_tick = token == "1" or (bool(profile.words) and not _NEGATIVE.fullmatch(token))
-    if (
-        not is_tick
-        or FLAG_LABELS.get(token) == "no"
-        or token == "unchecked"
-        or not profile.is_shared(tick)
-    ):
-        return None
+    """A flag, if the column holds only ticks, or only one word, and is otherwise blank."""
     # A file that has empty cells keeps NA for what is unknown. R writes NA for both.
     blanks = {"", "-"} & profile.unmeasured.keys() or {"na", "."} & profile.unmeasured.keys()
-    if not blanks:
+    if not blanks or not 0 < profile.variety <= len(_TICKS):
         return None
-    codes = {"no": tuple(sorted({"", *blanks})), "yes": () if token in FLAG_LABELS else (tick,)}
+    ticks = list(profile.labels())
+    is_one_word = len(ticks) == len(profile.words) == 1 and profile.is_shared(ticks[0])
+    are_ticks = _TICKS.issuperset(map(normalise, ticks))
+    if not (are_ticks or is_one_word) or _NEGATIVE.fullmatch(normalise(ticks[0])):
+        return None
+    own = tuple(tick for tick in ticks if normalise(tick) not in FLAG_LABELS)
+    codes = {"no": tuple(sorted({"", *blanks})), "yes": own}
     field = ClinicalField(
         type="flag", label=profile.name, missing=profile.markers, categories=codes
     )
-    remark = f"It is {tick!r} or blank, so a blank is read as no. A request sends true or false."
+    remark = f"It is {quoted(ticks)} or blank, so a blank means no. A request sends true or false."
     return Verdict(profile.name, field, remarks=[remark])
 
 
 def grades(profile: Profile) -> Verdict | None:
     """A category in rising order, if the column holds a test's grades, such as -, trace and 1+."""
-    if profile.variety > MAX_GRADES or any(x not in range(6) for x in profile.different.tolist()):
+    if profile.variety > MAX_GRADES or not (_has_grades(profile) or _dash_is_lowest(profile)):
         return None
-    words, dashes = list(map(normalise, profile.words)), profile.unmeasured["-"]
-    is_graded = any(_PLUSES.fullmatch(word) or _TRACE.fullmatch(word) for word in words)
-    dash_is_lowest = not any(_NEGATIVE.fullmatch(normalise(x)) for x in profile.labels()) and (
-        {"pos", "positive"} & set(words)
-        or (not words and dashes > COMMON_DASH * len(profile.cells))
-    )
-    if not is_graded and not (dashes and dash_is_lowest):
+    counts = profile.labels()
+    labels = [label for label in counts if _grade(label) <= MAX_GRADES or profile.is_shared(label)]
+    labels += ["-"] if profile.unmeasured["-"] and "-" not in profile.answers else []
+    if len(labels) < 2:
         return None
-    found = [x for x in profile.labels() if _grade(x) is not None or profile.is_shared(x)]
-    found += ["-"] if dashes and "-" not in profile.answers else []
-    if len(found) < 2:
-        return None
-    labels = sorted(
-        found, key=lambda label: MAX_GRADES if _grade(label) is None else _grade(label) or 0
-    )
-    verdict = _category(profile, labels, profile.labels(), profile.markers)
+    verdict = _category(profile, sorted(labels, key=_grade), counts, profile.markers)
     if "-" in labels:
-        verdict.remarks.append("A dash is read as a negative test, and an empty cell as missing.")
+        verdict.remarks.append("A dash is read as a negative result, and an empty cell as missing.")
     return verdict
+
+
+def _has_grades(profile: Profile) -> bool:
+    texts = map(normalise, profile.distinct.texts.to_pylist())
+    has_signs = any(_PLUSES.fullmatch(text) or _TRACE.fullmatch(text) for text in texts)
+    return has_signs and all(number in range(6) for number in profile.different.tolist())
+
+
+def _dash_is_lowest(profile: Profile) -> bool:
+    """Whether dashes stand where nothing else says "negative", beside a positive or in bulk."""
+    tokens, dashes = set(map(normalise, profile.labels())), profile.unmeasured["-"]
+    is_common = (
+        len(tokens) > 1 and not tokens <= _TICKS and dashes > COMMON_DASH * len(profile.cells)
+    )
+    is_likely = is_common or not tokens.isdisjoint(("pos", "positive"))
+    return bool(dashes) and is_likely and not any(map(_NEGATIVE.fullmatch, tokens))
 
 
 def choice(profile: Profile, counts: Counter[str], missing: Sequence[Code]) -> Verdict:
     """A flag or a category of the labels in `counts`, unless they are free text or constant."""
     name = profile.name
-    labels = [
-        x for x in counts if profile.is_shared(x) or profile.file_codes or x not in profile.words
-    ]
+    labels = [x for x in counts if profile.is_shared(x) or profile.file_codes or _is_code(x)]
     meanings = {label: FLAG_LABELS.get(normalise(label)) for label in counts}
     shared = {meanings[label] for label in labels}
     # Which sex a 1 stands for is not in the table, so its codes stay codes.
@@ -111,6 +113,10 @@ def choice(profile: Profile, counts: Counter[str], missing: Sequence[Code]) -> V
     if len(labels) < 2 or (is_yes_or_no and len(shared) == 1):
         return Verdict(name, left_out="It is constant, or all but constant.")
     return _category(profile, labels, counts, missing)
+
+
+def _is_code(label: str) -> bool:
+    return label.isdecimal() and len(label) <= 2
 
 
 def _flag(
@@ -149,10 +155,11 @@ def _on_rare_labels(counts: Counter[str], kept: Collection[str]) -> list[str]:
     return [remark] if rows else []
 
 
-def _grade(label: str) -> float | None:
+def _grade(label: str) -> float:
+    """Where a label stands among grades. Any other word comes last."""
     token = normalise(label)
     if pluses := _PLUSES.fullmatch(token):
         return len(pluses[1]) if pluses[1] else int(pluses[2] or pluses[3])
     if _NEGATIVE.fullmatch(token):
         return 0
-    return 0.5 if _TRACE.fullmatch(token) else int(token) if token.isdecimal() else None
+    return 0.5 if _TRACE.fullmatch(token) else int(token) if token.isdecimal() else math.inf

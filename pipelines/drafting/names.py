@@ -1,6 +1,7 @@
 """What a column's name suggests."""
 
 import re
+from functools import lru_cache
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
 _NUMBER = "id|no|nr|nbr|num|number|nummer|code|key|ref"
@@ -59,6 +60,7 @@ def words_of(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name.replace("#", " no "))]
 
 
+@lru_cache(maxsize=1024)
 def joined(name: str) -> str:
     """A name's letters alone, in lower case."""
     return "".join(words_of(name))

@@ -14,7 +14,7 @@ from pipelines.drafting.outliers import (
     possible_codes,
     zeros_lie_apart,
 )
-from pipelines.drafting.profile import AsNumbers, Profile
+from pipelines.drafting.profile import WORDS_IN_A_NOTE, AsNumbers, Profile
 from pipelines.drafting.verdict import Verdict, as_code
 from pipelines.tables.misreads import MISREAD_SHARE
 from pipelines.tables.phrases import counted, listed, quoted
@@ -64,7 +64,8 @@ def number(
     different = np.unique(numbers)
     is_plain = not (possible or notation.readings or len(read.numbers) > len(profile.numbers))
     if len(different) <= 2 and is_plain and not verdict.questions:
-        two_valued = choice(profile, Counter(map(normalise, numbers.tolist())), missing)
+        counts = Counter({normalise(x): int(np.sum(numbers == x)) for x in different.tolist()})
+        two_valued = choice(profile, counts, missing)
         return replace(two_valued, remarks=verdict.remarks)
     exact = (d for d in range(MAX_DECIMALS) if np.allclose(different, different.round(d), 1e-12, 0))
     decimals = next(exact, MAX_DECIMALS)
@@ -113,13 +114,15 @@ def _without_codes(
             f"Kept as numbers, though surveys use them for a refusal: {listed(doubtful)}. If this "
             f"one does, say {option('read_as', {f'{profile.name}:{doubtful[0]}': MISSING})}."
         )
-    if words := [marker for marker in profile.markers if marker not in profile.answers]:
+    markers = (*profile.markers, *({"-"} & profile.unmeasured.keys()))
+    if words := [marker for marker in markers if marker not in profile.answers]:
         verdict.remarks.append(f"Read as missing: {quoted(words)}.")
     return [*map(as_code, profile.markers), *codes], numbers
 
 
 def _may_be_result(word: str) -> bool:
-    return bool(_A_RESULT.fullmatch(normalise(word)))
+    """A longer text is a note, which a question must not quote."""
+    return len(word.split()) < WORDS_IN_A_NOTE and bool(_A_RESULT.fullmatch(normalise(word)))
 
 
 def _on_words(profile: Profile, read: AsNumbers, verdict: Verdict) -> list[Code]:

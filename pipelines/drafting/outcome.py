@@ -22,6 +22,8 @@ from schemas.fields import Code, normalise
 from schemas.usage import option
 
 MAX_VALUES = 20
+# How an option names the empty cell.
+BLANK = "blank"
 CENSORED = re.compile(r"(.*\W)?(censored|censor|cens|ltfu|lost to f.*)(\W.*)?")
 _LEFT = re.compile(
     rf"{CENSORED.pattern}|lost.*|withdr[ae]w.*|dropped out|drop-?out|emigrated|moved.*"
@@ -130,6 +132,12 @@ class _Values:
         self._target, self._has_time, self._counts = target, has_time, target.labels()
         if target.unmeasured["-"] and any("+" in word for word in target.words):
             self._counts["-"] = target.unmeasured["-"]
+        if BLANK in split_lists(options.negative):
+            self._counts[BLANK] = target.unmeasured[""]
+        elif target.variety == 1 and target.unmeasured[""]:
+            answer = option("negative", BLANK)
+            question = f"Does a blank in {target.name!r} mean no outcome? If so, say {answer}."
+            raise QuestionsError([f"{question} If not, add the patients without the outcome."])
         self.labels = list(self._counts)
         told = [
             self._named(given) for given in (options.positive, options.competing, options.negative)
@@ -196,7 +204,7 @@ class _Values:
     def codes(self, labels: Collection[str]) -> tuple[Code, ...]:
         """The labels, and the codes that they have in the file."""
         coded = filter(None, (self._target.file_codes.get(normalise(label)) for label in labels))
-        return tuple(map(as_code, (*labels, *coded)))
+        return tuple("" if label == BLANK else as_code(label) for label in (*labels, *coded))
 
     def _on_leaving(self, left: Sequence[str]) -> str:
         name = self._target.name

@@ -45,15 +45,12 @@ def missing_codes(numbers: Floats) -> list[float]:
 
 
 def possible_codes(numbers: Floats) -> list[float]:
-    """Codes such as 7 and 9 that lie beyond a short scale, but not far enough to be sure."""
+    """Codes such as -1, or 7 and 9 after a scale, that lie too near the values to be sure."""
     rest, above, below = _codes_at_the_ends(numbers)
-    is_a_scale = (
-        1 < len(rest) < MIN_VARIETY * 2 and rest[0] in (0, 1) and np.ptp(rest) == len(rest) - 1
-    )
-    if not is_a_scale:
+    if len(rest) < 3 or rest[0] < 0:
         return []
-    is_beyond, is_before = above and above[0] > rest[-1] + 1, below and below[-1] < rest[0] - 1
-    return [*(below if is_before else ()), *(above if is_beyond else ())]
+    is_a_scale = rest[0] <= 1 and np.ptp(rest) == len(rest) - 1
+    return [*below, *(above if is_a_scale else ())]
 
 
 def zeros_lie_apart(numbers: Floats) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from pipelines.tables.cells import Cells, Distinct
 from pipelines.tables.dates import read_dates
 from pipelines.tables.decoding import Decoder
+from pipelines.tables.phrases import counted
 from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import OutcomeDefinition
 from schemas.errors import UserError
@@ -17,6 +18,7 @@ from scoring.statistics.outcome import BinaryOutcome, Outcome, TimeToEventOutcom
 DAYS_IN_A_YEAR = 365.25
 PER_YEAR = {"days": DAYS_IN_A_YEAR, "months": 12.0, "years": 1.0}
 LONGEST_YEARS = 120
+_NINES = (999, 9999, 99999, 999999)
 # Leaving out more unknown outcomes than this overstates the risk of a future event.
 MOST_UNKNOWN = 0.05
 # Of the patients without an earlier event, this many and this share must reach the horizon.
@@ -86,14 +88,21 @@ def read_years(decoder: Decoder, cells: Cells, status: Floats) -> Floats | None:
         field = ClinicalField(type="number", label=outcome.time, unit=unit)
         times = decoder.values.numbers(field, distinct, places[0], cells, definition.missing)
         years = times.values[distinct.of_row] / PER_YEAR[unit]
+        years[np.isin(times.values, _NINES)[distinct.of_row] & (years > LONGEST_YEARS)] = np.nan
         wanted = f"a number of {unit} from 0 to {LONGEST_YEARS * PER_YEAR[unit]:,.0f}"
     else:
         columns = [cells.columns[place] for place in places]
         first, last = read_dates(columns, outcome.time_columns[0], definition.date_order)
         years = (last - first) / np.timedelta64(1, "D") / DAYS_IN_A_YEAR
         wanted = f"a date no earlier than the one in {outcome.time_columns[0]!r}"
-    years[(years < 0) | (years > LONGEST_YEARS)] = np.nan
+    years[(years < 0) | np.isinf(years)] = np.nan
+    # Dropping the longest times would overstate the risk, so they count only as a sign of the unit.
+    too_long = int(np.sum(years > LONGEST_YEARS))
     unusable = int(np.sum(np.isnan(years) & ~np.isnan(status)))
+    unusable += too_long if too_long > len(years) / 2 else 0
+    if too_long:
+        rows = counted(too_long, "row")
+        decoder.notes.append(f"Follow-up is over {LONGEST_YEARS} years in {rows}: check its unit.")
     message = f"Every patient needs {wanted}, for the event or else for the last contact."
     decoder.misreads.add(places[-1], message, unusable)
     return years

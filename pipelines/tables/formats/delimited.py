@@ -4,7 +4,7 @@ import csv
 import gzip
 import io
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
@@ -18,8 +18,8 @@ from pipelines.tables.formats.grid import (
     Header,
     Row,
     find_header,
-    parts_of,
 )
+from pipelines.tables.formats.lines import split_lines
 from schemas.errors import UserError
 
 DELIMITERS = ",;\t|"
@@ -75,7 +75,7 @@ def _opened(file: IO[bytes], expected: Expected) -> Iterator[Table]:
 
 def _table(text: IO[str], length: int, expected: Expected) -> Table:
     top = [text.readline().removeprefix(BYTE_ORDER_MARK), *islice(text, HEADER_WITHIN_ROWS)]
-    lines: Iterable[str] = chain(top, text)
+    lines: Iterator[str] = chain(top, text)
     if padding := _padding(top):
         top = [_without(padding, line) for line in top]
         lines = chain(top, (_without(padding, line) for line in text))
@@ -87,7 +87,7 @@ def _table(text: IO[str], length: int, expected: Expected) -> Table:
     header = headers[delimiter]
     if _has_row_names(top, header, delimiter):
         header = header._replace(names=["", *header.names])
-    parts = parts_of(_rows(lines, delimiter), header)
+    parts = split_lines(lines, delimiter, header)
     # Semicolons are what spreadsheets write where the comma is the decimal mark.
     decimal_point: Final = "unknown" if delimiter == ";" else "usually"
     return Table(header.names, parts, length - header.rows_above, decimal_point)
@@ -137,18 +137,3 @@ def _top_rows(lines: list[str], delimiter: str) -> list[Row]:
         return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
     except csv.Error:  # Under the wrong delimiter, a wide row is one overlong cell.
         return []
-
-
-def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    # Without `strict`, a stray quotation mark would swallow the patients after it.
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    number = 0
-    try:
-        for row in reader:
-            number += 1
-            yield row
-    except csv.Error:
-        raise UserError(
-            f"Row {number + 1} has a quotation mark that is not closed at the end of its cell, "
-            f"or a cell of over {csv.field_size_limit():,} characters: correct it."
-        ) from None

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, islice
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from pipelines.tables import limits
-from pipelines.tables.cells import Cells
+from pipelines.tables.cells import Cells, Texts
 from schemas.fields import UNMEASURED_TOKENS, normalise
 
 HEADER_WITHIN_ROWS = 50
@@ -127,22 +127,39 @@ def _combined(upper: Row, lower: Row) -> Row:
     ]
 
 
+def rows_in_a_part(header: Header) -> int:
+    """How many rows are turned into columns at a time."""
+    return max(PART_CELLS // len(header.names), MIN_PART_ROWS)
+
+
 def parts_of(rows: Iterator[Row], header: Header) -> Iterator[Cells]:
-    """Turns all of a file's rows into columns."""
-    width, number = len(header.names), header.rows_above + 1
+    """Turns all of a file's rows into columns, without those down to the header."""
+    number = header.rows_above + 1
     rows = islice(rows, header.rows_above, None)
-    while part := list(islice(rows, max(PART_CELLS // width, MIN_PART_ROWS))):
-        lengths = np.fromiter(map(len, part), np.intp, len(part))
-        ragged = np.zeros(len(part), dtype=bool)
-        for i in np.flatnonzero(lengths != width).tolist():
-            row = part[i]
-            # Only empty cells may be added, or left off where the header is empty too.
-            ragged[i] = any(cell.strip() for cell in (*row[width:], *header.names[len(row) :]))
-            if ragged[i] and len(row) > width:  # the row is refused, but none of it is lost
-                row = [*row[: width - 1], ",".join(row[width - 1 :])]
-            part[i] = [*row[:width], *[""] * (width - len(row))]
-        flat = pa.array(part, pa.list_(pa.string(), width)).flatten()
-        by_column = flat.take(np.arange(len(flat)).reshape(-1, width).T.ravel())
-        columns = [by_column.slice(j * len(part), len(part)) for j in range(width)]
-        yield Cells(columns, np.arange(number, number + len(part)), ragged)
+    while part := list(islice(rows, rows_in_a_part(header))):
+        yield part_of(part, header, number)
         number += len(part)
+
+
+def part_of(rows: list[Row], header: Header, number: int) -> Cells:
+    """Rows of any length as columns. `number` is the first row's."""
+    width = len(header.names)
+    lengths = np.fromiter(map(len, rows), np.intp, len(rows))
+    ragged = np.zeros(len(rows), dtype=bool)
+    for i in np.flatnonzero(lengths != width).tolist():
+        row = rows[i]
+        # Only empty cells may be added, or left off where the header is empty too.
+        ragged[i] = any(cell.strip() for cell in (*row[width:], *header.names[len(row) :]))
+        if ragged[i] and len(row) > width:  # the row is refused, but none of it is lost
+            row = [*row[: width - 1], ",".join(row[width - 1 :])]
+        rows[i] = [*row[:width], *[""] * (width - len(row))]
+    flat = pa.array(rows, pa.list_(pa.string(), width)).flatten()
+    return replace(cells_of(flat, width, number), ragged=ragged)
+
+
+def cells_of(flat: Texts, width: int, number: int) -> Cells:
+    """Cells that come row by row, as columns. `number` is the first row's."""
+    count = len(flat) // width
+    by_column = flat.take(np.arange(len(flat)).reshape(-1, width).T.ravel())
+    columns = [by_column.slice(j * count, count) for j in range(width)]
+    return Cells(columns, np.arange(number, number + count), np.zeros(count, dtype=bool))

@@ -25,6 +25,7 @@ READERS = {
     ".xpt": "read_xport",
     ".xport": "read_xport",
 }
+_CATALOGUE = ".sas7bcat"
 
 
 class UnreadableError(Exception):
@@ -39,9 +40,9 @@ def open_table(path: Path, expected: Expected) -> Iterator[Table]:
         limits.MAX_CELLS, (about.number_rows or 0) * about.number_columns, "cells"
     )
     frame, about = _read(path, expected)
-    codes = {}
+    codes, labels_by_name = {}, about.variable_value_labels or _sas_labels(path, expected, about)
     for place, name in enumerate(frame.columns):
-        if labels := about.variable_value_labels.get(name):
+        if labels := labels_by_name.get(name):
             frame[name], codes[place] = _labelled(frame[name], labels)
     yield replace(table_of(frame), codes=codes, keeps_empty_rows=False)
 
@@ -52,10 +53,22 @@ def _read(path: Path, expected: Expected, **options: Any) -> tuple[pd.DataFrame,
     # The file states its own encoding, which only the user may overrule.
     options |= {} if expected.encoding == "utf-8" else {"encoding": expected.encoding}
     try:
-        frame, about = getattr(pyreadstat, READERS[path.suffix.lower()])(path, **options)
+        frame, about = getattr(pyreadstat, READERS.get(path.suffix.lower(), "read_sas7bcat"))(
+            path, **options
+        )
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
         raise UnreadableError from error
     return frame, about
+
+
+def _sas_labels(path: Path, expected: Expected, about: Any) -> dict[str, Mapping[Any, str]]:
+    """SAS keeps value labels in a catalogue beside the data set."""
+    beside = (path.with_suffix(_CATALOGUE), path.with_name(f"formats{_CATALOGUE}"))
+    catalogue = next(filter(Path.is_file, beside), None)
+    if not catalogue or path.suffix.lower() != ".sas7bdat":
+        return {}
+    formats = _read(catalogue, expected)[1].value_labels
+    return {name: formats.get(form, {}) for name, form in about.variable_to_label.items()}
 
 
 def _labelled(column: pd.Series, labels: Mapping[Any, str]) -> tuple[pd.Series, dict[str, str]]:

@@ -28,6 +28,7 @@ def described(values, name="status", **options):
         ([0, 1, 999], {}, ([1], [0], [], [999])),
         (["ckd", "notckd", "unknown"], {}, (["ckd"], ["notckd"], [], ["unknown"])),
         (["+", "-"], {}, (["+"], ["-"], [], [])),
+        (["x", ""], {"negative": "blank"}, (["x"], [""], [], [])),
         ([-1, 1], {"positive": 1}, ([1], [-1], [], [])),
         (["A", "B"], {"positive": "b"}, (["B"], ["A"], [], [])),
         ([0, 1, "yes"], {"positive": True}, ([1, "yes"], [0], [], [])),
@@ -44,7 +45,7 @@ def described(values, name="status", **options):
         ),
         (["no", "yes", "lost"], {"negative": "lost"}, (["yes"], ["lost", "no"], [], [])),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_the_sides_of_a_target(values, options, sides):
     assert described(values, **options) == sides
@@ -54,6 +55,7 @@ def test_the_sides_of_a_target(values, options, sides):
     ("values", "options", "answers"),
     [
         (["A", "B"], {}, ["positive"]),
+        ([1, ""], {}, ["negative='blank'"]),
         ([1, 2], TIMED, ["positive"]),
         ([0, 1], TIMED | {"name": "censored"}, ["positive"]),
         ([0, 1, 2], TIMED | {"positive": 1}, ["competing=['2']"]),
@@ -61,7 +63,7 @@ def test_the_sides_of_a_target(values, options, sides):
         (["event", "censored"], {}, ["time='COLUMN'"]),
         ([0, 1], {"time": "days"}, ["horizon"]),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_an_unclear_target_is_asked_about(values, options, answers):
     with pytest.raises(QuestionsError) as asked:

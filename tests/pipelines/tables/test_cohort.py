@@ -116,6 +116,12 @@ def test_follow_up_that_cannot_give_the_risk_is_refused(table, outcome, message)
         read_patients(RecordSchema(defined(outcome), ["age"]), TableSource(table))
 
 
+def test_a_very_long_time_is_kept_and_named_unless_it_is_a_code():
+    cohort = loaded(TABLE.assign(days=among(TABLE["days"], 50_000, 99_999, every=30)))
+    assert cohort.left_out == {"with no usable follow-up time": 5}
+    assert "over 120 years in 5 rows" in cohort.notes[0]
+
+
 def test_a_few_unknown_outcomes_need_no_time():
     table = TABLE.assign(status=among(TABLE["status"], "", every=50))
     assert len(loaded(table, OUTCOME | {"negative": [0, 2]})) == ROWS - 6

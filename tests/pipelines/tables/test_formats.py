@@ -1,7 +1,9 @@
 """Every format and layout gives the table that was meant, or is named for what it is."""
 
 import bz2
+import csv
 import gzip
+import io
 import pickle
 from contextlib import suppress
 
@@ -11,9 +13,12 @@ import pandas as pd
 import pyreadstat
 import pytest
 import xlwt
+from hypothesis import given
+from hypothesis import strategies as st
 
 import corisk
 from pipelines.tables import TableSource, read_patients
+from pipelines.tables.formats import grid, lines
 from schemas.errors import QuestionsError, UserError
 from schemas.records import RecordSchema
 from tests.support.exports import ROWS, clinic
@@ -149,6 +154,23 @@ def test_any_other_format_is_named(tmp_path, name, content, named):
 def test_a_layout_gives_the_same_table(tmp_path, content, extra):
     header, rows, _ = read(tmp_path / "t.csv", content)
     assert (header, rows[0]) == ([""] * len(extra) + HEADER, extra + FIRST)
+
+
+@given(
+    rows=st.lists(st.lists(st.text('a1,"\n é', max_size=2), min_size=2, max_size=2), min_size=1),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_lines_are_split_as_the_csv_module_splits_them_wherever_a_part_ends(rows, quoting):
+    csv.writer(text := io.StringIO(newline=""), quoting=quoting).writerows(rows)
+    written = io.StringIO(text.getvalue(), newline="").readlines()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lines, "rows_in_a_part", lambda _: 2)
+        parts = list(lines.split_lines(iter(written), ",", grid.Header(["a", "b"])))
+    found = [
+        [cell.as_py() for cell in row] for part in parts for row in zip(*part.columns, strict=True)
+    ]
+    assert found == list(csv.reader(written, skipinitialspace=True))
+    assert [number for part in parts for number in part.rows] == [*range(1, len(rows) + 1)]
 
 
 def test_names_that_repeat_under_two_titles_take_their_titles(tmp_path):
