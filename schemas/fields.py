@@ -47,7 +47,7 @@ _BOUND = re.compile(r"(?:[<>≤≥]=?|=[<>]) ?(.+)|(.*\d) ?\+")
 _TITRE = re.compile(r"1 ?[:/] ?(\d+)")
 _PAIR = re.compile(r"([\d.,]+) ?/ ?([\d.,]+)")
 _PLAIN_NUMBER = re.compile(r"-?(\d+(\.\d+)?|\.\d+)", re.ASCII)
-PARTS_OF_A_PRESSURE = {"systolic_bp": 1, "diastolic_bp": 2}
+_PARTS_OF_A_PRESSURE = {"systolic_bp": 1, "diastolic_bp": 2}
 MAX_NUMBER_LENGTH = 80
 
 
@@ -211,12 +211,16 @@ class ClinicalField(Document):
             token = token.removesuffix(normalise(self.unit)).rstrip() or token
         if bound := _BOUND.fullmatch(token):
             token = bound[1] or bound[2]
-        part = self.pair[1] if self.pair else PARTS_OF_A_PRESSURE.get(self.standard or "")
-        if part and (pair := _PAIR.fullmatch(token)):
-            token = pair[part]
+        if self.part and (pair := _PAIR.fullmatch(token)):
+            token = pair[self.part]
         elif self.titre and (titre := _TITRE.fullmatch(token)):
             token = titre[1]
         return token, bool(bound)
+
+    @property
+    def part(self) -> int | None:
+        """Which number it is in a text such as 120/80, if it can be read from one."""
+        return self.pair[1] if self.pair else _PARTS_OF_A_PRESSURE.get(self.standard or "")
 
     @property
     def pair_columns(self) -> tuple[str, ...]:

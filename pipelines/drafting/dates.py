@@ -48,7 +48,7 @@ def holds_dates(profile: Profile) -> bool:
 
 def counts_time(profile: Profile) -> bool:
     """Whether the numbers lie where calendar years, months or day numbers do, whatever the name."""
-    if not profile.is_numeric or "age" in names.words_of(profile.name):
+    if not profile.is_numeric or names.suggests_amount(profile.name):
         return False
     low, middle, high = np.quantile(profile.numbers, (0.02, 0.5, 0.98)).tolist()
     if YEARS[0] < low and high < YEARS[1]:

@@ -20,7 +20,7 @@ MAX_ROWS_PER_PATIENT = 20
 COMPARED_ROWS, COMPARED_COLUMNS, FEWEST_VALUES = 1000, 12, 10
 # Rows seem to share patients when this share of them has a twin, far more than chance would give,
 FEWEST_TWINS, LEAST_EXCESS = 0.15, 4
-# and twins agree on the outcome, and nearly always on something that they were not chosen by.
+# and twins are neighbours or agree on the outcome, and nearly always on some further column.
 AGREES, NEARLY_ALWAYS = 0.5, 0.9
 
 
@@ -89,7 +89,7 @@ def on_shared_patients(inputs: Sequence[Profile], target: Profile, patients: Int
         if _seem_shared(chosen, columns, outcome):
             alike = quoted(inputs[i].name for i in chosen)
             return [
-                f"Do some rows belong to the same patient? Many agree on {alike} and the outcome, "
+                f"Do some rows belong to the same patient? Many agree on {alike} and more, "
                 "and scattering them over the folds would flatter the model. "
                 + _how_to_name("COLUMN")
             ]
@@ -100,7 +100,10 @@ def _seem_shared(chosen: Sequence[int], columns: Sequence[Ints], outcome: Ints) 
     first, last = columns[chosen[0]], columns[chosen[-1]]
     both = np.where((first < 0) | (last < 0), -1, first * (last.max() + 1) + last)
     twins = Twins.by(both)
-    if len(twins.first) < FEWEST_TWINS * len(outcome) or twins.agreement(outcome) < AGREES:
+    if len(twins.first) < FEWEST_TWINS * len(outcome):
+        return False
+    # Strangers are twins too, by weight and body mass index, but lie apart and fare differently.
+    if twins.agreement(outcome) < AGREES and np.mean(twins.second - twins.first == 1) < AGREES:
         return False
     by_chance = _chance_of_a_match(first) * _chance_of_a_match(last)
     if _chance_of_a_match(both) < LEAST_EXCESS * by_chance:

@@ -92,6 +92,12 @@ def suggests_date(name: str) -> bool:
     return any(_DATE.search(word) for word in words_of(name))
 
 
+def suggests_amount(name: str) -> bool:
+    """Whether the name is one for a large quantity, such as an age in days, rather than a date."""
+    amounts = {"age", "income", "salary", "cost", "costs", "charges", "weight", "count", "kcal"}
+    return not amounts.isdisjoint(words_of(name))
+
+
 def suggests_site(name: str) -> bool:
     """Whether the name is one for a hospital. "Infarct site" is not."""
     return bool(_SITE.fullmatch(joined(name)))

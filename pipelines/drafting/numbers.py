@@ -43,7 +43,7 @@ def holds_numbers(profile: Profile, notation: ClinicalField, read: AsNumbers) ->
     if variety <= MAX_CODES and not (notation.readings or notation.titre):
         # Beside a few numbers, "yes" and "2b" are labels like them, as any common word is.
         are_labels = any(normalise(word) in FLAG_LABELS or word[0].isdigit() for word in words)
-        return bool(variety) and words.total() <= many and not are_labels
+        return variety > 1 and words.total() <= many and not are_labels
     notes = sum(n for word, n in words.items() if word[0].isalpha() and not profile.is_shared(word))
     return variety > 1 and notes <= many and len(words) <= max(4 * variety, MAX_CATEGORIES)
 

@@ -16,7 +16,7 @@ from pipelines.tables.mapping import MappedColumn, example_of_codes
 from pipelines.tables.misreads import MISREAD_SHARE
 from pipelines.tables.phrases import counted, listed, quoted
 from schemas.arrays import Floats
-from schemas.fields import PARTS_OF_A_PRESSURE, ClinicalField, normalise
+from schemas.fields import ClinicalField, normalise
 from schemas.standard import standard_fields
 from schemas.usage import option
 
@@ -75,9 +75,8 @@ def suggestions(inputs: Iterable[tuple[Profile, Verdict]], taken: Iterable[str])
 
 
 def _number(profile: Profile, standard: str, column: MappedColumn) -> Verdict:
-    halves, part = list(halves_of(profile).values()), PARTS_OF_A_PRESSURE.get(standard)
-    notation = halves[part - 1] if halves and part else notation_of(profile)
-    base = standard_fields()[standard]
+    base, halves = standard_fields()[standard], list(halves_of(profile).values())
+    notation = halves[base.part - 1] if halves and base.part else notation_of(profile)
     stated = [unit for unit in base.units if normalise(unit) == normalise(notation.unit)]
     unit = column.unit or (stated[0] if stated else base.unit)
     notation = notation.model_copy(update={"unit": unit})

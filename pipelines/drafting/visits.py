@@ -68,7 +68,7 @@ def find_visits(export: Export, status: Floats) -> Visits:
 def _find_key(export: Export, profiles: Sequence[Profile]) -> tuple[Profile | None, list[str]]:
     if (group := export.options.group) is not None:
         return profiles[export.index.require([group])] if group else None, []
-    identifiers, others = [], []
+    identifiers, others = list[Profile](), list[Profile]()
     for profile in _possible_keys(export, profiles):
         try:
             (identifiers if rules.finds_identifier(profile) else others).append(profile)

@@ -102,7 +102,7 @@ def _from_counts(counts: Floats, *, beside_dates: bool) -> Dates:
         return _parsed(whole, "%Y%m")
     if np.mean((counts > YEARS[0]) & (counts < YEARS[1])) > 0.9:
         part = np.rint(365 * (counts % 1)).astype("timedelta64[D]")
-        return _parsed(whole, "%Y") + part
+        return np.asarray(_parsed(whole, "%Y") + part)
     first, per_day = next((f, n) for least, f, n in _COUNTS if np.median(counts) >= least)
     days = np.floor(counts / per_day)
     # Only a spreadsheet mixes counts with dates, and other counts could not be set beside them.

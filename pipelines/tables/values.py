@@ -1,6 +1,7 @@
 """From a column's distinct texts to the numbers or codes that a request would carry."""
 
 import math
+import re
 from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
@@ -28,7 +29,7 @@ class ValueReader:
     """Reads the columns of one table. `witnesses` are as `NumberReader` takes them."""
 
     def __init__(self, table: Table, first: Cells, witnesses: Iterable[int] | None = None) -> None:
-        self._codes = table.codes
+        self._codes, self._header = table.codes, table.header
         self.plain = NumberReader(table, first, witnesses)
 
     def numbers(
@@ -58,6 +59,9 @@ class ValueReader:
         as_typed = np.where(is_word, np.nan, values)
         if missing:
             values[np.isin(as_typed, _as_floats(missing))] = np.nan
+        if field.part == 2 and self._holds_pairs(field, place, tokens):
+            # A lone number among pressures is the first of the two.
+            values[~is_word] = np.nan
         is_bound &= ~np.isnan(values)
         for token, number in field.numbers_by_token.items():
             found = as_typed == _as_floats([token])[0]
@@ -89,6 +93,10 @@ class ValueReader:
                 for token, number in zip(tokens, numbers, strict=True)
             ]
         return [None if token in markers else token for token in tokens]
+
+    def _holds_pairs(self, field: ClinicalField, place: int, tokens: Sequence[str]) -> bool:
+        is_named = normalise(self._header[place]) in map(normalise, field.pair_columns)
+        return is_named or any(re.search(r"\d ?/ ?\d", token) for token in tokens)
 
 
 def _as_floats(codes: Sequence[Code]) -> Floats:

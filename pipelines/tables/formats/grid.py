@@ -115,7 +115,7 @@ def _is_second_row(upper: Row, lower: Row = (), patient: Row = ()) -> bool:
 def _combined(upper: Row, lower: Row) -> Row:
     """The lower names. One that is blank takes the name above, and a repeated one its title."""
     upper = [*upper[: len(lower)], *[""] * (len(lower) - len(upper))]
-    titles = accumulate(upper, lambda title, cell: cell if cell.strip() else title)
+    titles = accumulate(upper, _title_over)
     counts = Counter(map(normalise, lower))
     return [
         above
@@ -125,6 +125,11 @@ def _combined(upper: Row, lower: Row) -> Row:
         else name
         for above, title, name in zip(upper, titles, lower, strict=True)
     ]
+
+
+def _title_over(title: str, cell: str) -> str:
+    """A title spans the blank cells to its right."""
+    return cell if cell.strip() else title
 
 
 def rows_in_a_part(header: Header) -> int:

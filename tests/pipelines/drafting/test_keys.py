@@ -65,6 +65,10 @@ def test_rows_that_share_patients_without_a_key_are_asked_about(draft, questions
     assert draft(table, group=False).definition.group is None
 
 
+def test_neighbouring_visits_are_asked_about_whatever_their_outcomes(questions):
+    assert "same patient" in questions(visits().assign(event=clinic(480)["event"]))[0]
+
+
 def test_columns_that_follow_from_each_other_do_not_look_like_shared_patients(draft):
     table = clinic(600)
     table["weight"] = np.random.default_rng(3).normal(78, 12, 600).round()

@@ -149,6 +149,7 @@ COLUMNS = [
     ("labels", "stage", cycled(1, "2a", "2b", 3)),
     ("labels", "band", cycled("40-49", "50-59", "60+")),
     ("labels", "stenosis", cycled("<50%", "50-70%", ">70%")),
+    ("labels", "stenosis", cycled("<50%", ">50%")),
     ("labels", "smoker", cycled(0, 1, "yes", "No")),
 ]
 

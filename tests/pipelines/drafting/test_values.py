@@ -50,6 +50,13 @@ def test_two_pressures_in_a_cell_become_two_fields(draft):
     assert RecordSchema(found.definition, halves).check({"BP": "120/80"}).inputs == [120, 80]
 
 
+def test_a_lone_number_among_pressures_is_no_diastolic_one(draft):
+    X = draft(
+        clinic().assign(BP=among([f"{120 + i % 40}/{60 + i % 23}" for i in range(ROWS)], 130))
+    ).cohort.X
+    assert (X["BP systolic"][0], X["BP diastolic"].isna().sum()) == (130, 15)
+
+
 def test_each_column_may_give_a_marker_its_own_meaning(draft, questions):
     table = clinic().assign(troponin=among(LAB, "ND"), ldl=among(40 * LAB, "ND"))
     assert len(questions(table)) == 2
