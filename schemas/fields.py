@@ -166,9 +166,9 @@ class ClinicalField(Document):
         """Every label in order, with all the codes that stand for it."""
         if self.type != "flag":
             return self.categories
-        # A table that writes 1 for no and 2 for yes takes the 1 from its usual meaning.
+        # A table that writes 1 for no takes the 1 from its usual meaning, if it has its own yes.
         own = {label: self.categories.get(label, ()) for label in FLAG_CODES}
-        taken = {normalise(code) for codes in own.values() for code in codes}
+        taken = {normalise(code) for codes in own.values() for code in codes if all(own.values())}
         return {
             label: (*(code for code in usual if normalise(code) not in taken), *own[label])
             for label, usual in FLAG_CODES.items()

@@ -168,11 +168,9 @@ def _on_unread_numbers(profile: Profile, texts: Counter[str], size: int) -> str:
 
 
 def _on_notation(notation: ClinicalField, read: AsNumbers) -> list[str]:
+    bounds = counted(read.bounds, "row")
     found = (
-        (
-            read.bounds,
-            f"{counted(read.bounds, 'value')} such as <3 or >90: each is read at its bound.",
-        ),
+        (read.bounds, f"Bounds such as <3 are read at the bound ({bounds})."),
         (notation.unit, f"It is in {notation.unit}."),
         (notation.titre, "It is a titre: 1:80 is read as 80."),
         (notation.pair, f"It is one of the two numbers in {quoted(notation.pair_columns)}."),

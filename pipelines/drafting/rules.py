@@ -15,8 +15,9 @@ from pipelines.drafting.dates import counts_time, holds_dates
 from pipelines.drafting.identifiers import is_identifier
 from pipelines.drafting.notation import halves_of, holds_titres, notation_of
 from pipelines.drafting.numbers import MAX_CODES, holds_numbers, number
-from pipelines.drafting.outcome import CENSORED, follow_up_options
+from pipelines.drafting.outcome import follow_up_options
 from pipelines.drafting.profile import Profile
+from pipelines.drafting.target import CENSORED
 from pipelines.drafting.verdict import Verdict
 from schemas.fields import normalise
 from schemas.usage import option

@@ -1,7 +1,7 @@
 """Ties columns to standard fields where the user says so, and suggests where they could."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -59,19 +59,21 @@ def mapped(profile: Profile, standard: str, column: MappedColumn) -> Verdict:
     return replace(verdict, rule="mapped")
 
 
-def suggestions(inputs: Iterable[tuple[Profile, Verdict]], taken: Iterable[str]) -> dict[str, str]:
+def suggestions(inputs: Iterable[tuple[Profile, Verdict]], taken: Container[str]) -> dict[str, str]:
     """For each standard field that a column's name and values fit, the text that would map it."""
     found: dict[str, str] = {}
     for profile, verdict in inputs:
+        if not verdict.field or verdict.field.standard:
+            continue
         for standard, field in standard_fields().items():
+            is_free = standard not in found and standard not in taken
             if (
-                verdict.field
-                and not verdict.field.standard
+                is_free
                 and _is_named(verdict.name, standard, field)
+                and (text := _suggestion(profile, verdict.field, standard))
             ):
-                text = _suggestion(profile, verdict.field, standard)
-                found |= {standard: text} if text and standard not in found else {}
-    return {standard: text for standard, text in found.items() if standard not in taken}
+                found[standard] = text
+    return found
 
 
 def _number(profile: Profile, standard: str, column: MappedColumn) -> Verdict:
@@ -115,27 +117,26 @@ def _choice(profile: Profile, standard: str, column: MappedColumn) -> Verdict:
             f"Which of {listed(base.labels)} does each of {quoted(asked)} mean in {profile.name!r}?"
         )
         return Verdict(profile.name, questions=[f"{question} Say so, as in {example}."])
-    meanings |= {
-        code: meanings[label] for label, code in profile.file_codes.items() if label in meanings
-    }
-    added = {
-        t: label
-        for t, label in meanings.items()
-        if base.positions.get(t) != base.labels.index(label)
-    }
-    categories = {
-        label: (
-            *(code for code in base.categories.get(label, ()) if normalise(code) not in added),
-            *(as_code(token) for token in added if added[token] == label),
-        )
-        for label in base.labels
-    }
-    keys: dict[str, Any] = {"missing": profile.markers} | (
-        {"categories": categories} if added else {}
-    )
+    labelled = profile.file_codes.items()
+    meanings |= {code: meanings[label] for label, code in labelled if label in meanings}
+    keys: dict[str, Any] = {"missing": profile.markers, **_codes_beside(base, meanings)}
     rows = sum(counts[label] for label in unknown)
     remarks = [f"Very rare labels became missing ({counted(rows, 'row')})."] if rows else []
     return Verdict(profile.name, ClinicalField(standard=standard, **keys), remarks=remarks)
+
+
+def _codes_beside(base: ClinicalField, meanings: dict[str, str]) -> dict[str, Any]:
+    """The `categories` key, if the column has tokens that the standard field reads otherwise."""
+    places = {label: place for place, label in enumerate(base.labels)}
+    added = [
+        token for token, label in meanings.items() if base.positions.get(token) != places[label]
+    ]
+    categories = {}
+    for label in base.labels:
+        usual = [code for code in base.categories.get(label, ()) if normalise(code) not in added]
+        own = [as_code(token) for token in added if meanings[token] == label]
+        categories[label] = usual + own or [label]
+    return {"categories": categories} if added else {}
 
 
 def _meanings(profile: Profile, standard: str, column: MappedColumn) -> dict[str, str]:
