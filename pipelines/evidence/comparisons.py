@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipelines.cohort import Cohort
-from pipelines.equations import apply_version, load_equation, without_chest_pain
+from pipelines.equations import Applied, apply_version, load_equation, without_chest_pain
 from pipelines.evidence.measuring import can_measure, resample
 from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import ScoreColumn
@@ -43,7 +43,11 @@ class _Absent(NamedTuple):
 
 
 def compare_with_scores(
-    cohort: Cohort, probability: Floats, seed: int, site_values: Mapping[str, str]
+    cohort: Cohort,
+    probability: Floats,
+    seed: int,
+    site_values: Mapping[str, str],
+    rivals: Mapping[str, Applied],
 ) -> tuple[tuple[Comparison, ...], dict[str, str]]:
     """The comparisons with the definition's `scores`, and by title why any could not be made."""
 
@@ -55,7 +59,10 @@ def compare_with_scores(
 
     comparisons, not_compared = [], {}
     for named in cohort.definition.scores:
-        score = _read_score(cohort, named, site_values)
+        if isinstance(named, ScoreColumn):
+            score = _read_column(cohort, named)
+        else:
+            score = _apply_equation(cohort, named, site_values, rivals.get(named))
         if isinstance(score, _Absent):
             not_compared[score.title] = score.why
             continue
@@ -70,17 +77,15 @@ def compare_with_scores(
     return tuple(comparisons), not_compared
 
 
-def _read_score(
-    cohort: Cohort, named: str | ScoreColumn, site_values: Mapping[str, str]
+def _apply_equation(
+    cohort: Cohort, named: str, site_values: Mapping[str, str], applied: Applied | None
 ) -> _Score | _Absent:
-    if isinstance(named, ScoreColumn):
-        return _read_column(cohort, named)
     try:
         stored = load_equation(named)
     except NotFoundError as error:
         return _Absent(named, str(error))
     card, title = stored.card, stored.card.definition.title
-    applied = apply_version(stored, cohort.definition, cohort.X, site_values)
+    applied = applied or apply_version(stored, cohort.definition, cohort.X, site_values)
     if applied.obstacle:
         return _Absent(title, f"It cannot be worked out, because {applied.obstacle}.")
     caveats = [f"It predicts: {card.definition.outcome.label}.", *card.limits, *applied.notes]
@@ -103,9 +108,6 @@ def _read_column(cohort: Cohort, column: ScoreColumn) -> _Score | _Absent:
         points, rank = np.unique(values, return_inverse=True)
         ranks = np.where(blank, np.nan, (rank + 0.5) / len(points))
         return score._replace(values=ranks, is_probability=False)
-    if outside := ((values < 0) | (values > 1)).sum():
-        why = f"{outside:,} of its values cannot be a {column.scale}: correct its `scale`."
-        return _Absent(title, why)
     return score
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pipelines.evidence.approaches import APPROACHES
 from schemas.definition import Definition
-from schemas.evidence import Conclusion, Evidence, Performance, Subgroup, verdict_of
+from schemas.evidence import SMALLEST_CELL, Conclusion, Evidence, Performance, verdict_of
 from scoring.statistics.conclusions import Sentences, judge_calibration, judge_ranking
 
 # Of each outcome, below which an external validation is commonly held to be too small.
@@ -42,8 +42,8 @@ _SAY = Sentences(
         "miscalibrated_within": "Average risk is off for some patients: {groups}.",
         "left_out": "The figures leave out {rows:,} of the table's {total:,} rows: {reasons}.",
         "refused_rate": "Of the refused rows whose outcome is known, {rate:.1%} had the outcome.",
-        "repeated": "The {rows:,} rows count as {patients:,} patients, since rows that share a "
-        "key or are alike in every field are taken for one patient.",
+        "repeated": "The {rows:,} rows hold {patients:,} distinct patients: rows that share a "
+        "key, or are alike in every field, count as one.",
         "censored": "{censored:,} of {rows:,} were censored before {horizon:g} years. The others "
         "are weighted to stand in for them.",
         "would_refuse": "This version would refuse {rows:,} of its own training rows.",
@@ -111,15 +111,8 @@ def _subgroups(evidence: Evidence, definition: Definition) -> Iterator[Conclusio
     for group in (*evidence.subgroups, *evidence.sites):
         for kind, figure in _faults(group.performance, evidence) if group.performance else ():
             if kind not in overall:
-                found[kind].append(f"{figure} for {_name_of(group, definition)}")
+                found[kind] += [f"{figure} ({heading_of(group.by, definition)}: {group.label})"]
     return (_SAY.concern(kind, groups=tuple(groups)) for kind, groups in found.items())
-
-
-def _name_of(group: Subgroup, definition: Definition) -> str:
-    heading = heading_of(group.by, definition)
-    if group.by in definition.subgroups:
-        return f"{heading} ({group.label})"
-    return f"{heading.lower()} {group.label}"
 
 
 def _faults(group: Performance, overall: Performance) -> Iterator[tuple[str, str]]:
@@ -134,7 +127,9 @@ def _faults(group: Performance, overall: Performance) -> Iterator[tuple[str, str
     if auroc.low <= 0.5 and auroc.high < overall.metrics["auroc"].value:
         yield "chance_within", f"{auroc.value:.3f}"
     is_off = intercept.excludes(0) and abs(intercept.value) > NOTABLE_INTERCEPT
-    if is_off and intercept.excludes(overall.metrics["calibration_intercept"].value):
+    # Where everyone's risk is off the same way, that has been said already.
+    pooled = overall.metrics["calibration_intercept"]
+    if is_off and not (pooled.excludes(0) and pooled.value * intercept.value > 0):
         risks = f"{group.mean_risk:.1%} predicted against {group.observed_rate:.1%} observed"
         yield "miscalibrated_within", risks
 
@@ -167,8 +162,9 @@ def _patients(evidence: Evidence) -> Iterator[Conclusion]:
         reasons = tuple(f"{count:,} {reason}" for reason, count in evidence.left_out.items())
         is_notable = rows > NOTABLE_SHARE * total
         yield _SAY.conclude("left_out", is_notable, rows=rows, total=total, reasons=reasons)
-    if evidence.validated and (rate := evidence.validated.refused.event_rate) is not None:
-        yield _SAY.remark("refused_rate", rate=rate)
+    refused = evidence.validated.refused if evidence.validated else None
+    if refused and refused.rows >= SMALLEST_CELL and refused.event_rate is not None:
+        yield _SAY.remark("refused_rate", rate=refused.event_rate)
     if evidence.patients and evidence.patients < evidence.rows:
         yield _SAY.remark("repeated", rows=evidence.rows, patients=evidence.patients)
     if (followed := evidence.follow_up) and followed.censored:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from pipelines.cohort import Cohort
+from pipelines.equations import Applied
 from pipelines.evidence.comparisons import compare_with_scores
 from pipelines.evidence.follow_up import describe_follow_up
 from pipelines.evidence.measuring import can_measure, measure_cohort
@@ -23,19 +24,21 @@ def gather_evidence(
     seed: int,
     fields: Sequence[str] | None = None,
     site_values: Mapping[str, str] | None = None,
+    rivals: Mapping[str, Applied] | None = None,
 ) -> Evidence:
     """Every figure and curve of the report, for one probability and decision on each row.
 
     These must come from models that never saw the patients, nor their site if the cohort has
     sites. `fields` are those that training could choose from, by default all. `site_values` are
-    those of the settings, which an equation among the definition's `scores` may need.
+    those of the settings, which an equation among the definition's `scores` may need. `rivals`
+    are such equations' answers, where they are not to come from the cohort's own fields.
     """
     (y, weight), predicted = cohort.labels(), np.asarray(predicted, dtype=bool)
     overall = measure_cohort(cohort, probability, predicted, seed)
     has_both = "auroc" in overall.metrics
     cells = np.bincount(2 * y + predicted, weight, minlength=4).round().astype(int)
     bins = curves.histogram_bins(probability)
-    comparisons, not_compared = compare_with_scores(cohort, probability, seed, site_values or {})
+    comparisons, not_compared = compare_with_scores(cohort, probability, seed, site_values or {}, rivals or {})
     return Evidence(
         **dict(overall),
         patients=len(np.unique(cohort.patient)),

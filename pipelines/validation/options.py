@@ -40,6 +40,11 @@ class ValidationOptions:
     recalibrate: bool = False
     as_: str | None = None
 
+    @property
+    def equations(self) -> list[str]:
+        """The equations among `scores`."""
+        return [score for score in self._scores() if isinstance(score, str)]
+
     def check(self, card: Card) -> None:
         """Refuses options that do not fit each other or the version, before the table is read."""
         name, years = card.definition.name, card.definition.outcome.horizon_years

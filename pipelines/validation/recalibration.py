@@ -2,7 +2,7 @@
 
 import hashlib
 import importlib.metadata
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,12 @@ import numpy as np
 from pipelines.cohort import Cohort
 from pipelines.evaluation.choice import Choice, choose
 from pipelines.evaluation.splitters import FEWEST_OF_EACH, N_FOLDS, ByPatient
-from pipelines.evidence import gather_evidence
 from pipelines.export import append_calibration
-from schemas.arrays import Floats
+from schemas.arrays import Floats, Mask
 from schemas.card import Calibration, Card, Stability, Threshold
 from schemas.definition import Definition
 from schemas.errors import UserError
-from schemas.evidence import Recalibration, Validated
+from schemas.evidence import Evidence, Recalibration, Validated
 from schemas.formula import Formula, Term
 from schemas.training import Training
 from scoring.inference.graph import Graph
@@ -32,11 +31,12 @@ def recalibrated(
     cohort: Cohort,
     validated: Validated,
     name: str,
-    site_values: Mapping[str, str],
+    gather: Callable[[Floats, Mask], Evidence],
 ) -> StoredModel:
     """The version with a line fitted to the cohort, ready to be registered under `name`.
 
     Each patient's figures come from a line, and a threshold, fitted on the other folds.
+    `gather` gives the evidence for the cohort's probabilities and decisions.
     """
     card = stored.card
     if min(cohort.patients_by_outcome()) < FEWEST_OF_EACH:
@@ -50,7 +50,7 @@ def recalibrated(
         choice = _fit(card.threshold, cohort.take(train), log_odds[train])
         probability[test] = calibrated_risk(choice.calibration, log_odds[test])
         predicted[test] = probability[test] >= choice.threshold
-    evidence = gather_evidence(cohort, probability, predicted, SEED, site_values=site_values)
+    evidence = gather(probability, predicted)
 
     _, line, threshold = _fit(card.threshold, cohort, log_odds)
     graph = append_calibration(stored.graph, line.slope, line.intercept)

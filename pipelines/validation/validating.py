@@ -14,6 +14,7 @@ from pipelines.validation.memory import remember_patients
 from pipelines.validation.options import ValidationOptions
 from pipelines.validation.reading import read_table
 from pipelines.validation.recalibration import SEED, recalibrated
+from pipelines.validation.rivals import score_rival
 from schemas.card import Card
 from schemas.evidence import Conclusion, Evidence
 from scoring.inference.scorer import Scorer
@@ -95,16 +96,18 @@ def validate_version(
     cohort, validated = read_table(settings, card, version, source, options)
 
     scores = Scorer(stored).score(cohort.X[card.features].to_numpy(), explain=False)
-    evidence = gather_evidence(
-        cohort, scores.probability, scores.prediction, SEED, site_values=settings.site_values
-    ).model_copy(update={"validated": validated})
+    site_values = settings.site_values
+    rivals = {each: score_rival(each, cohort, source, site_values) for each in options.equations}
+    gather = partial(gather_evidence, cohort, seed=SEED, site_values=site_values, rivals=rivals)
+    evidence = gather(scores.probability, scores.prediction)
+    evidence = evidence.model_copy(update={"validated": validated})
     # The report names the model's own outcome, and the subgroups that were asked for.
     shown = cohort.definition.model_copy(update={"outcome": card.definition.outcome})
     measured = card.model_copy(update={"evidence": evidence, "definition": shown})
     report = render_report(StoredModel.of(stored.graph, measured), version, on_card)
     local = None
     if options.recalibrate:
-        local = recalibrated(stored, cohort, validated, options.as_ or name, settings.site_values)
+        local = recalibrated(stored, cohort, validated, options.as_ or name, gather)
 
     title = f"{name} version {version}" if version else name
     with start_run(registry, settings, name, f"validation of {title}") as run:
