@@ -38,7 +38,9 @@ def gather_evidence(
     has_both = "auroc" in overall.metrics
     cells = np.bincount(2 * y + predicted, weight, minlength=4).round().astype(int)
     bins = curves.histogram_bins(probability)
-    comparisons, not_compared = compare_with_scores(cohort, probability, seed, site_values or {}, rivals or {})
+    comparisons, not_compared = compare_with_scores(
+        cohort, probability, seed, site_values or {}, rivals or {}
+    )
     return Evidence(
         **dict(overall),
         patients=len(np.unique(cohort.patient)),

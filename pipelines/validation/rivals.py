@@ -15,7 +15,7 @@ from scoring.inference.graph import Graph
 def score_rival(
     name: str, cohort: Cohort, source: TableSource, site_values: Mapping[str, str]
 ) -> Applied:
-    """A built-in equation's answers for the cohort's rows, if need be by reading the table again."""
+    """An equation's answers for the cohort, if need be from reading the table again."""
     stored, ours = load_equation(name), cohort.definition
     applied = apply_version(stored, ours, cohort.X, site_values)
     if not applied.obstacle:
