@@ -13,11 +13,7 @@ from scipy.special import logit
 
 from schemas.arrays import Floats, Ints, Mask
 from schemas.evidence import Estimate, Performance
-from scoring.statistics.calibration import (
-    fit_calibration,  # noqa: F401
-    fit_logistic_calibrations,
-    outcomes_overlap,
-)
+from scoring.statistics.calibration import fit_logistic_calibrations, outcomes_overlap
 from scoring.statistics.counts import count_by_risk, weights_for
 
 DRAWS = 1000

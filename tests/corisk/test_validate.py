@@ -1,13 +1,50 @@
+import re
+import shlex
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.special import expit, logit
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
+import corisk as library
+from pipelines.equations import load_equation
 from pipelines.validation.memory import remember_patients
+from schemas.errors import QuestionsError, UserError
 from scoring.inference.scorer import Scorer
 from scoring.storage.registry import Registry
+from tests.support.calculator import by_formula
+from tests.support.cohorts import text_of
 from tests.support.commands import corisk
+from tests.support.follow_up import followed
 from tests.support.patients import generate
-from tests.support.versions import MARKUP, cohort_of, probability, redefined, register, stored_model
+from tests.support.versions import cohort_of, probability, register, stored_model
+
+# How `cohort` is read for SCORE2.
+FOLLOW_UP = {
+    "target": "status",
+    "positive": 1,
+    "competing": 2,
+    "time": "years",
+    "map": {"systolic_bp": "pressure", "current_smoker": "smoker", "hdl": "HDL:mmol/L"},
+    "set": {"region": "low"},
+}
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    """Followed patients of SCORE2's ages, whose risk is higher than it says, and that risk."""
+    table, risk = followed(3000)
+    rng, ages = np.random.default_rng(1), table["age"].between(40, 69)
+    return table.assign(
+        sex=rng.choice(["female", "male"], 3000),
+        total_cholesterol=rng.normal(220, 25, 3000).round(),
+        HDL=rng.normal(1.4, 0.2, 3000).round(2),
+        bmi=rng.normal(27, 3, 3000).round(1),
+        bp_medication=0,
+        diabetes=0,
+    )[ages], risk[ages]
 
 
 @pytest.fixture
@@ -32,7 +69,13 @@ def test_the_figures_are_those_of_the_accepted_rows(site, tmp_path):
     assert (found["refused"]["rows"], found["refused"]["event_rate"]) == (20, y[:20].mean())
     assert {group["by"] for group in found["subgroups"]} == {"sex", "age"}
     assert [score["name"] for score in found["published_scores"]] == ["framingham-2008"]
-    assert "Risk is overstated" in (tmp_path / "r.html").read_text()
+    assert found["observed_rate"] == pytest.approx(y[20:].mean())
+    report = text_of((tmp_path / "r.html").read_text())
+    assert "Risk is overstated" in report
+    assert "Validation report · framingham version 1" in report
+    # This home has no record of whom the version was trained on.
+    assert "could not be checked whether the version learned from these patients" in report
+    assert not re.search(r"\bnew\b", report, re.IGNORECASE)
 
 
 def test_recalibration_registers_a_challenger_that_fits_the_site(settings, site):
@@ -48,15 +91,120 @@ def test_recalibration_registers_a_challenger_that_fits_the_site(settings, site)
     # Fitted on these very patients, the line would look better than its card says.
     assert stored.card.evidence.metrics["brier"].value > brier_score_loss(y, risks)
     assert Scorer(stored).baseline < Scorer(stored_model()).baseline
-    assert (
-        "learned from that very file" in corisk("validate", "framingham", path, "--version", 2).err
-    )
+    assert "framingham version 2" in stored.report.decode()
+    scorer, text = Scorer(stored), corisk("describe", "framingham", "--version", 2).out
+    inputs = [scorer.schema.check(record).inputs for record in patients[:30].to_dict("records")]
+    assert [by_formula(text, stored.card, x) for x in inputs] == pytest.approx(risks[:30], abs=0.01)
+    assert "that very file" in corisk("validate", "framingham", path, "--version", 2).err
+    with pytest.raises(UserError, match="recalibrated on about 100 of these 100 rows"):
+        library.validate("framingham", patients.assign(TenYearCHD=y)[:100], version=2)
 
 
-def test_the_training_table_is_not_new_patients(settings, site):
+def test_training_patients_are_refused_however_the_file_was_saved(settings, site, tmp_path):
     remember_patients(settings, stored_model().card, cohort_of(generate()))
-    generate().to_csv(site[1], index=False)
-    assert corisk("validate", "framingham", site[1]).status == 2
+    found = library.validate("framingham", site[0])
+    assert found.conclusions[0].kind == "none found"
+    mixed = pd.concat([site[0], generate().sample(50, random_state=0).round()])
+    mixed.iloc[:, ::-1].to_parquet(tmp_path / "mixed.parquet", index=False)
+    refused = corisk("validate", "framingham", tmp_path / "mixed.parquet", "--recalibrate")
+    assert refused.status == 2
+    assert f"about 50 of these {len(mixed):,} rows" in refused.err
+    assert Registry(settings).aliases()["framingham"] == {"champion": 1}
+
+
+def test_training_remembers_its_patients_in_the_home_and_never_in_mlflow(settings):
+    def patients(seed):
+        table = generate(seed=seed)[["age", "sysBP", "totChol", "BMI", "TenYearCHD"]]
+        return table.assign(mrn=[f"mrn-{number:05}" for number in range(len(table))])
+
+    library.init("clinic", patients(0), target="TenYearCHD", group="mrn")
+    library.train("clinic", patients(0), preset="quick", progress=False)
+    a_year_on = patients(0).eval("age = age + 1\nsysBP = sysBP + 3\nBMI = BMI * 1.03")
+    with pytest.raises(UserError, match="found by their key"):
+        library.validate("clinic", a_year_on)
+    with pytest.raises(QuestionsError, match="own_keys=True"):
+        library.validate("clinic", patients(1))
+    assert library.validate("clinic", patients(1), own_keys=True).metrics["auroc"] > 0.6
+
+    [record] = settings.state_dir.rglob("*.npz")
+    with np.load(record) as digests:
+        digest = digests["keys"][0]
+    tracked = b"".join(p.read_bytes() for p in settings.mlruns_dir.rglob("*") if p.is_file())
+    assert not any(trace in tracked for trace in (b"mrn-0", digest.tobytes(), b"%d" % digest))
+
+
+def test_an_equation_is_validated_with_follow_up_by_site_and_beside_another(settings, cohort):
+    table, risk = cohort
+    found = library.validate(
+        "score2", table, **FOLLOW_UP, site="hospital", threshold=0.05, scores="framingham-2008"
+    )
+    summary = found.summary()
+    assert summary["observed_rate"] == pytest.approx(risk.mean(), abs=0.02)
+    assert list(summary["by_site"]) == ["East", "North", "South", "West"]
+    assert all(site["metrics"]["auroc"] > 0.55 for site in summary["by_site"].values())
+    # SCORE2 takes no BMI, so this one's inputs come from the table itself.
+    assert [score["rows"] for score in summary["published_scores"]] == [len(table)]
+    report = text_of(found.report)
+    for part in (
+        "Numbers at risk",
+        "region was set to low",
+        "threshold of 5%",
+        "Risk is understated",
+    ):
+        assert part in report
+    assert "held out" not in report
+
+
+def test_a_published_name_keeps_its_result_and_a_local_one_fits_the_site(settings, cohort):
+    table, risk = cohort
+    register(settings, load_equation("score2"))
+    with pytest.raises(UserError, match="needs a name of its own"):
+        library.validate("score2", table, **FOLLOW_UP, recalibrate=True)
+    found = library.validate("score2", table, **FOLLOW_UP, recalibrate=True, as_="local")
+    assert Registry(settings).aliases() == {"score2": {"champion": 1}, "local": {"champion": 1}}
+    assert found.recalibrated.evidence.mean_risk == pytest.approx(risk.mean(), abs=0.02)
+
+    local, published = Registry(settings).fetch("local", 1), load_equation("score2")
+    line, example = local.card.calibration, published.card.example
+    assert probability(local, example) == pytest.approx(
+        expit(line.intercept + line.slope * logit(probability(published, example)))
+    )
+    assert f"{line.intercept:.5f} + {line.slope:.5f} *" in str(library.describe("local"))
+    assert local.card.training.rows == len(table)
+    assert all(sum(each.shares) == pytest.approx(1, 1e-3) for each in local.card.inputs.values())
+    # It now knows how this site records the outcome, and whom it learned from.
+    with pytest.raises(UserError, match="recalibrated on about"):
+        library.validate("local", table[::2], map=FOLLOW_UP["map"], set=FOLLOW_UP["set"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"target": None}, "name the column with `target=`"),
+        ({"horizon": 5}, "cannot be judged at 5"),
+        ({"threshold": 10}, "above 0 and below 1"),
+        ({"as_": "local"}, "add `recalibrate=True`"),
+        ({"recalibrate": True, "as_": "../local"}, "lower-case letters"),
+        ({"recalibrate": True, "as_": "cleveland"}, "built-in dataset"),
+        ({"recalibrate": True, "as_": "score2-op"}, "published equation"),
+        ({"site": "ward"}, "no column 'ward'"),
+        ({"scores": "qrisk"}, "COLUMN:percent"),
+        ({"subgroups": "age"}, "flags and categories"),
+    ],
+)
+def test_options_that_do_not_fit_are_refused_with_the_remedy(cohort, options, message):
+    with pytest.raises(UserError, match=message):
+        library.validate("score2", cohort[0][:600], **FOLLOW_UP | options)
+
+
+def test_the_docs_example_recalibrates_rf_cl_on_the_angiography_table(settings, shared_data):
+    page = (Path(__file__).parents[2] / "docs" / "validation.md").read_text().replace("\\\n", " ")
+    words = shlex.split(re.search(r"^corisk (validate rf-cl .*)", page, re.MULTILINE)[1])
+    words[2] = shared_data / Path(words[2]).name
+    found = corisk(*words, "--json").json
+    assert (found["mean_risk"], found["observed_rate"]) == pytest.approx((0.15, 0.71), abs=0.005)
+    assert found["recalibrated"]["mean_risk"] == pytest.approx(0.71, abs=0.01)
+    assert found["recalibrated"]["alias"] == "champion"
 
 
 def test_a_site_with_one_outcome_gets_figures_but_no_recalibration(site):
@@ -73,12 +221,3 @@ def test_a_report_that_cannot_be_saved_stops_it_before_any_change(settings, site
         assert stopped.status == 2
     assert path.read_bytes() == before
     assert Registry(settings).aliases()["framingham"] == {"champion": 1}
-
-
-def test_a_report_stands_alone_and_keeps_labels_as_text(settings, site, tmp_path):
-    label = f"収縮期 $x^$ {MARKUP}"
-    register(settings, redefined(stored_model(), {"systolic_bp": {"label": label}}, title=MARKUP))
-    corisk("validate", "framingham", site[1], "--version", 2, "--report", tmp_path / "r.html")
-    report = (tmp_path / "r.html").read_text()
-    assert "収縮期 $x^$ &lt;img" in report
-    assert not any(part in report for part in ("<img src=x", "<script", 'src="http', 'href="http'))

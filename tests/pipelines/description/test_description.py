@@ -74,7 +74,9 @@ def test_the_risk_of_a_starting_model_gives_points_too():
     formula = stored.card.formula.model_copy(
         update={"start": StartingTerm(model="score2", coefficient=0.9)}
     )
-    found = described(StoredModel.of(stored.graph, stored.card.model_copy(update={"formula": formula})))
+    found = described(
+        StoredModel.of(stored.graph, stored.card.model_copy(update={"formula": formula}))
+    )
     assert "0.9000 times ln(r / (1 - r))" in found.formula.instructions
     points = {row.value: row.points for row in found.formula.starting_points.rows}
     assert points[50] - points[10] == pytest.approx(90 * math.log(9), abs=1)
@@ -101,6 +103,8 @@ def test_an_equation_is_written_out_with_every_coefficient(name):
     stored = load_equation(name)
     text = str(described(stored))
     printed = set(map(float, re.findall(r"-?\d+\.?\d*(?:e-?\d+)?", text)))
-    assert set(np.concatenate([np.ravel(c) for c in stored.card.equation.terms.values()])) <= printed
+    assert (
+        set(np.concatenate([np.ravel(c) for c in stored.card.equation.terms.values()])) <= printed
+    )
     assert "has no interval" in text
     assert "no formula" not in text

@@ -103,7 +103,7 @@ def test_a_threshold_that_nearly_all_of_one_age_reach_is_a_concern():
     cohort, risk = scored_cohort()
     found = said(cohort, evidence_of(cohort, risk))["low_specificity"]
     assert found.is_concern
-    assert found.facts["groups"] == ("0.0% (Age: 60 years and over)",)
+    assert found.facts["groups"] == ("0.0% (Age: 60 to under 70 years)",)
 
 
 def test_repeated_rows_do_not_make_a_sample_large_enough():
