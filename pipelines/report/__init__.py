@@ -3,7 +3,3 @@
 from pipelines.report.page import in_a_notebook, render_report
 
 __all__ = ["in_a_notebook", "render_report"]
-
-
-def with_report(stored):
-    return type(stored).of(stored.graph, stored.card, render_report(stored))

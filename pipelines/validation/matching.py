@@ -41,11 +41,13 @@ DETECTABLE_SHARE = 0.2
 class ContentMatch(NamedTuple):
     """What one view showed."""
 
-    # The rows that are like an earlier one, if they are more than chance explains.
-    rows: Mask | None
-    # How many of them are beyond chance.
-    excess: float
+    # Whether an overlap of `DETECTABLE_SHARE` would have shown.
     is_telling: bool
+    # The rows that are like an earlier one, if they are more than chance explains.
+    rows: Mask | None = None
+    # How many of them are beyond chance, and those that no stranger would be like.
+    excess: float = 0
+    distinctive: Mask | None = None
 
 
 class KeyMatch(NamedTuple):
@@ -150,16 +152,16 @@ def match_content(patients: Patients, view: View, earlier: Digests) -> ContentMa
     distinctive = originals & (twins < DISTINCTIVE)
     found = len(np.unique(digests[alike & distinctive]))
     if found and pdtrc(found - 1, twins[distinctive].sum()) < FALSE_ALARM:
-        return ContentMatch(alike, found, is_telling=True)
+        return ContentMatch(True, alike, found, alike & (twins < DISTINCTIVE))
 
     pairs, by_chance, margin = _matching_pairs(earlier, digests[originals])
     if pairs > by_chance + margin:
-        return ContentMatch(alike, min(pairs - by_chance, alike.sum()), is_telling=True)
+        return ContentMatch(True, alike, min(pairs - by_chance, alike.sum()))
     is_telling = (
         distinctive.sum() >= (1 - DETECTABLE_SHARE) * originals.sum()
         or by_chance + margin <= DETECTABLE_SHARE * originals.sum()
     )
-    return ContentMatch(None, 0, bool(is_telling))
+    return ContentMatch(bool(is_telling))
 
 
 def _matching_pairs(earlier: Digests, later: Digests) -> tuple[float, float, float]:

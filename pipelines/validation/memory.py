@@ -114,7 +114,9 @@ def _compare(patients: Patients, record: Path) -> Overlap:
         # Of the views that find about as many, the finest takes in the fewest strangers.
         most = max(excess for excess, _ in alike)
         rows = min((rows for excess, rows in alike if excess >= 0.9 * most), key=np.count_nonzero)
-        return Overlap(rows | same, "content", in_doubt & ~rows)
+        sure = [each.distinctive for each in by_content if each.distinctive is not None]
+        rows = np.any([rows, same, *sure], axis=0)
+        return Overlap(rows, "content", in_doubt & ~rows)
     if same.any():
         return Overlap(same, "key", nobody)
     is_telling = any(each.is_telling for each in by_content)
