@@ -1,12 +1,12 @@
 """A card's formula as short tables at round values, and as a chart of points."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import expit, logit
 
 from pipelines.description.document import InputTable, PrintedFormula, Row, Total
-from pipelines.description.scales import fewest_rows, round_steps
 from schemas.arrays import Floats
 from schemas.definition import Definition
 from schemas.fields import Value
@@ -16,6 +16,8 @@ from scoring.statistics.curves import Z_95
 # What reading between the rows of all the tables together may cost, in log-odds. One point of
 # probability is at least 0.04.
 TOLERANCE = 0.016
+# A curve with no more values than this is printed whole, and so exactly.
+USUAL_ROWS = 16
 DECIMALS = 3
 POINTS_PER_LOG_ODDS = 100
 _LOW_PERCENTAGES = (0.1, 0.2, 0.5, 1, 2, 3, 4, 5, 7.5, 10, 12.5)
@@ -60,8 +62,8 @@ def _table(term: Term, definition: Definition, tolerance: float) -> InputTable:
         shown, labels = values, [field.labels[int(value)] for value in values]
         reference = field.labels[int(term.reference)]
     else:
-        start = [*round_steps(values[0], values[-1], whole=field.whole), term.reference]
-        shown = fewest_rows(values, log_odds, start, tolerance)
+        start = [*values[:: math.ceil(len(values) / USUAL_ROWS)], term.reference]
+        shown = _fewest_rows(values, log_odds, start, tolerance)
         labels, reference = [f"{value:.10g}" for value in shown], field.quantity(term.reference)
     sizes = np.interp(shown, values, log_odds)
     errors = np.interp(shown, values, term.standard_errors) if term.standard_errors else 0 * shown
@@ -88,7 +90,7 @@ def _starting_table(start: StartingTerm, tolerance: float) -> InputTable:
     percentages = np.append(rising, 100 - rising[-2::-1]).round(3)
     sizes: Floats = start.coefficient * logit(percentages / 100)
     # Where the risk is near 0 or 1, a larger error in log-odds moves it no more.
-    shown = fewest_rows(percentages, sizes, _PERCENTAGES, max(4 * tolerance, 0.03))
+    shown = _fewest_rows(percentages, sizes, _PERCENTAGES, max(4 * tolerance, 0.03))
     sizes = np.interp(shown, percentages, sizes)
     return InputTable(
         field=start.model,
@@ -127,3 +129,17 @@ def _totals(lowest: float, highest: float, threshold: float) -> tuple[Total, ...
     totals = {0: float(expit(lowest)), most: float(expit(highest))}
     totals |= {at: risk for at, risk in zip(points, risks, strict=True) if 0 < at < most}
     return tuple(Total(points=at, risk=round(totals[at], 4)) for at in sorted(totals))
+
+
+def _fewest_rows(x: Floats, y: Floats, start: Sequence[float], tolerance: float) -> Floats:
+    """`start` and both ends, with as many more of `x` as straight lines need to stay near `y`.
+
+    >>> _fewest_rows(np.arange(5.0), np.array([0.0, 0, 0, 0, 9]), [], 0.1).tolist()
+    [0.0, 3.0, 4.0]
+    """
+    kept = np.unique(np.clip([x[0], *start, x[-1]], x[0], x[-1]))
+    while True:
+        errors = np.abs(np.interp(x, kept, np.interp(kept, x, y)) - y)
+        if errors.max() <= tolerance:
+            return kept
+        kept = np.union1d(kept, x[errors.argmax()])

@@ -3,6 +3,7 @@
 Colours and widths come from the classes in report.css, and words stay text in any script.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,13 +11,27 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
-from pipelines.description.scales import round_steps
 from schemas.arrays import Floats
 
 
 def percent(share: float) -> str:
     """A share as a percentage with no needless digits."""
     return f"{100 * share:.4g}%"
+
+
+def round_steps(low: float, high: float, most: int, *, whole: bool = False) -> list[float]:
+    """Round numbers from `low` to `high`, at most `most` even steps apart.
+
+    >>> round_steps(83, 295, most=5), round_steps(0, 2, 8, whole=True)
+    ([100.0, 150.0, 200.0, 250.0], [0.0, 1.0, 2.0])
+    """
+    if high <= low:
+        return [float(low)]
+    least = max((high - low) / most, 1 if whole else 0)
+    power = math.floor(math.log10(least))
+    step = next(size * 10.0**power for size in (1, 2, 5, 10) if size * 10.0**power >= least * 0.999)
+    first, last = math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9)
+    return [round(number * step, -power) for number in range(first, last + 1)]
 
 
 @dataclass(frozen=True)

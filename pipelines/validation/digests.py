@@ -1,7 +1,7 @@
 """Keyed digests of patients' rows and keys, by which they are known again in another table."""
 
 import hmac
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -47,12 +47,18 @@ def meaning_of(definition: Definition, name: str) -> str:
     return "|".join([standard_name(name, field) or name, field.unit or "", *field.labels])
 
 
-def views_of(fields: Sequence[str], inputs: Sequence[str]) -> Iterator[View]:
-    """All fields, the inputs alone, and the inputs less each one, which may have been altered."""
-    for names in dict.fromkeys([tuple(sorted(fields)), tuple(sorted(inputs))]):
-        yield from (View(names, precision) for precision in PRECISIONS if names)
-    for left_out in inputs if len(inputs) > 1 else ():
-        yield View(sorted(set(inputs) - {left_out}), "whole")
+def views_of(columns: Mapping[str, Column], inputs: Sequence[str]) -> Iterator[View]:
+    """The views that allow for another table's being rounded, narrower or partly altered."""
+
+    def numbers(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(sorted(name for name in names if columns[name].is_number))
+
+    whole = dict.fromkeys([tuple(sorted(columns)), tuple(sorted(inputs))])
+    yield from (View(names, precision) for names in whole if names for precision in PRECISIONS)
+    # Any one input may have been converted, and every category may have been coded anew.
+    less_one = (tuple(sorted(set(inputs) - {name})) for name in inputs)
+    parts = dict.fromkeys([*less_one, numbers(columns), numbers(inputs)])
+    yield from (View(names, "whole") for names in parts if names and names not in whole)
 
 
 def rounded(values: Floats, precision: Precision) -> Floats:

@@ -55,7 +55,7 @@ def remember_patients(
     columns = patients.columns
     named = (meaning_of(card.definition, name) for name in card.features)
     inputs = [name for name in named if name in columns]
-    views = list(views_of(list(columns), inputs))
+    views = list(views_of(columns, inputs))
     traits = list(dict.fromkeys([*inputs, *columns]))[:MOST_TRAITS]
     medians = {name: float(f"{np.nanmedian(columns[name].values):.2g}") for name in traits}
     contents = {"views": views, "medians": medians, "secret": _name_of(patients.secret)}

@@ -88,6 +88,7 @@ SAVED_AGAIN = {
     "to whole numbers": lambda X: X.round(),
     "cut to whole numbers": np.floor,
     "through another unit": in_mmol,
+    "flags coded anew": lambda X: X.assign(**(1 - X[COARSE[1:]])),
     "inputs only": lambda X: X[INPUTS],
     "an input lost": lambda X: X[INPUTS[:-1]],
     "a few rows": lambda X: X[100:112],
