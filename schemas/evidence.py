@@ -48,8 +48,8 @@ Fact: TypeAlias = int | float | str | Estimate | tuple[str, ...]
 class Conclusion(Document):
     """What some figures say: a kind and its facts, and the sentence that was worded from them."""
 
-    kind: str = ""
-    facts: dict[str, Fact] = {}
+    kind: str
+    facts: dict[str, Fact]
     text: str
     is_concern: bool
 
@@ -98,6 +98,8 @@ class Subgroup(Document):
 
 
 class Confusion(Document):
+    """Patients by outcome and side of the threshold. With follow-up they are weighted."""
+
     true_positives: int
     false_positives: int
     false_negatives: int
@@ -113,11 +115,15 @@ class RiskGroup(Document):
 
 
 class Curve(Document):
+    """A line through points on a fixed grid."""
+
     x: tuple[float, ...]
     y: tuple[float, ...]
 
 
 class Histogram(Document):
+    """The share of the patients between each two `edges`."""
+
     edges: tuple[float, ...]
     shares: tuple[float, ...]
 

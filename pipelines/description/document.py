@@ -87,7 +87,8 @@ class Description(Document):
     interval: str
     outcome: str
     population: str
-    features: tuple[str, ...]
+    # What each input is, with its unit or its labels, by name.
+    inputs: dict[str, str]
     threshold: Threshold
     bands: str | None
     auroc: Estimate | None

@@ -20,8 +20,8 @@ TOLERANCE = 0.016
 USUAL_ROWS = 16
 DECIMALS = 3
 POINTS_PER_LOG_ODDS = 100
-_LOW_PERCENTAGES = (0.1, 0.2, 0.5, 1, 2, 3, 4, 5, 7.5, 10, 12.5)
-_PERCENTAGES = (*_LOW_PERCENTAGES, *range(15, 90, 5), 90, 92.5, 95, 97, 99)
+_LOW_PERCENTAGES = (0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 4, 5, 6, 8, 10, 12)
+_PERCENTAGES = (*_LOW_PERCENTAGES, *range(15, 90, 5), 88, 90, 92, 94, 96, 97, 98, 99, 99.5)
 _BETWEEN_ROWS = (
     "Between two values read off a straight line, and beyond the first or last take its figure."
 )
@@ -30,25 +30,27 @@ _BETWEEN_ROWS = (
 def print_formula(formula: Formula, definition: Definition, threshold: float) -> PrintedFormula:
     """The tables from which the served probability follows to within one percentage point."""
     curves = sum(term.field not in definition.levels for term in formula.terms)
-    tolerance = TOLERANCE / max(curves + bool(formula.start), 1)
+    tolerance = TOLERANCE / max(curves, 1)
     inputs = [_table(term, definition, tolerance) for term in formula.terms]
-    start = formula.start and _starting_table(formula.start, tolerance)
+    start = formula.start and _starting_table(formula.start)
     chart = [*inputs, *filter(None, [start])]
     lowest, highest = (
         formula.intercept + sum(end(row.log_odds for row in (*t.rows, *t.special)) for t in chart)
         for end in (min, max)
     )
-    also = ""
+    also = beyond = ""
     if formula.start:
         also = (
             f", and {formula.start.coefficient:.4f} times ln(r / (1 - r)), where r is the "
             f"probability that {formula.start.model} gives"
         )
+        beyond = f" Each odds ratio is on top of what {formula.start.model} already allows for."
     return PrintedFormula(
         intercept=round(formula.intercept, DECIMALS),
         inputs=tuple(inputs),
         instructions=f"To the intercept, {formula.intercept:z.{DECIMALS}f}, add each input's "
-        f"log-odds from its table{also}. {_BETWEEN_ROWS} The probability is 1 / (1 + exp(-sum)).",
+        f"log-odds from its table{also}. {_BETWEEN_ROWS} The probability is 1 / (1 + exp(-sum))."
+        f"{beyond}",
         starting_points=start,
         totals=_totals(lowest, highest, threshold),
         points_instructions=f"Add up the patient's points, and look up the total. {_BETWEEN_ROWS}",
@@ -63,6 +65,8 @@ def _table(term: Term, definition: Definition, tolerance: float) -> InputTable:
         reference = field.labels[int(term.reference)]
     else:
         start = [*values[:: math.ceil(len(values) / USUAL_ROWS)], term.reference]
+        if field.whole and np.ptp(values) < USUAL_ROWS:  # a count, as of diseased vessels
+            start += range(math.ceil(values[0]), math.floor(values[-1]))
         shown = _fewest_rows(values, log_odds, start, tolerance)
         labels, reference = [f"{value:.10g}" for value in shown], field.quantity(term.reference)
     sizes = np.interp(shown, values, log_odds)
@@ -85,13 +89,8 @@ def _table(term: Term, definition: Definition, tolerance: float) -> InputTable:
     )
 
 
-def _starting_table(start: StartingTerm, tolerance: float) -> InputTable:
-    rising = np.unique([float(f"{risk:.2g}") for risk in np.geomspace(0.01, 50, 400)])
-    percentages = np.append(rising, 100 - rising[-2::-1]).round(3)
-    sizes: Floats = start.coefficient * logit(percentages / 100)
-    # Where the risk is near 0 or 1, a larger error in log-odds moves it no more.
-    shown = _fewest_rows(percentages, sizes, _PERCENTAGES, max(4 * tolerance, 0.03))
-    sizes = np.interp(shown, percentages, sizes)
+def _starting_table(start: StartingTerm) -> InputTable:
+    sizes = start.coefficient * logit(np.array(_PERCENTAGES) / 100)
     return InputTable(
         field=start.model,
         label=f"Risk by {start.model}",
@@ -99,8 +98,8 @@ def _starting_table(start: StartingTerm, tolerance: float) -> InputTable:
         is_curve=True,
         reference="50%",
         rows=tuple(
-            _row(value, f"{value:g}", size, 0.0, sizes.min())
-            for value, size in zip(shown.tolist(), sizes, strict=True)
+            _row(float(value), f"{value:g}", size, 0.0, sizes.min())
+            for value, size in zip(_PERCENTAGES, sizes, strict=True)
         ),
     )
 
@@ -126,9 +125,12 @@ def _totals(lowest: float, highest: float, threshold: float) -> tuple[Total, ...
     risks = np.append(np.array(_PERCENTAGES) / 100, threshold)
     points = (POINTS_PER_LOG_ODDS * (logit(risks) - lowest)).round().astype(int).tolist()
     most = round(POINTS_PER_LOG_ODDS * (highest - lowest))
-    totals = {0: float(expit(lowest)), most: float(expit(highest))}
+    # Rounded, a risk beyond these would read as none or as certain.
+    ends = {0: float(expit(lowest)), most: float(expit(highest))}
+    totals = {at: risk for at, risk in ends.items() if risks.min() <= risk <= risks.max()}
     totals |= {at: risk for at, risk in zip(points, risks, strict=True) if 0 < at < most}
-    return tuple(Total(points=at, risk=round(totals[at], 4)) for at in sorted(totals))
+    rows = sorted((totals or ends).items())
+    return tuple(Total(points=at, risk=round(risk, 4)) for at, risk in rows)
 
 
 def _fewest_rows(x: Floats, y: Floats, start: Sequence[float], tolerance: float) -> Floats:

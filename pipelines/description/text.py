@@ -25,13 +25,13 @@ def _blocks(found: Description) -> Iterator[str]:
         "Predicts": found.outcome,
         "For": found.population,
         "Origin": found.origin,
-        "Inputs": ", ".join(found.features),
         "AUROC": found.auroc,
         "Threshold": f"{100 * found.threshold.value:.3g}%. {found.threshold.note}",
         "Bands": found.bands,
         "Interval": found.interval,
     }
     yield "\n".join(_wrapped(str(fact), f"{name:11}") for name, fact in facts.items() if fact)
+    yield f"Inputs\n{_table(list(found.inputs.items()))}"
     if found.no_formula:
         yield _wrapped(found.no_formula)
     if found.formula:

@@ -5,6 +5,7 @@ from pipelines.description.formula import print_formula
 from schemas.bands import Bands
 from schemas.card import Calibration, Card
 from schemas.equation import equation_names
+from schemas.fields import ClinicalField
 from scoring.inference.scorer import Scorer
 
 _INTERVALS = {
@@ -33,7 +34,7 @@ def describe_version(scorer: Scorer, version: int | None) -> Description:
         interval=interval,
         outcome=definition.outcome.label,
         population=definition.population.label,
-        features=tuple(card.features),
+        inputs={name: _meaning(definition.fields[name]) for name in card.features},
         threshold=card.threshold,
         bands=definition.bands and _bands(definition.bands),
         auroc=card.evidence.metrics.get("auroc") if card.evidence else None,
@@ -42,6 +43,11 @@ def describe_version(scorer: Scorer, version: int | None) -> Description:
         no_formula=None if formula or equation else _why_no_formula(card),
         limits=card.limits,
     )
+
+
+def _meaning(field: ClinicalField) -> str:
+    values = ", ".join(field.labels) or field.unit
+    return f"{field.label} ({values})" if values else field.label
 
 
 def _origin(card: Card) -> str:

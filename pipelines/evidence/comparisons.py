@@ -88,7 +88,7 @@ def _apply_equation(
     applied = applied or apply_version(stored, cohort.definition, cohort.X, site_values)
     if applied.obstacle:
         return _Absent(title, f"It cannot be worked out, because {applied.obstacle}.")
-    caveats = [f"It predicts: {card.definition.outcome.label}.", *card.limits, *applied.notes]
+    caveats = [f"Its outcome is: {card.definition.outcome.label}.", *card.limits, *applied.notes]
     score = _Score(named, title, applied.probability, applied.left_out, " ".join(caveats))
     if "main_symptom" in card.inputs:
         return score._replace(painless=without_chest_pain(cohort.definition, cohort.X))

@@ -25,8 +25,8 @@ _SAY = Sentences(
         "not trained here": "This published equation was not trained here. Whether its authors "
         "had any of these patients was not checked.",
         "no record": f"{_UNCHECKED}, since this home has no record of them all. {_FLATTERED}",
-        "too coarse": f"{_UNCHECKED}, since strangers are often alike in the fields that the "
-        f"table gives. {_FLATTERED}",
+        "too coarse": f"{_UNCHECKED}, since the fields that the table gives cannot tell them "
+        f"from strangers. {_FLATTERED}",
         "compared": "The model ranks patients {verdict} than {scores}.",
         "compared_among": "The model ranks patients {verdict} than {scores}, among {patients}.",
         "not_compared": "There is no comparison with {score}. {why}",

@@ -64,7 +64,8 @@ class Plot:
 
     def __init__(self, x: Axis, y: Axis, size: tuple[int, int] = (460, 340)) -> None:
         self._x, self._y, self._size = x, y, size
-        self._left = 62 if y.label else 38
+        widest = max(len(y.tick_text(tick)) for tick in y.ticks)
+        self._left = 14 + 7 * max(widest, 3) + (20 if y.label else 0)
         self._width, self._height = size[0] - self._left - 18, size[1] - (52 if x.label else 32)
         self._marks: list[Markup] = []
         self._dots: list[Markup] = []
@@ -127,7 +128,7 @@ class Plot:
         for tick, at in zip(y.ticks, height * (1 - y.share(y.ticks)), strict=True):
             parts += [rule.format("grid", 0, at, f"h{width}")]
             parts += [text.format(-6, at + 4, "end", y.tick_text(tick))]
-        upright = text.format(-height / 2, -48, "middle", y.label)
+        upright = text.format(-height / 2, 14 - self._left, "middle", y.label)
         return [
             *parts,
             rule.format("frame", 0, 0, f"v{height}h{width}"),

@@ -16,6 +16,7 @@ from schemas.standard import standard_name
 Digests: TypeAlias = NDArray[np.uint64]
 Precision: TypeAlias = Literal["6 digits", "1 decimal", "whole", "2 digits"]
 PRECISIONS: tuple[Precision, ...] = ("6 digits", "1 decimal", "whole", "2 digits")
+_FEWEST_NUMBERS = 4
 
 
 class Column(NamedTuple):
@@ -49,16 +50,18 @@ def meaning_of(definition: Definition, name: str) -> str:
 
 def views_of(columns: Mapping[str, Column], inputs: Sequence[str]) -> Iterator[View]:
     """The views that allow for another table's being rounded, narrower or partly altered."""
-
-    def numbers(names: Iterable[str]) -> tuple[str, ...]:
-        return tuple(sorted(name for name in names if columns[name].is_number))
-
     whole = dict.fromkeys([tuple(sorted(columns)), tuple(sorted(inputs))])
     yield from (View(names, precision) for names in whole if names for precision in PRECISIONS)
-    # Any one input may have been converted, and every category may have been coded anew.
-    less_one = (tuple(sorted(set(inputs) - {name})) for name in inputs)
-    parts = dict.fromkeys([*less_one, numbers(columns), numbers(inputs)])
-    yield from (View(names, "whole") for names in parts if names and names not in whole)
+    # Any one input may have been converted. Or the categories may have been coded anew and several
+    # fields dropped, which leaves the numbers, or at least the most varied of them.
+    parts = [set(inputs) - {name} for name in inputs]
+    variety = {name: len(pd.unique(x)) for name, (x, is_number) in columns.items() if is_number}
+    numbers = sorted(variety, key=lambda name: -variety[name])
+    for names in (numbers, [name for name in numbers if name in inputs]):
+        parts += [set(names), set(names[:_FEWEST_NUMBERS])]
+    for part in dict.fromkeys(tuple(sorted(part)) for part in parts):
+        if part and part not in whole:
+            yield View(part, "whole")
 
 
 def rounded(values: Floats, precision: Precision) -> Floats:

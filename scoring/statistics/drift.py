@@ -24,7 +24,7 @@ class Shift(NamedTuple):
 def profile_input(
     values: Floats, field: ClinicalField, clip_range: tuple[float, float] | None
 ) -> InputProfile:
-    """`values` are as a model sees them, NaN where not measured."""
+    """An input's shares by bin. `values` are as a model sees them, NaN where not measured."""
     known = values[~np.isnan(values)]
     edges = (
         np.arange(0.5, len(field.labels) - 1, dtype=np.float64)
@@ -41,12 +41,13 @@ def profile_input(
 
 
 def bin_counts(values: Floats, edges: Floats) -> Ints:
+    """How many of the measured values lie in each bin that `edges` part."""
     known = values[~np.isnan(values)]
     return np.bincount(np.searchsorted(edges, known), minlength=len(edges) + 1)
 
 
 def measure_shift(profile: InputProfile, training_rows: int, values: Floats) -> Shift | None:
-    """None when either side has no measured value."""
+    """How far `values` are from the profile, or None if either has no measured value."""
     before = np.array(profile.shares) * training_rows * (1 - profile.missing_share)
     after = bin_counts(values, np.array(profile.edges))
     if not (before.any() and after.any()):

@@ -106,5 +106,6 @@ def test_an_equation_is_written_out_with_every_coefficient(name):
     assert (
         set(np.concatenate([np.ravel(c) for c in stored.card.equation.terms.values()])) <= printed
     )
+    assert "Age (years)" in text
     assert "has no interval" in text
     assert "no formula" not in text

@@ -90,6 +90,7 @@ SAVED_AGAIN = {
     "through another unit": in_mmol,
     "flags coded anew": lambda X: X.assign(**(1 - X[COARSE[1:]])),
     "inputs only": lambda X: X[INPUTS],
+    "two inputs lost": lambda X: X.drop(columns=["age", "diabetes"]),
     "an input lost": lambda X: X[INPUTS[:-1]],
     "a few rows": lambda X: X[100:112],
     "a few rows, rounded, inputs only": lambda X: X[INPUTS][100:140].round(),
