@@ -64,7 +64,7 @@ class NumberReader:
             return numbers
         unusual = _in_ascii(texts.take(others))
         point, comma = (_read_with(unusual, mark) for mark in MARKS)
-        two_ways = np.abs(point - comma) > 0
+        two_ways = (point < comma) | (point > comma)
         numbers[others] = np.where(np.isnan(point), comma, point)
         if two_ways.any():
             unsure = others[two_ways]

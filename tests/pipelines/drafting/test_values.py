@@ -1,9 +1,14 @@
 """A cell that holds information reaches the model, from a table and from a request alike."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given
+from hypothesis import settings as property_settings
+from hypothesis import strategies as st
 
-from corisk import UserError
+from corisk import QuestionsError, UserError
 from pipelines.tables import TableSource, read_patients
 from schemas.records import RecordSchema
 from tests.support.exports import ROWS, among, clinic
@@ -133,3 +138,22 @@ def test_columns_that_share_a_name_are_named_and_left_out(draft):
     found = draft(table)
     assert (list(found.fields), list(found.left_out)) == (["age", "pressure"], ["E", "e"])
     assert set(draft(table, exclude="E").left_out.values()) == {"You excluded it."}
+
+
+CELLS = [
+    *("", "-", "NA", "x", "yes", "No", "ND", "not done", "trace", "1+", "++", "censored", "é\"'"),
+    *("0", "1", "2", "9", "-1", "-9", "77", "999", "0.5", "1,5", "1e400", "2020", "22000", "007"),
+    *("<5", ">5", "55%", "3 kg", "1:40", "1:80", "120/80", "1/2", "50-55", "2024-01-31", ",5 %"),
+]
+
+
+@given(
+    name=st.sampled_from(["x", "time", "site", "Patient ID", "date", "sex", "subject"]),
+    cells=st.lists(st.sampled_from(CELLS), min_size=1, max_size=12),
+    is_input=st.booleans(),
+)
+@property_settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_any_column_is_drafted_or_asked_about_and_never_crashes(draft, name, cells, is_input):
+    table = clinic().assign(**{name: np.resize(cells, ROWS)})
+    with suppress(QuestionsError):
+        assert len(draft(table, keep=name if is_input else None).cohort) == ROWS
