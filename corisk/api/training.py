@@ -2,15 +2,13 @@
 
 import html
 import os
-import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from corisk.api import registry
-from corisk.output import require_another_file
 from schemas.card import Card
 from schemas.catalogue import load_definition
 from schemas.errors import UserError
@@ -23,7 +21,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from pipelines.candidate import Candidate
+    from pipelines.cohort import Cohort
     from pipelines.tables import TableData
+    from pipelines.training.fitting import Fitted
+    from pipelines.training.options import TrainingOptions
+    from pipelines.training.recording import Recorded
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,13 +136,9 @@ def train(
     import pandas as pd
 
     from pipelines.evaluation.workers import start_workers
-    from pipelines.tables import TableSource, load_cohort
-    from pipelines.training import starting
-    from pipelines.training.fitting import fit_version
     from pipelines.training.options import TrainingOptions
-    from pipelines.training.out_of_fold import out_of_fold_table, write_out_of_fold
-    from pipelines.training.recording import record
-    from pipelines.validation.memory import remember_patients
+    from pipelines.training.out_of_fold import write_out_of_fold
+    from pipelines.training.workflow import train_version
 
     parts = {
         "selector": selector,
@@ -168,64 +166,18 @@ def train(
         time_budget=time_budget,
         allow_patient_rows=allow_patient_rows,
     )
-    settings, started = Settings(), time.time()
-    written = load_definition(name, settings.datasets_dir)
-    definition = options.applied_to(written)
-    source = None if data is None else TableSource(data, encoding, sheet)
-    cohort = load_cohort(definition, settings, source, options.fields(definition))
+    settings = Settings()
+    cohort = _read(name, data, encoding, sheet, options, settings)
     # This also finds a registry that is down before the work, not after.
     Registry(settings).require_own_name(name)
-    with ExitStack() as stack:
-        file = None
-        if out_of_fold:
-            if source and source.path:
-                require_another_file(Path(out_of_fold), source.path)
-            file = stack.enter_context(replacing(Path(out_of_fold), private=True))
-        workers = stack.enter_context(start_workers(dask_scheduler, progress=progress))
-        say = workers.progress.say
-        say(f"{name}: {len(cohort):,} rows, {cohort.y.sum():,} with the outcome.")
-        notes = [*cohort.notes, *options.notes_on(written)]
-        say(*notes)
-        start = None
-        if definition.start_from:
-            cohort, start = starting.start_from(definition.start_from, cohort, settings)
-        fitted = fit_version(options, cohort, workers, start, settings.site_values)
-        if fitted.stored and (training := fitted.stored.card.training):
-            say(*training.notes)
-            notes += training.notes
-            remember_patients(settings, fitted.stored.card, cohort, start and start.stored.card)
-        with fitted.timing("tracking"):
-            run_id, version, alias, report = record(fitted.as_run(options, started))
-        searched: dict[str, Any] = {
-            "leaderboard": [
-                {"candidate": row.candidate.name, "role": row.role, "error": row.error}
-                | row.metrics
-                for row in fitted.leaderboard
-            ],
-            "run_id": run_id,
-            "seconds": {stage: round(spent, 3) for stage, spent in fitted.seconds.items()},
-        }
-        if not (fitted.stored and fitted.held_out and version and alias):
-            summary = {"model": name, "version": None, "alias": None} | searched
-            raise NotRegisteredError(_why_not_stored(fitted.leaderboard[0].candidate), summary)
-        index = data.index if isinstance(data, pd.DataFrame) else None
-        table = out_of_fold_table(fitted.cohort, fitted.held_out, index)
+    with (
+        _private_file(Path(out_of_fold), cohort) if out_of_fold else nullcontext() as file,
+        start_workers(dask_scheduler, progress=progress) as workers,
+    ):
+        fitted, recorded = train_version(options, cohort, settings, workers)
+        result = _result(fitted, recorded, data.index if isinstance(data, pd.DataFrame) else None)
         if file:
-            write_out_of_fold(table, file)
-    card = fitted.stored.card
-    assert card.evidence
-    result = TrainingResult(
-        model=name,
-        version=version,
-        alias=alias,
-        features=card.features,
-        metrics={metric: figure.value for metric, figure in card.evidence.metrics.items()},
-        out_of_fold=table,
-        notes=notes,
-        card=card,
-        report=report.decode(),
-        **searched,
-    )
+            write_out_of_fold(result.out_of_fold, file)
     return promoted(result, force=force) if promote else result
 
 
@@ -234,6 +186,71 @@ def promoted(result: TrainingResult, *, force: bool) -> TrainingResult:
     if result.alias != CHAMPION:
         registry.promote(result.model, result.version, force=force)
     return replace(result, alias=CHAMPION)
+
+
+def _read(
+    name: str,
+    data: "TableData | None",
+    encoding: str,
+    sheet: str | None,
+    options: "TrainingOptions",
+    settings: Settings,
+) -> "Cohort":
+    """The cohort, under its definition as the options change it."""
+    from pipelines.tables import TableSource, load_cohort
+
+    written = load_definition(name, settings.datasets_dir)
+    definition = options.applied_to(written)
+    if data is None:
+        own = definition.source
+        reading = {"sheet": sheet or own.sheet} | (
+            {} if encoding == "utf-8" else {"encoding": encoding}
+        )
+        definition = definition.model_copy(update={"source": own.model_copy(update=reading)})
+    source = None if data is None else TableSource(data, encoding, sheet)
+    cohort = load_cohort(definition, settings, source, options.fields(definition))
+    return replace(cohort, notes=[*cohort.notes, *options.notes_on(written)])
+
+
+def _private_file(path: Path, cohort: "Cohort") -> AbstractContextManager[BinaryIO]:
+    """It is opened before the work, so that a wrong path wastes no time."""
+    from pipelines.tables import TableSource
+
+    if path.is_file() and TableSource(path).sha256() == cohort.sha256:
+        raise UserError(f"{option('out_of_fold')} would replace the input: give it another name.")
+    return replacing(path, private=True)
+
+
+def _result(fitted: "Fitted", recorded: "Recorded", index: "pd.Index | None") -> TrainingResult:
+    from pipelines.training.out_of_fold import out_of_fold_table
+
+    name = fitted.cohort.definition.name
+    searched: dict[str, Any] = {
+        "leaderboard": [
+            {"candidate": row.candidate.name, "role": row.role, "error": row.error} | row.metrics
+            for row in fitted.leaderboard
+        ],
+        "run_id": recorded.run_id,
+        "seconds": {stage: round(spent, 3) for stage, spent in fitted.seconds.items()},
+    }
+    if not (fitted.stored and fitted.held_out and recorded.version and recorded.alias):
+        summary = {"model": name, "version": None, "alias": None} | searched
+        raise NotRegisteredError(_why_not_stored(fitted.leaderboard[0].candidate), summary)
+    card = fitted.stored.card
+    assert card.evidence
+    assert card.training
+    return TrainingResult(
+        model=name,
+        version=recorded.version,
+        alias=recorded.alias,
+        features=card.features,
+        metrics={metric: figure.value for metric, figure in card.evidence.metrics.items()},
+        out_of_fold=out_of_fold_table(fitted.cohort, fitted.held_out, index),
+        notes=[*fitted.cohort.notes, *card.training.notes],
+        card=card,
+        report=recorded.report.decode(),
+        **searched,
+    )
 
 
 def _why_not_stored(candidate: "Candidate") -> str:

@@ -1,27 +1,29 @@
 """Runs independent fits on this machine's cores or on a Dask cluster."""
 
 import os
-import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any, NamedTuple, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
 
+from pipelines.evaluation.forking import can_fork, end_with_parent, run_forked
 from pipelines.evaluation.progress import Progress
 from schemas.errors import UserError
 
 Result = TypeVar("Result")
 
-# Worker processes take seconds to import their libraries, so short jobs stay in this one.
+# Tasks start in this process, and are spread once they are seen to be worth it. A fork costs
+# little, but where there can be none, new processes take seconds to import their libraries.
+WORTH_FORKING_SECONDS = 0.3
 WORTH_WORKERS_SECONDS = 8.0
-TRIAL_SECONDS = 1.0
-PARENT_CHECK_SECONDS = 0.5
+# The share of those times that is spent before the rest is estimated.
+TRIAL_SHARE = 0.125
 
 
 class _Warned(NamedTuple):
@@ -44,7 +46,8 @@ class Workers:
 
     def map(self, label: str, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
         """The tasks' results, in order. Each warning that they raised is raised here, once."""
-        finished = list(self.progress.track(label, self._run(tasks), len(tasks)))
+        with closing(self._run(tasks)) as running:
+            finished = list(self.progress.track(label, running, len(tasks)))
         new = {each for _, warned in finished for each in warned} - self._warned
         self._warned |= new
         for name, category, filename, line in new:
@@ -52,21 +55,28 @@ class Workers:
             warnings.warn_explicit(text, category, filename, line)
         return [result for result, _ in finished]
 
-    def _run(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[tuple[Result, set[_Warned]]]:
-        started, done = time.process_time(), 0
-        while done < len(tasks) and not self._spread:
-            yield _run_alone(tasks[done])
+    def _run(
+        self, tasks: Sequence[Callable[[], Result]]
+    ) -> Generator[tuple[Result, set[_Warned]], None, None]:
+        jobs, done = [partial(_run_alone, task) for task in tasks], 0
+        cores, started = joblib.cpu_count(), time.process_time()
+        while done < len(jobs) and not self._spread:
+            yield jobs[done]()
             done += 1
             spent = time.process_time() - started
-            ahead = spent / done * (len(tasks) - done)
-            self._spread = spent > TRIAL_SECONDS and ahead > WORTH_WORKERS_SECONDS
-        if done < len(tasks):
+            ahead = spent / done * (len(jobs) - done)
+            at_stake, processes = min(ahead, spent / TRIAL_SHARE), min(cores, len(jobs) - done)
+            if processes > 1 and at_stake > WORTH_FORKING_SECONDS and can_fork():
+                yield from run_forked(jobs[done:], processes)
+                return
+            self._spread = processes > 1 and at_stake > WORTH_WORKERS_SECONDS
+        if done < len(jobs):
             local = {"initializer": end_with_parent, "initargs": (os.getpid(),)}
             # Without `max_nbytes`, joblib would pass patients' rows through temporary files.
             parallel = joblib.Parallel(
                 -1, return_as="generator", max_nbytes=None, **({} if self._on_cluster else local)
             )
-            yield from parallel(joblib.delayed(_run_alone)(task) for task in tasks[done:])
+            yield from parallel(joblib.delayed(job)() for job in jobs[done:])
 
 
 def _run_alone(task: Callable[[], Result]) -> tuple[Result, set[_Warned]]:
@@ -92,17 +102,6 @@ def _built_in(category: type[Warning]) -> type[Warning]:
 @cache
 def _thread_pools() -> Any:
     return ThreadpoolController()
-
-
-def end_with_parent(parent: int) -> None:
-    """Ends this process when `parent` does. One that is killed cannot stop its own workers."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(PARENT_CHECK_SECONDS)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

@@ -27,7 +27,6 @@ from pipelines.training import checks
 from pipelines.training.design import Design, design_of
 from pipelines.training.leaderboard import LeaderboardRow, rank
 from pipelines.training.options import TrainingOptions
-from pipelines.training.recording import CandidateRun, SearchRun
 from pipelines.training.starting import Start, compare_with_start
 from schemas.errors import UserError
 from schemas.evidence import Evidence
@@ -55,32 +54,6 @@ class Fitted:
         started = time.perf_counter()
         yield
         self.seconds[stage] = self.seconds.get(stage, 0.0) + time.perf_counter() - started
-
-    def as_run(self, options: TrainingOptions, started: float) -> SearchRun:
-        """What MLflow is told of this search, which began at the Unix time `started`."""
-        definition = self.cohort.definition
-        params = {
-            "dataset": definition.name,
-            "data_sha256": self.cohort.sha256,
-            "rows": len(self.cohort),
-            "preset": options.title,
-            "max_features": definition.max_features,
-            "start_from": definition.start_from or "none",
-            "seed": options.seed,
-        }
-        candidates = [
-            CandidateRun(row.candidate.name, row.candidate.params(), *row[1:])
-            for row in self.leaderboard
-        ]
-        return SearchRun(
-            definition.name,
-            options.title,
-            started,
-            params,
-            library_versions(),
-            candidates,
-            self.stored,
-        )
 
 
 def fit_version(

@@ -4,6 +4,7 @@ Importing MLflow takes as long as a quick search does. A command that trains onc
 another process do that meanwhile. This module imports nothing slow, so that it can start first.
 """
 
+import gc
 import os
 import pickle
 import signal
@@ -101,6 +102,7 @@ def recording_apart() -> Iterator[None]:
 
 def _serve() -> None:
     """Gets ready, then records the search on standard input, if its parent lives to send one."""
+    gc.disable()  # it slows imports, and this process is soon gone
     answer, sys.stdout = sys.stdout.buffer, sys.stderr
     from pipelines.tracking import uninterrupted
     from pipelines.training.runs import write_runs

@@ -176,7 +176,7 @@ def _shares(
     def loss(effects: Floats) -> tuple[float, Floats]:
         shares, log_total = tilted(effects)
         pull = effects / censored
-        return log_total + effects @ (pull / 2 - target), shares @ design + pull - target
+        return log_total + float(effects @ (pull / 2 - target)), shares @ design + pull - target
 
     bounds = [(-limit, limit) for limit in limits]
     found = minimize(loss, np.zeros(len(limits)), jac=True, bounds=bounds, options={"gtol": 1e-3})
@@ -188,4 +188,4 @@ def _capped(weight: Floats) -> Floats:
     most = MOST_RELATIVE_WEIGHT * weight.mean()
     light = weight < most
     spare = weight.sum() - most * (~light).sum()
-    return np.where(light, weight * spare / weight[light].sum(), most)
+    return np.asarray(np.where(light, weight * spare / weight[light].sum(), most))

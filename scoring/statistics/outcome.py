@@ -90,17 +90,17 @@ class TimeToEventOutcome(Outcome):
 
     @property
     def y(self) -> Ints:
-        return ((self.status == EVENT) & (self.years <= self.horizon)).astype(np.intp)
+        return np.asarray((self.status == EVENT) & (self.years <= self.horizon), dtype=np.intp)
 
     @property
     def known(self) -> Mask:
-        return (self.status != CENSORED) | self.reached
+        return np.asarray((self.status != CENSORED) | self.reached)
 
     @property
     def reached(self) -> Mask:
         """Whether each patient was followed to the horizon without an event of either kind."""
         is_nearly_there = (self.status == CENSORED) & (self.years >= _REACHED_SHARE * self.horizon)
-        return is_nearly_there | (self.years > self.horizon)
+        return np.asarray(is_nearly_there | (self.years > self.horizon))
 
     def take(self, rows: Ints | Mask) -> Self:
         return replace(self, years=self.years[rows], status=self.status[rows])

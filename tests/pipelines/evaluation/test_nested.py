@@ -45,7 +45,10 @@ def study_of(X, y, **parts):
 
 def test_shuffled_labels_give_chance():
     X, y = table(noise=40)
-    rivals = [*RIVALS, Candidate(selector="bald-eagle", model="logistic")]
+    rivals = [
+        *RIVALS,
+        Candidate(selector="bald-eagle", model="logistic", selector_params={"budget": 150}),
+    ]
     shuffled = (np.random.default_rng(seed).permutation(y) for seed in range(8))
     assert 0.45 < np.mean([reported_auroc(X, labels, rivals) for labels in shuffled]) < 0.55
 

@@ -1,3 +1,5 @@
+import os
+import signal
 import subprocess
 import sys
 import warnings
@@ -10,11 +12,11 @@ from pipelines.evaluation.workers import Workers
 from tests.support.machine import eventually
 
 SPREADS = """
-import os, time
+import os, sys, time
 from pipelines.evaluation import workers
-workers.WORTH_WORKERS_SECONDS = workers.TRIAL_SECONDS = -1
+setattr(workers, sys.argv[1], -1)
 def wait():
-    print(os.getpid(), flush=True)
+    os.write(1, b'%d\\n' % os.getpid())
     time.sleep(600)
 workers.Workers().map("Waiting", [os.getpid, wait, wait])
 """
@@ -37,10 +39,14 @@ def is_running(pid):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_workers_end_when_their_parent_is_killed(monkeypatch):
+@pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("kind", ["WORTH_FORKING_SECONDS", "WORTH_WORKERS_SECONDS"])
+def test_busy_workers_end_with_their_parent(monkeypatch, kind, ending):
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "2")
-    command = [sys.executable, "-c", SPREADS]
+    command = [sys.executable, "-c", SPREADS, kind]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as parent:
         worker = int(parent.stdout.readline())
-        parent.kill()
+        assert worker != parent.pid
+        parent.send_signal(ending)
     eventually(lambda: not is_running(worker))
