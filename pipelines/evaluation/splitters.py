@@ -139,7 +139,8 @@ class BySite(Splitter):
             )
         if any(len(self._learnable(test, ~test)) < (~test).sum() for test in self._held_out):
             sentences.append(
-                "A patient with rows at several sites was never learned from when one was held out."
+                "Rows at several sites that are one patient's, or alike in every field, were not "
+                "learned from when one of them was held out."
             )
         return " ".join(sentences)
 

@@ -17,10 +17,13 @@ from schemas.arrays import Floats, Ints, Mask
 from schemas.card import Calibration
 from scoring.statistics.calibration import calibrate, fit_logistic_calibrations
 
-# Above this many rows, fields are selected and candidates compared on a subsample of this size.
-SAMPLE_ROWS = 20_000
+# On a large table, fields are selected and candidates compared on a subsample. It has enough rows
+# to hold `SAMPLE_EVENTS` of the rarer outcome, within these limits.
+SAMPLE_ROWS = (20_000, 60_000)
+SAMPLE_EVENTS = 1_000
 # A part of the cohort, such as a small site, is taken whole if its share would be smaller.
 LEAST_SAMPLED_SHARE = 0.05
+# With fewer of either outcome, a model that has a start is calibrated by its intercept alone.
 EVENTS_FOR_A_SLOPE = 50
 # The name of the column that holds the starting version's log-odds.
 ANCHOR = "(starting log-odds)"
@@ -52,9 +55,15 @@ class Study:
     def y(self) -> Ints:
         return self.cohort.y
 
+    @cached_property
+    def sample_size(self) -> int:
+        """About how many rows the subsample has, if the cohort is large enough to need one."""
+        rarer = max(min(self.y.sum(), (1 - self.y).sum()), 1)
+        return int(np.clip(SAMPLE_EVENTS * len(self.y) // rarer, *SAMPLE_ROWS))
+
     @property
     def is_large(self) -> bool:
-        return len(self.y) > SAMPLE_ROWS
+        return len(self.y) > self.sample_size
 
     @property
     def has_directions(self) -> bool:
@@ -117,17 +126,17 @@ class Study:
 
     def _in_sample(self, rows: Ints) -> Mask:
         kept = self._sampled[rows]
-        return kept if kept.sum() >= LEAST_SAMPLED_SHARE * SAMPLE_ROWS else np.ones_like(kept)
+        return kept if kept.sum() >= LEAST_SAMPLED_SHARE * self.sample_size else np.ones_like(kept)
 
     @cached_property
     def _sampled(self) -> Mask:
-        """Whole patients, in about `SAMPLE_ROWS` rows."""
+        """Whole patients, in about `sample_size` rows."""
         if not self.is_large:
             return np.ones(len(self.y), dtype=bool)
         slots = 10_000
         slot = patient_folds(self.cohort, slots, self.seed + 1)
         # Evenly spaced slots keep the event rate.
-        kept = np.linspace(0, slots, slots * SAMPLE_ROWS // len(self.y), endpoint=False)
+        kept = np.linspace(0, slots, slots * self.sample_size // len(self.y), endpoint=False)
         return np.isin(slot, kept.astype(np.intp))
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from pipelines.evaluation.splitters import ByDate, ByPatient, BySite, OuterFold, Split
-from pipelines.evaluation.study import SAMPLE_ROWS, Study
+from pipelines.evaluation.study import Study
 from schemas.errors import UserError
 
 
@@ -28,7 +28,8 @@ def design_of(study: Study) -> Design:
     splitter = by_patient if cohort.site is None else BySite(cohort, study.seed)
     protocol, latest, notes = [splitter.describe()], [], []
     if study.is_large:
-        protocol.append(f"Candidates were compared on a subsample of about {SAMPLE_ROWS:,} rows.")
+        rows = round(study.sample_size, -3)
+        protocol.append(f"Candidates were compared on a subsample of about {rows:,} rows.")
     if cohort.date is not None:
         by_date = ByDate(cohort, study.seed)
         try:

@@ -74,7 +74,7 @@ def test_repeated_patients_do_not_let_a_memory_win():
     [(ByPatient, 20_000), (ByPatient, 400), (BySite, 20_000), (BySite, 400), (ByDate, 20_000)],
 )
 def test_a_folds_own_follow_up_changes_none_of_its_predictions(monkeypatch, splitter, sample_rows):
-    monkeypatch.setattr(study, "SAMPLE_ROWS", sample_rows)
+    monkeypatch.setattr(study, "SAMPLE_ROWS", (sample_rows, sample_rows))
     cohort = followed_cohort(followed(600, "age")[0], site=True, date=True)
     folds = splitter(cohort, 0).outer()[:2]
     own = np.isin(np.arange(len(cohort)), folds[0].test)
@@ -91,6 +91,14 @@ def test_a_folds_own_follow_up_changes_none_of_its_predictions(monkeypatch, spli
     np.testing.assert_array_equal(before.probability[own], after.probability[own])
     np.testing.assert_array_equal(before.threshold[own], after.threshold[own])
     assert own.all() or not np.allclose(before.probability[~own], after.probability[~own])
+
+
+@pytest.mark.parametrize(("events", "sampled"), [(500, 50_000), (2_000, 25_000), (9_000, 20_000)])
+def test_a_rare_outcome_gets_a_larger_subsample(events, sampled):
+    rows = np.arange(50_000)
+    patients = study_of(pd.DataFrame({"x": rows}), (rows < events).astype(np.intp))
+    assert len(patients.sample(rows)) == sampled
+    assert patients.y[patients.sample(rows)].mean() == pytest.approx(events / 50_000)
 
 
 def test_random_folds_share_their_inner_fits():
