@@ -12,9 +12,9 @@ from scipy.special import expit
 from benchmarks.follow_up import NHANES, NHANES_INPUTS, QUICK, cohort_of, read, served
 from corisk.console import print_table
 from pipelines.candidate import Candidate, log_odds
+from pipelines.cohort import FEWEST_TO_TRAIN_ON
 from pipelines.evaluation.study import Study
 from pipelines.evaluation.workers import Workers
-from pipelines.training.checks import FEWEST_OF_EACH
 from pipelines.training.fitting import fit_version
 from pipelines.training.starting import start_from
 from schemas.standard import standard_fields
@@ -29,7 +29,7 @@ STANDARD = {name: name for name in NHANES_INPUTS if name in standard_fields()}
 def from_nothing(local, X):
     """Where `train` would refuse so few events, its default candidate is fitted all the same."""
     local = replace(local, definition=local.definition.model_copy(update={"start_from": None}))
-    if min(local.patients_by_outcome()) >= FEWEST_OF_EACH:
+    if min(local.patients_by_outcome()) >= FEWEST_TO_TRAIN_ON:
         return served(fit_version(QUICK, local, Workers()).stored, X)
     study = Study(local, NHANES_INPUTS, 0)
     return expit(log_odds(study.fit(Candidate(), study.weigh()), X[NHANES_INPUTS]))

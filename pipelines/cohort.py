@@ -13,6 +13,11 @@ from schemas.definition import Definition
 from scoring.statistics.censoring import Covariate
 from scoring.statistics.outcome import Labels, Outcome
 
+# Patients with the outcome, and patients without. Every inner fold then has a few of each.
+FEWEST_TO_TRAIN_ON = 20
+# A model that starts from another stays close to it when there is little to learn from.
+FEWEST_WITH_A_START = 5
+
 
 @dataclass(frozen=True, eq=False)
 class Cohort:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from pipelines.candidate import Candidate
-from pipelines.cohort import Cohort
+from pipelines.cohort import FEWEST_TO_TRAIN_ON, FEWEST_WITH_A_START, Cohort
 from pipelines.evaluation.study import Study
 from pipelines.selectors.unmeasured import MOST_REFUSED
 from pipelines.tables.phrases import counted, listed
@@ -18,10 +18,6 @@ from schemas.records import RecordSchema
 from schemas.usage import option
 from scoring.statistics.outcome import TimeToEventOutcome
 
-# Nested five-fold cross-validation then still has a few of each outcome in every inner fold.
-FEWEST_OF_EACH = 20
-# A model that starts from another stays close to it when there is little to learn from.
-FEWEST_WITH_A_START = 5
 SUSPICIOUS_AUROC = 0.95
 # That none of a group reached the horizon is no chance if so many were expected to.
 EXPECTED_TO_REACH = 10
@@ -31,7 +27,7 @@ def require_events(cohort: Cohort) -> None:
     """Raises `UserError` unless enough patients have the outcome, and enough do not."""
     events, others = cohort.patients_by_outcome()
     definition = cohort.definition
-    fewest = FEWEST_WITH_A_START if definition.start_from else FEWEST_OF_EACH
+    fewest = FEWEST_WITH_A_START if definition.start_from else FEWEST_TO_TRAIN_ON
     if min(events, others) >= fewest:
         return
     outcome = definition.outcome

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from pipelines.candidate import Candidate
-from pipelines.cohort import Cohort
+from pipelines.cohort import FEWEST_WITH_A_START, Cohort
 from pipelines.equations import extend, load_equation
 from pipelines.evaluation.nested import HeldOut, search
 from pipelines.evaluation.splitters import OuterFold
@@ -16,7 +16,6 @@ from pipelines.evaluation.study import Study
 from pipelines.evaluation.workers import Workers
 from pipelines.evidence import compare_approaches
 from pipelines.tables.phrases import counted, listed
-from pipelines.training.checks import FEWEST_WITH_A_START
 from pipelines.validation.memory import find_overlap
 from schemas.arrays import Floats, Mask
 from schemas.equation import equation_names
@@ -49,7 +48,9 @@ def start_from(name: str, cohort: Cohort, settings: Settings) -> tuple[Cohort, S
     extension = extend(stored, definition, cohort.X, settings.site_values)
     scored = ~np.isnan(extension.log_odds)
     seen, notes = _own_patients(name, stored, cohort, settings)
-    left_out = {f"not scored by {name}: {why}": rows for why, rows in extension.left_out.items()}
+    left_out = {
+        f"outside what {name} can score ({why})": rows for why, rows in extension.left_out.items()
+    }
     if (seen & scored).any():
         left_out[f"among the patients that {name} learned from"] = int((seen & scored).sum())
 
