@@ -20,7 +20,7 @@ N_FOLDS = 5
 INNER_FOLDS = N_FOLDS - 1
 MOST_SITE_FOLDS = 8
 # On either side of a split by site or date, so many patients have the outcome and so many do not.
-FEWEST_ON_A_SIDE = 10
+FEWEST_OF_EACH = 10
 # The shares of the rows that may count as the latest. The first that can be judged is used.
 LATEST_SHARES = (0.25, 0.33, 0.4, 0.5, 0.6, 0.7)
 # With follow-up, at least this share of the latest patients must have reached the horizon.
@@ -164,7 +164,7 @@ class BySite(Splitter):
         ]
         if not possible or not _has_enough(self.cohort, np.any(possible, axis=0)):
             raise UserError(
-                f"No site can be held out: that takes {FEWEST_ON_A_SIDE} patients with the outcome "
+                f"No site can be held out: that takes {FEWEST_OF_EACH} patients with the outcome "
                 "and as many without, both at the held-out sites and at the others. Add another "
                 "site's patients, or remove `site` from the definition."
             )
@@ -189,7 +189,7 @@ class ByDate(Splitter):
                 ):
                     return [self._holding_out(latest, earlier)]
         raise UserError(
-            f"The latest patients could not be held out: no date has {FEWEST_ON_A_SIDE} patients "
+            f"The latest patients could not be held out: no date has {FEWEST_OF_EACH} patients "
             "with the outcome and as many without on each side of it, followed for long enough."
         )
 
@@ -203,7 +203,7 @@ class ByDate(Splitter):
     def _can_be_judged(self, latest: Mask) -> bool:
         outcome = self.cohort.outcome.take(latest)
         if isinstance(outcome, TimeToEventOutcome) and outcome.reached.sum() < max(
-            LEAST_SHARE_REACHED * len(outcome), FEWEST_ON_A_SIDE
+            LEAST_SHARE_REACHED * len(outcome), FEWEST_OF_EACH
         ):
             return False
         return _has_enough(self.cohort, latest)
@@ -215,4 +215,4 @@ def patient_folds(cohort: Cohort, n_folds: int, seed: int) -> Ints:
 
 
 def _has_enough(cohort: Cohort, rows: Ints | Mask) -> bool:
-    return min(cohort.take(rows).patients_by_outcome()) >= FEWEST_ON_A_SIDE
+    return min(cohort.take(rows).patients_by_outcome()) >= FEWEST_OF_EACH

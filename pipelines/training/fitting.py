@@ -65,22 +65,12 @@ def fit_version(
 ) -> Fitted:
     """Compare the candidates, fit the winner on everyone, and gather its evidence.
 
-    The options must already be applied to the cohort's definition. `site_values` are the
-    settings', for the scores that are compared with. No registry is touched.
+    The options must already be applied to the cohort's definition. `site_values`, such as the
+    region, go to the published scores that it is compared with. No registry is touched.
     """
     checks.require_events(cohort)
-    if start and start.stored.card.keeps_patient_rows and not options.allow_patient_rows:
-        raise UserError(
-            f"{cohort.definition.start_from} keeps patients' rows, and so would a model that "
-            f"extends it: pass {option('allow_patient_rows', True)} to store them."
-        )
     cohort, follow_up_notes = checks.without_unfollowed_fields(cohort)
-    definition, fitted = cohort.definition, Fitted(cohort)
-    named = {*options.fields(definition), *definition.always}
-    fields = [name for name in definition.fields if name in named and name not in definition.never]
-    if not fields:
-        raise UserError("No field is left to select from: each is listed under `never`.")
-    study = Study(cohort, fields, options.seed, start.log_odds if start else None)
+    definition, fitted, study = cohort.definition, Fitted(cohort), _study(options, cohort, start)
     design = design_of(study)
     budget, started = options.seconds, time.time()
 
@@ -149,6 +139,20 @@ def fit_version(
         parts = {"stability": stability, "training": training, "evidence": evidence}
         fitted.stored = StoredModel.of(stored.graph, stored.card.model_copy(update=parts))
     return fitted
+
+
+def _study(options: TrainingOptions, cohort: Cohort, start: Start | None) -> Study:
+    definition = cohort.definition
+    if start and start.stored.card.keeps_patient_rows and not options.allow_patient_rows:
+        raise UserError(
+            f"{definition.start_from} keeps patients' rows, and so would a model that extends it: "
+            f"pass {option('allow_patient_rows', True)} to store them."
+        )
+    named = {*options.fields(definition), *definition.always}
+    fields = [name for name in definition.fields if name in named and name not in definition.never]
+    if not fields:
+        raise UserError("No field is left to select from: each is listed under `never`.")
+    return Study(cohort, fields, options.seed, start.log_odds if start else None)
 
 
 def _judge(
