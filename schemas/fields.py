@@ -176,6 +176,7 @@ class ClinicalField(Document):
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
+        """The labels of a flag or a category, in order. A number has none."""
         return tuple(self.codes)
 
     @cached_property
@@ -262,6 +263,7 @@ class ClinicalField(Document):
         return dict(enumerate((False, True) if self.type == "flag" else self.labels))
 
     def in_words(self, value: Value) -> str:
+        """A readable value as a sentence would give it."""
         if value is None:
             return "not measured"
         if isinstance(value, bool):
@@ -269,6 +271,7 @@ class ClinicalField(Document):
         return value if isinstance(value, str) else self.quantity(float(f"{value:.5g}"))
 
     def quantity(self, number: float) -> str:
+        """A number with the field's unit."""
         return f"{number:.10g} {self.unit}" if self.unit else f"{number:.10g}"
 
 

@@ -16,8 +16,7 @@ from pipelines.drafting.export import Export
 from pipelines.drafting.leaks import find_leaks
 from pipelines.drafting.options import DraftOptions, split_lists
 from pipelines.drafting.verdict import Verdict
-from pipelines.tables.cohort import cohort_of, refuse_ragged
-from pipelines.tables.phrases import counted
+from pipelines.tables.cohort import FEWEST_OF_EACH, cohort_of, refuse_ragged, require_events
 from pipelines.tables.source import TableSource
 from schemas.base import first_fault
 from schemas.catalogue import built_in_names
@@ -29,8 +28,6 @@ from scoring.storage.files import replacing
 from scoring.storage.registry import Registry
 from scoring.storage.settings import Settings
 
-# Of patients with the outcome and without: to train at all, and to extend another model.
-FEWEST_PER_CLASS, FEWEST_WITH_A_START = 20, 5
 # No equation takes fewer standard fields.
 FEWEST_FIELDS_OF_AN_EQUATION = 5
 
@@ -115,7 +112,8 @@ def draft_dataset(
     # Follow-up times are still here, to show up the later events that go with them.
     readable = [verdict for verdict in judged.verdicts if verdict.field]
     cohort = cohort_of(_definition(export, judged, stored, readable), table, cells, source)
-    _require_events(cohort)
+    fits_an_equation = len(cohort.definition.standard) >= FEWEST_FIELDS_OF_AN_EQUATION
+    require_events(cohort, has_start=bool(options.start_from) or fits_an_equation)
     leaks = find_leaks(cohort)
     kept = {normalise(table.header[place]) for place in export.kept}
     for verdict in readable:
@@ -180,21 +178,9 @@ def _definition(
         raise UserError(f"No definition can be drafted so: {first_fault(error)}.") from None
 
 
-def _require_events(cohort: Cohort) -> None:
-    definition, (events, others) = cohort.definition, cohort.patients_by_outcome()
-    may_start = definition.start_from or len(definition.standard) >= FEWEST_FIELDS_OF_AN_EQUATION
-    counts = f"{counted(events, 'different patient')} with the outcome and {others:,} without"
-    if min(events, others) < (FEWEST_WITH_A_START if may_start else FEWEST_PER_CLASS):
-        raise UserError(
-            f"Too few events to train on: the table has {counts}, so collect at least "
-            f"{FEWEST_PER_CLASS} of each. With {FEWEST_WITH_A_START} of each, a published equation "
-            f"can be extended: give {option('start_from')}, and {option('map')} its inputs."
-        )
-
-
 def _advice(cohort: Cohort, verdicts: Sequence[Verdict]) -> list[str]:
     definition, advice = cohort.definition, []
-    if not definition.start_from and min(cohort.patients_by_outcome()) < FEWEST_PER_CLASS:
+    if not definition.start_from and min(cohort.patients_by_outcome()) < FEWEST_OF_EACH:
         advice.append(f"With so few events, training needs {option('start_from')}.")
     found = [verdict.rule for verdict in verdicts]
     dates = found.count(rules.date.__name__) + found.count(rules.day_number.__name__)

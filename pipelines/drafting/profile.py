@@ -1,7 +1,6 @@
 """What one column holds: the facts from which the rules judge it."""
 
 from collections import Counter
-from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -132,10 +131,6 @@ class Profile:
         numbers, counts = np.unique(self.numbers, return_counts=True)
         coded = dict(zip(map(normalise, numbers.tolist()), counts.tolist(), strict=True))
         return Counter(coded | dict(sorted(self.words.items(), key=lambda w: normalise(w[0]))))
-
-    def rows_among(self, tokens: Container[str]) -> Mask:
-        """The rows that have one of these tokens."""
-        return np.array([each in tokens for each in self.tokens])[self.distinct.of_row]
 
     def count_owners_by(self, patients: Ints) -> None:
         """From now on, a value on several rows of one patient has one owner."""

@@ -24,6 +24,9 @@ from schemas.records import RecordSchema
 from schemas.usage import option
 from scoring.storage.settings import Settings
 
+# Of patients with the outcome and without. With 20, each inner fold still has a few of each.
+FEWEST_OF_EACH, FEWEST_WITH_A_START = 20, 5
+
 
 def load_cohort(
     definition: Definition,
@@ -70,6 +73,23 @@ def cohort_of(
         reasons["with no site"] = facts.site == NO_SITE
     cohort = facts.cohort(columns, reasons, source.sha256(), decoder.notes + notes)
     return replace(cohort, notes=[*cohort.notes, *_describe(cohort, needed)])
+
+
+def require_events(cohort: Cohort, *, has_start: bool) -> None:
+    """Refuses too few patients with the outcome, or without. Extending a model takes fewer."""
+    events, others = cohort.patients_by_outcome()
+    fewest = FEWEST_WITH_A_START if has_start else FEWEST_OF_EACH
+    if min(events, others) >= fewest:
+        return
+    outcome = cohort.definition.outcome
+    within = f" within {outcome.horizon_years:g} years" if outcome.time else ""
+    remedy = f"collect at least {fewest} of each"
+    if min(events, others) >= FEWEST_WITH_A_START:
+        remedy += f", or extend a published equation with {option('start_from')}"
+    raise UserError(
+        f"Too few events to train on: the table has {counted(events, 'different patient')} "
+        f"with the outcome{within} and {others:,} without, so {remedy}."
+    )
 
 
 def refuse_ragged(cells: Cells) -> None:

@@ -10,6 +10,7 @@ MAX_CELLS = 200_000_000
 
 
 def require_within(limit: int, count: int, things: str) -> None:
+    """Refuses a table whose `count` of `things`, such as rows, is over the limit."""
     if count > limit:
         raise UserError(
             f"The table has more than {limit:,} {things}, which is the limit: "

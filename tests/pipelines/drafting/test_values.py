@@ -116,6 +116,12 @@ def test_outliers_become_missing_zeros_stay_and_nothing_is_guessed(draft):
     assert fields["pressure"].range[1] > 2 * clinic()["pressure"].max()
 
 
+def test_a_number_too_large_to_hold_becomes_missing(draft):
+    assert (
+        draft(clinic().assign(ldl=among(LAB, "1e400", every=100))).cohort.X["ldl"].isna().sum() == 3
+    )
+
+
 def test_a_long_tail_is_real(draft):
     troponin = (3 * LAB).round()
     troponin[:8] = np.linspace(2_000, 20_000, 8).round()
@@ -142,7 +148,7 @@ def test_columns_that_share_a_name_are_named_and_left_out(draft):
 
 CELLS = [
     *("", "-", "NA", "x", "yes", "No", "ND", "not done", "trace", "1+", "++", "censored", "é\"'"),
-    *("0", "1", "2", "9", "-1", "-9", "77", "999", "0.5", "1,5", "1e400", "2020", "22000", "007"),
+    *("0", "1", "2", "9", "-1", "-9", "77", "999", "0.5", "1,5", "2020", "22000", "007"),
     *("<5", ">5", "55%", "3 kg", "1:40", "1:80", "120/80", "1/2", "50-55", "2024-01-31", ",5 %"),
 ]
 
