@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pipelines.candidate import Candidate
 from pipelines.evaluation.workers import start_workers
 from pipelines.models import MODELS
 from pipelines.presets import PRESETS
 from pipelines.selectors import SELECTORS
 from pipelines.tables import load_cohort
+from pipelines.training.options import TrainingOptions
 from schemas.catalogue import load_definition
 from scoring.inference.scorer import Scorer
 from scoring.storage.settings import Settings
@@ -84,3 +86,24 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_model(tmp_path):
         local.card.evidence,
         local.card.stability,
     )
+
+
+def test_options_are_written_into_the_definition():
+    written = load_definition("framingham", Settings().datasets_dir)
+    options = TrainingOptions(always=["glucose,education"], decreasing=["sysBP"], max_features=9)
+    used = options.applied_to(written)
+    assert set(used.always) == {*written.always, "glucose", "education"}
+    assert (written.never, used.never, used.max_features) == (("education",), (), 9)
+    assert used.fields["systolic_bp"].direction == "decreasing"
+
+    narrowed = TrainingOptions(features=["age", "bmi"])
+    assert narrowed.applied_to(written).always == ("age",)
+    assert "not kept this time: sex" in next(narrowed.notes_on(written))
+
+
+def test_a_model_that_ignores_directions_wins_only_if_it_is_named(monkeypatch):
+    cohort, free = cohort_of(generate(rows=300)), {"selector": "f-test", "model": "naive-bayes"}
+    assert "cannot obey" in fitted(cohort, parts=free).stored.card.training.notes[0]
+    monkeypatch.setitem(PRESETS, "quick", lambda: [Candidate(selector="lasso"), Candidate(**free)])
+    roles = {row.candidate.model: row.role for row in fitted(cohort).leaderboard}
+    assert roles == {"additive": "winner", "naive-bayes": "comparison only"}
