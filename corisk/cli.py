@@ -1,5 +1,6 @@
 """The `corisk` command. A command imports its libraries only when it runs, so help is instant."""
 
+import atexit
 import errno
 import gc
 import signal
@@ -76,6 +77,7 @@ def main(arguments: list[str] | None = None) -> None:
 def run() -> None:
     # At its default threshold, the collector takes a tenth of the time that the imports do.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # and its last pass, at exit, frees nothing that matters
     # Without this, SIGTERM would leave worker processes and half-written files behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     main()
