@@ -42,6 +42,8 @@ class Spread(Document):
 
 
 class Row(Document):
+    """One experiment: what the paper claims, and what each order of steps gave."""
+
     label: str
     claimed: dict[Metric, float]
     # By protocol, then by measure.
@@ -53,8 +55,6 @@ class Row(Document):
 
 class DatasetResults(Document):
     """A paper's experiments on one table."""
-
-    """The experiments on one dataset."""
 
     dataset: str
     sha256: str
