@@ -8,7 +8,7 @@ from pprint import pformat
 
 from pydantic import ValidationError
 
-from pipelines.cohort import Cohort
+from pipelines.cohort import FEWEST_TO_TRAIN_ON, Cohort
 from pipelines.drafting import rules
 from pipelines.drafting.columns import Judgement, judge_table
 from pipelines.drafting.document import write_document
@@ -16,7 +16,7 @@ from pipelines.drafting.export import Export
 from pipelines.drafting.leaks import find_leaks
 from pipelines.drafting.options import DraftOptions, split_lists
 from pipelines.drafting.verdict import Verdict
-from pipelines.tables.cohort import FEWEST_OF_EACH, cohort_of, refuse_ragged, require_events
+from pipelines.tables.cohort import cohort_of, refuse_ragged, require_events
 from pipelines.tables.source import TableSource
 from schemas.base import first_fault
 from schemas.catalogue import built_in_names
@@ -180,7 +180,7 @@ def _definition(
 
 def _advice(cohort: Cohort, verdicts: Sequence[Verdict]) -> list[str]:
     definition, advice = cohort.definition, []
-    if not definition.start_from and min(cohort.patients_by_outcome()) < FEWEST_OF_EACH:
+    if not definition.start_from and min(cohort.patients_by_outcome()) < FEWEST_TO_TRAIN_ON:
         advice.append(f"With so few events, training needs {option('start_from')}.")
     found = [verdict.rule for verdict in verdicts]
     dates = found.count(rules.date.__name__) + found.count(rules.day_number.__name__)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines.cohort import Cohort
+from pipelines.cohort import FEWEST_TO_TRAIN_ON, FEWEST_WITH_A_START, Cohort
 from pipelines.tables.batches import RAGGED
 from pipelines.tables.cells import Cells, Table
 from pipelines.tables.decoding import Decoder, names_in
@@ -23,9 +23,6 @@ from schemas.errors import UserError
 from schemas.records import RecordSchema
 from schemas.usage import option
 from scoring.storage.settings import Settings
-
-# Of patients with the outcome and without. With 20, each inner fold still has a few of each.
-FEWEST_OF_EACH, FEWEST_WITH_A_START = 20, 5
 
 
 def load_cohort(
@@ -78,7 +75,7 @@ def cohort_of(
 def require_events(cohort: Cohort, *, has_start: bool) -> None:
     """Refuses too few patients with the outcome, or without. Extending a model takes fewer."""
     events, others = cohort.patients_by_outcome()
-    fewest = FEWEST_WITH_A_START if has_start else FEWEST_OF_EACH
+    fewest = FEWEST_WITH_A_START if has_start else FEWEST_TO_TRAIN_ON
     if min(events, others) >= fewest:
         return
     outcome = cohort.definition.outcome

@@ -155,7 +155,8 @@ CELLS = [
 
 @given(
     name=st.sampled_from(["x", "time", "site", "Patient ID", "date", "sex", "subject"]),
-    cells=st.lists(st.sampled_from(CELLS), min_size=1, max_size=12),
+    # With more values, "Patient ID" is a key, and its few patients are rightly refused.
+    cells=st.lists(st.sampled_from(CELLS), min_size=1, max_size=7),
     is_input=st.booleans(),
 )
 @property_settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
