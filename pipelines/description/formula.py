@@ -32,7 +32,7 @@ def print_formula(formula: Formula, definition: Definition, threshold: float) ->
     curves = sum(term.field not in definition.levels for term in formula.terms)
     tolerance = TOLERANCE / max(curves, 1)
     inputs = [_table(term, definition, tolerance) for term in formula.terms]
-    start = formula.start and _starting_table(formula.start)
+    start = _starting_table(formula.start) if formula.start else None
     chart = [*inputs, *filter(None, [start])]
     lowest, highest = (
         formula.intercept + sum(end(row.log_odds for row in (*t.rows, *t.special)) for t in chart)

@@ -26,7 +26,7 @@ def compare_approaches(
     `probabilities` are held out, and NaN where an approach gives none. Their keys are those of
     `APPROACHES`.
     """
-    rows = np.isfinite(list(probabilities.values())).all(axis=0)
+    rows = np.isfinite(np.sum(list(probabilities.values()), axis=0))
     scored = cohort.take(rows)
     if not can_measure(scored):
         return None

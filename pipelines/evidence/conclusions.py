@@ -146,7 +146,7 @@ def _rivals(evidence: Evidence) -> Iterator[Conclusion]:
     for score, why in evidence.not_compared.items():
         yield _SAY.concern("not_compared", score=score, why=why)
     if started := evidence.started_from:
-        others = defaultdict(list)
+        others: dict[str, list[str]] = defaultdict(list)
         for name, approach in started.approaches.items():
             if approach.auroc_gain:
                 others[verdict_of(approach.auroc_gain)] += [APPROACHES[name].format(started.model)]

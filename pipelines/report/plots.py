@@ -66,7 +66,7 @@ def risk_by_outcome(evidence: Evidence, threshold: float) -> Markup:
         (evidence.risk_without_outcome, "model", "Without the outcome"),
         (evidence.risk_with_outcome, "outcome", "With the outcome"),
     )
-    shown = [(h.edges, h.shares / np.diff(h.edges), *rest) for h, *rest in sides if h]
+    shown = [(h.edges, h.shares / np.diff(h.edges), style, text) for h, style, text in sides if h]
     right = 1.25 * max([threshold, *(edges[-2] or 1 for edges, *_ in shown)])
     top = 1.1 * max((density.max() for _, density, *_ in shown), default=1)
     plot = Plot(Axis(0, min(right, 1), "Predicted risk", percent), Axis(0, top, "Density"))

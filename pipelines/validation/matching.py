@@ -145,9 +145,9 @@ class Patients:
 
 
 def match_content(patients: Patients, view: View, earlier: Digests) -> ContentMatch:
-    """Compares the rows with an earlier table's `originals` in one view."""
+    """Compares the rows with the sorted digests of an earlier table's `originals` in one view."""
     digests, originals = patients.digests(view), patients.originals
-    alike = np.asarray(pd.Series(digests).isin(earlier))
+    alike = _are_among(digests, earlier)
     twins = patients.chance(view) * len(earlier)
     distinctive = originals & (twins < DISTINCTIVE)
     found = len(np.unique(digests[alike & distinctive]))
@@ -187,12 +187,12 @@ def match_keys(
     next key is. Taking the next key also allows for two tables that were sorted alike.
     """
     (keys, rows), digests = patients.keyed, patients.key_digests
-    shared = np.flatnonzero(np.isin(digests, earlier))
+    shared = np.flatnonzero(_are_among(digests, earlier))
     matched = patients.rows_with([keys[place] for place in shared])
     if not shared.size:
         return KeyMatch(matched, "unrelated")
     own, neighbours = (
-        np.isin(patients.traits(medians, digests[shared], rows[places]), traits).sum(axis=0)
+        _are_among(patients.traits(medians, digests[shared], rows[places]), traits).sum(axis=0)
         for places in (shared, (shared + 1) % len(keys))
     )
     gain = own - neighbours
@@ -202,6 +202,12 @@ def match_keys(
     are_strangers = score < min(STANDARD_ERRORS - 1, math.sqrt(len(shared)) / 2)
     is_chance = are_strangers and _could_share(keys, len(earlier), len(shared))
     return KeyMatch(matched, "unrelated" if is_chance else "unclear")
+
+
+def _are_among(digests: Digests, ordered: Digests) -> Mask:
+    if not ordered.size:
+        return np.zeros(digests.shape, dtype=bool)
+    return np.asarray(ordered.take(np.searchsorted(ordered, digests), mode="clip") == digests)
 
 
 def _could_share(keys: Sequence[str], earlier: int, shared: int) -> bool:

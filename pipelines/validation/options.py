@@ -104,24 +104,18 @@ class ValidationOptions:
 
     def _outcome(self, own: OutcomeDefinition, source: TableSource) -> OutcomeDefinition:
         """Without a `target`, an option changes only its own part of the definition's outcome."""
-        given = {
-            key: value
-            for key in ("positive", "negative", "time", "time_unit", "horizon", "competing")
-            if (value := getattr(self, key)) not in (None, (), [])
-        }
+        keys = ("target", "positive", "negative", "time", "time_unit", "horizon", "competing")
+        given = {key: getattr(self, key) for key in keys if split_lists(getattr(self, key))}
         if not (self.target or (given and own.columns)):
             return own
         usual: dict[str, Any] = {"horizon": own.horizon_years}
         if not self.target:
-            usual |= {"target": own.columns[0], "time": own.time}
-            usual |= {} if "time" in given else {"time_unit": own.time_unit}
-            usual |= (
-                {}
-                if "positive" in given
-                else {"positive": own.positive, "competing": own.competing}
-            )
-        named = {"target": self.target} if self.target else {}
-        return describe_outcome(source, OutcomeOptions(**usual | given | named))
+            usual["target"] = own.columns[0]
+            if "time" not in given:
+                usual |= {"time": own.time, "time_unit": own.time_unit}
+            if "positive" not in given:
+                usual |= {"positive": own.positive, "competing": own.competing}
+        return describe_outcome(source, OutcomeOptions(**usual | given))
 
     def _scores(self) -> Iterator[str | ScoreColumn]:
         for text in split_lists(self.scores):

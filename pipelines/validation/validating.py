@@ -122,7 +122,7 @@ def validate_version(
         conclusions=conclude(evidence, shown, on_card),
         notes=[*cohort.notes, *validated.notes],
         run_id=run.id,
-        recalibrated=local and _register(settings, registry, local, cohort, card, title),
+        recalibrated=_register(settings, registry, local, cohort, card, title) if local else None,
     )
 
 

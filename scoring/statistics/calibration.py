@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from schemas.arrays import Floats
 from schemas.card import Calibration
-from scoring.statistics.counts import count_by_risk
+from scoring.statistics.counts import count_by_risk, weights_for
 
 # A negative slope would turn a model that found nothing into one that says the opposite.
 LEAST_SLOPE = 0.05
@@ -21,7 +21,8 @@ def calibrate(y: ArrayLike, log_odds: ArrayLike, weight: ArrayLike | None = None
     """The line that a model is given: the best one whose slope is at least `LEAST_SLOPE`."""
     slope, intercept = fit_calibration(y, log_odds, weight)
     if slope < LEAST_SLOPE:
-        intercept += (slope - LEAST_SLOPE) * float(np.average(log_odds, weights=weight))
+        mean = np.average(np.asarray(log_odds), weights=weights_for(y, weight))
+        intercept += (slope - LEAST_SLOPE) * float(mean)
     return Calibration(slope=max(slope, LEAST_SLOPE), intercept=intercept)
 
 

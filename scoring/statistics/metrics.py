@@ -66,7 +66,7 @@ def log_losses(y: ArrayLike, p: ArrayLike) -> Floats:
 
 def log_loss(y: ArrayLike, p: ArrayLike, weight: ArrayLike | None = None) -> float:
     """The weighted mean of `log_losses`."""
-    return float(np.average(log_losses(y, p), weights=weight))
+    return float(np.average(log_losses(y, p), weights=weights_for(y, weight)))
 
 
 def log_odds_of(p: ArrayLike) -> Floats:
