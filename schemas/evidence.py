@@ -306,6 +306,8 @@ class Validated(Document):
     imputed: dict[str, float]
     # Whether the version learned from these patients. One that did is refused, and has no figures.
     overlap: Literal["none found", "not trained here", "no record", "too coarse"] = "no record"
+    # Columns that look like follow-up time, in a table whose outcome was read as yes or no.
+    unused_times: tuple[str, ...] = ()
     # What was assumed or found on reading the table, as sentences.
     notes: tuple[str, ...] = ()
     recalibration: Recalibration | None = None

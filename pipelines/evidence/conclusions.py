@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pipelines.evidence.approaches import APPROACHES
 from schemas.definition import Definition
 from schemas.evidence import SMALLEST_CELL, Conclusion, Evidence, Performance, verdict_of
+from schemas.usage import option
 from scoring.statistics.conclusions import Sentences, judge_calibration, judge_ranking
 
 # Of each outcome, below which an external validation is commonly held to be too small.
@@ -15,6 +16,7 @@ LEAST_USEFUL = 0.2
 # A calibration intercept of this size puts the odds out by half.
 NOTABLE_INTERCEPT = 0.4
 NOTABLE_SHARE = 0.05
+MOST_NAMED = 5
 
 _FLATTERED = "If it did, the figures flatter it."
 _UNCHECKED = "It could not be checked whether the version learned from these patients"
@@ -27,6 +29,9 @@ _SAY = Sentences(
         "no record": f"{_UNCHECKED}, since this home has no record of them all. {_FLATTERED}",
         "too coarse": f"{_UNCHECKED}, since the fields that the table gives cannot tell them "
         f"from strangers. {_FLATTERED}",
+        "unused_time": "The table seems to hold follow-up time ({columns}), which was not used. If "
+        "any patient without the outcome left before the horizon, these figures are wrong: "
+        "validate again with {option}.",
         "compared": "The model ranks patients {verdict} than {scores}.",
         "compared_among": "The model ranks patients {verdict} than {scores}, among {patients}.",
         "not_compared": "There is no comparison with {score}. {why}",
@@ -60,7 +65,7 @@ def conclude(
 ) -> list[Conclusion]:
     """`on_card` is what the version claimed, when `evidence` is from a validation."""
     return [
-        *_overlap(evidence),
+        *_table(evidence),
         *judge_ranking(evidence, on_card),
         *judge_calibration(evidence),
         *_sites_and_dates(evidence),
@@ -78,10 +83,12 @@ def heading_of(by: str, definition: Definition) -> str:
     return "Entry" if by == "date" else by.capitalize()
 
 
-def _overlap(evidence: Evidence) -> Iterator[Conclusion]:
+def _table(evidence: Evidence) -> Iterator[Conclusion]:
     if evidence.validated:
         kind = evidence.validated.overlap
         yield _SAY.conclude(kind, kind in ("no record", "too coarse"))
+        if columns := evidence.validated.unused_times:
+            yield _SAY.concern("unused_time", columns=columns, option=option("time", columns[0]))
 
 
 def _sites_and_dates(evidence: Evidence) -> Iterator[Conclusion]:
@@ -112,7 +119,9 @@ def _subgroups(evidence: Evidence, definition: Definition) -> Iterator[Conclusio
         for kind, figure in _faults(group.performance, evidence) if group.performance else ():
             if kind not in overall:
                 found[kind] += [f"{figure} ({heading_of(group.by, definition)}: {group.label})"]
-    return (_SAY.concern(kind, groups=tuple(groups)) for kind, groups in found.items())
+    for kind, groups in found.items():
+        more = [f"likewise in {len(groups) - MOST_NAMED} more"] * (len(groups) > MOST_NAMED)
+        yield _SAY.concern(kind, groups=(*groups[:MOST_NAMED], *more))
 
 
 def _faults(group: Performance, overall: Performance) -> Iterator[tuple[str, str]]:

@@ -61,11 +61,12 @@ class ValidationOptions:
                 f"{name} always gives the published result, so its recalibration needs a name of "
                 f"its own: add {another}."
             )
-        if years and self.horizon not in (None, years) and not is_renamed:
+        if years and self.horizon not in (None, years) and not (is_renamed and self.threshold):
             raise UserError(
                 f"{name} predicts the risk within {years:g} years, so its probabilities cannot be "
                 f"judged at {self.horizon:g}: leave out {option('horizon')}, or make a model for "
-                f"that horizon with {option('recalibrate', True)} and {another}."
+                f"that horizon with {option('recalibrate', True)}, {another} and a "
+                f"{option('threshold')} that suits it."
             )
 
     def threshold_of(self, card: Card) -> Threshold:

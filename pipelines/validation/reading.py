@@ -7,11 +7,14 @@ from datetime import UTC, datetime
 import numpy as np
 
 from pipelines.cohort import Cohort
+from pipelines.drafting.names import suggests_follow_up_time
 from pipelines.tables import CheckedRows, TableSource, read_patients
+from pipelines.tables.decoding import names_in
 from pipelines.validation.memory import Overlap, find_overlap
 from pipelines.validation.options import ValidationOptions
 from schemas import wording
 from schemas.card import Card
+from schemas.definition import Definition
 from schemas.errors import QuestionsError, UserError
 from schemas.evidence import COMMONEST_REASONS, Refused, Validated
 from schemas.records import RecordSchema
@@ -73,6 +76,7 @@ def read_table(
         refused=refused,
         imputed=cohort.X[card.features].isna().mean().to_dict(),
         overlap=overlap.result,
+        unused_times=_unused_times(definition, source),
         notes=tuple(notes),
     )
 
@@ -87,6 +91,13 @@ def _refused(table: CheckedRows) -> Refused:
         event_rate=known.mean() if has_rate else None,
         reasons=dict(Counter(table.refusals[refused]).most_common(COMMONEST_REASONS)),
     )
+
+
+def _unused_times(definition: Definition, source: TableSource) -> tuple[str, ...]:
+    if definition.outcome.time or not definition.outcome.horizon_years:
+        return ()
+    with source.open(known := names_in(definition), definition.source.header) as table:
+        return tuple(x for x in table.header if x not in known and suggests_follow_up_time(x))
 
 
 def _ask_about_keys(table: CheckedRows, overlap: Overlap) -> None:

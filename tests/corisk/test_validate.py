@@ -22,14 +22,11 @@ from tests.support.patients import generate
 from tests.support.versions import cohort_of, probability, register, stored_model
 
 # How `cohort` is read for SCORE2.
-FOLLOW_UP = {
-    "target": "status",
-    "positive": 1,
-    "competing": 2,
-    "time": "years",
+INPUTS = {
     "map": {"systolic_bp": "pressure", "current_smoker": "smoker", "hdl": "HDL:mmol/L"},
     "set": {"region": "low"},
 }
+FOLLOW_UP = INPUTS | {"target": "status", "positive": 1, "competing": 2, "time": "years"}
 
 
 @pytest.fixture(scope="module")
@@ -174,7 +171,14 @@ def test_a_published_name_keeps_its_result_and_a_local_one_fits_the_site(setting
     assert all(sum(each.shares) == pytest.approx(1, 1e-3) for each in local.card.inputs.values())
     # It now knows how this site records the outcome, and whom it learned from.
     with pytest.raises(UserError, match="recalibrated on about"):
-        library.validate("local", table[::2], map=FOLLOW_UP["map"], set=FOLLOW_UP["set"])
+        library.validate("local", table[::2], **INPUTS)
+
+
+def test_follow_up_time_that_is_not_used_is_a_concern(settings, cohort):
+    table = cohort[0][:400].eval("status = status == 1")
+    found = library.validate("score2", table, target="status", **INPUTS)
+    [concern] = [each for each in found.conclusions if each.kind == "unused_time"]
+    assert (concern.is_concern, concern.facts["columns"]) == (True, ("years",))
 
 
 @pytest.mark.parametrize(
