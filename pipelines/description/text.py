@@ -49,7 +49,8 @@ def _formula(formula: PrintedFormula) -> Iterator[str]:
     yield _heading("The formula")
     yield _wrapped(formula.instructions)
     for table in formula.inputs:
-        header = ["Value", "Log-odds", f"Odds ratio against {table.reference} (95% interval)"]
+        interval = " (95% interval)" if table.has_intervals else ""
+        header = ["Value", "Log-odds", f"Odds ratio against {table.reference}{interval}"]
         rows = (
             [row.label, f"{row.log_odds:+z.3f}", row.odds_ratio_text]
             for row in (*table.rows, *table.special)

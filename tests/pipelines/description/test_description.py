@@ -50,7 +50,7 @@ def hard_patients(scorer, rows=150):
 
 @pytest.mark.parametrize("read", [by_formula, by_points])
 def test_a_reader_with_a_calculator_gets_the_served_probability(curved, read):
-    for stored in (curved.stored, stored_model()):
+    for stored in (curved.stored, stored_model(), stored_model(model="logistic")):
         scorer, text = Scorer(stored), str(described(stored))
         inputs = hard_patients(scorer)
         by_hand = [read(text, scorer.card, row) for row in inputs]
