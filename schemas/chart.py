@@ -30,17 +30,18 @@ Word = Annotated[str, Field(min_length=2)]
 Days = Annotated[PositiveInt, Field(le=36_525)]
 OtherKind = Literal["medication", "family_history", "onset", "race"]
 
-SYSTEMS = ("loinc", "snomed", "icd10", "icd9", "icd10pcs", "cpt", "rxnorm", "atc")
+SYSTEMS = ("loinc", "snomed", "icd10", "icd9", "icpc", "icd10pcs", "cpt", "rxnorm", "atc")
 _UNIT_FORMS = str.maketrans("μ²", "u2", " _[]{}")
 
 
 class CodeList(Document):
-    """Codes, by system. An ICD or ATC code also stands for all that begin with it."""
+    """Codes, by system. An ICD, ICPC or ATC code also stands for all that begin with it."""
 
     loinc: tuple[Loinc, ...] = ()
     snomed: tuple[Snomed, ...] = ()
     icd10: tuple[Icd10, ...] = ()
     icd9: tuple[Icd9, ...] = ()
+    icpc: tuple[Code, ...] = ()
     icd10pcs: tuple[Code, ...] = ()
     cpt: tuple[Code, ...] = ()
     rxnorm: tuple[Code, ...] = ()
@@ -93,7 +94,8 @@ class ChartSource(CodeList):
     # Code lists of procedures that prove the diagnosis.
     procedures: tuple[str, ...] = ()
 
-    # Code lists of Conditions or medicines that suggest a yes, and are not enough for one.
+    # Code lists that suggest a yes, and are not enough for one. They are of medicines for a
+    # diagnosis or a medication, and otherwise of Conditions.
     doubtful: tuple[str, ...] = ()
     # Code lists of what the medicines treat, or of what a relative had.
     disease: tuple[str, ...] = ()

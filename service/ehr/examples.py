@@ -6,6 +6,7 @@ from service.ehr.charts.chart import today
 from service.ehr.charts.codes import SYSTEM_URLS
 from service.ehr.charts.documents import Json
 from service.ehr.charts.resources import UCUM
+from service.ehr.hooks.cards import REASONS
 
 MODEL_OF_EXAMPLES = "framingham-office"
 _ID = "corisk-example"
@@ -36,7 +37,7 @@ def example_call() -> Json:
 
 def example_feedback() -> Json:
     """Put a card's own `uuid` in it to have it stored."""
-    reason = {"system": "urn:corisk:override-reason", "code": "already-treated"}
+    reason = {"system": REASONS, "code": "already-treated"}
     item = {
         "card": "6f1c2b0e-5d0a-4c57-9a53-0c1de6b7a002",
         "outcome": "overridden",

@@ -11,13 +11,23 @@ from service.ehr.charts.resources import (
     Composition,
     Concept,
     Condition,
+    List,
+    Observation,
     Patient,
     Reference,
     Section,
 )
 from service.ehr.charts.searches import Coverage, Search, coverage_of
 from service.ehr.charts.terminology import Terminology
-from service.ehr.charts.topics import CONDITION, FAMILY, MEDICATION, PATIENT, PROCEDURE, Scope
+from service.ehr.charts.topics import (
+    CONDITION,
+    FAMILY,
+    MEDICATION,
+    PATIENT,
+    PROCEDURE,
+    Scope,
+    topic_of,
+)
 
 _FURTHEST_EAST = timedelta(hours=14)
 # These can be about someone else, or about no one, in a single patient's bundle.
@@ -29,6 +39,9 @@ _SECTIONS = {
     PROCEDURE: ("47519-4",),
     FAMILY: ("10157-6",),
 }
+# A summary must have these, so one that lacks them has said nothing, and not "none".
+_REQUIRED_IN_A_SUMMARY = (CONDITION, MEDICATION)
+_ATTACHMENTS = ("DocumentReference", "Binary")
 _NO_INFORMATION = ("no-problem-info", "no-medication-info", "no-procedure-info", "1287211007")
 _NONE_KNOWN = (
     *("no-known-problems", "no-known-medications", "no-known-procedures"),
@@ -59,6 +72,7 @@ class Chart:
         if not (patients := self.entries_of(PATIENT)):
             raise refusal("required", "The bundle holds no Patient: add one.")
         self.patient = patients[0].parse(Patient)
+        self._patients_aliases = {alias for entry in patients for alias in entry.aliases}
         stated = parse_small(patients[0].json)
         if any(parse_small(other.json) != stated for other in patients[1:]) or self._has_others():
             raise refusal("several_patients", "It holds more than one patient's data: send one's.")
@@ -77,6 +91,11 @@ class Chart:
         """Whether a moment has come, and lies no more than so many days back."""
         return (self.day - moment.date()).days <= days and self.has_come(moment)
 
+    def is_about_the_patient(self, observation: Observation) -> bool:
+        """False if its focus is someone or something else, or its meaning is modified."""
+        targets = {plain_reference(each.reference or "") for each in observation.focus}
+        return targets <= self._patients_aliases and not observation.modifier_extension
+
     @cached_property
     def conditions(self) -> list[Condition]:
         """Those that had begun, and have not been found untrue."""
@@ -94,12 +113,17 @@ class Chart:
         return [(entry, entry.concept()) for entry in self.entries_of(PROCEDURE)]
 
     def understands(self, concept: Concept) -> bool:
-        """Whether its codes alone tell what it is. Lists cover ICD and ATC by their beginnings."""
+        """Whether its codes alone tell what it is. Lists cover a classification whole."""
         return (
-            says_none(concept)
+            concept.is_among(*_NONE_KNOWN, *_NO_INFORMATION)
             or any(each.system in HIERARCHICAL for each in concept.codes)
             or self.terminology.everything.holds(concept.codes)
         )
+
+    def has_known_system(self, concept: Concept) -> bool:
+        """Whether it has a code of a system for which there are lists."""
+        systems = (each.system for each in concept.codes)
+        return self.understands(concept) or not self.terminology.systems.isdisjoint(systems)
 
     def was_over(self, condition: Condition) -> bool:
         """Whether it had ended by the chart's day."""
@@ -112,35 +136,48 @@ class Chart:
         searched = coverage_of(self.searches, asked)
         if searched is Coverage.INCOMPLETE:
             return searched
-        if any(map(says_no_information, found)):
-            return Coverage.UNKNOWN
         stated = {self._coverage_by(section) for section in self._sections_on(asked.topic)}
-        if not stated and asked.topic == CONDITION and self._is_document_without_conditions:
-            return Coverage.UNKNOWN
-        worst = (Coverage.INCOMPLETE, Coverage.UNKNOWN, Coverage.COMPLETE)
+        if not stated and self._is_a_summary_without(asked.topic):
+            stated.add(Coverage.UNKNOWN)
+        for concept in found:
+            if is_masked(concept):
+                stated.add(Coverage.UNREADABLE)
+            elif concept.is_among(*_NO_INFORMATION):
+                stated.add(Coverage.UNKNOWN)
+        worst = (Coverage.INCOMPLETE, Coverage.UNREADABLE, Coverage.UNKNOWN, Coverage.COMPLETE)
         return next((coverage for coverage in worst if coverage in stated), searched)
 
-    @property
-    def _is_document_without_conditions(self) -> bool:
-        return bool(self.entries_of("Composition")) and not self.entries_of(CONDITION)
+    def _is_a_summary_without(self, topic: str | None) -> bool:
+        topics = {topic_of(kind) for kind in self._entries}
+        return topic in _REQUIRED_IN_A_SUMMARY and "Composition" in topics and topic not in topics
 
     def _sections_on(self, topic: str | None) -> list[Section]:
         return [s for s in self._sections if s.code.is_among(*_SECTIONS.get(topic or "", ()))]
 
     @cached_property
     def _sections(self) -> list[Section]:
+        """A summary's sections. A List that is empty for a reason says what an empty one does."""
         documents = (entry.parse(Composition) for entry in self.entries_of("Composition"))
-        return [section for document in documents for section in _flattened(document.section)]
+        lists = (entry.parse(List) for entry in self.entries_of("List"))
+        return [
+            *(section for document in documents for section in _flattened(document.section)),
+            *(
+                Section(code=it.code, empty_reason=it.empty_reason)
+                for it in lists
+                if it.empty_reason
+            ),
+        ]
 
     def _coverage_by(self, section: Section) -> Coverage:
         if section.empty_reason.is_among("nilknown"):
             return Coverage.COMPLETE
-        if section.empty_reason.is_among("withheld"):
+        entries = [self.find(entry) for each in _flattened([section]) for entry in each.entry]
+        if section.empty_reason.is_among("withheld") or any(each is None for each in entries):
             return Coverage.INCOMPLETE
-        if not any(each.entry for each in _flattened([section])):
-            return Coverage.UNKNOWN
-        is_there = all(self.find(entry) for each in _flattened([section]) for entry in each.entry)
-        return Coverage.COMPLETE if is_there else Coverage.INCOMPLETE
+        if not entries:
+            return Coverage.UNKNOWN if section.empty_reason.coding else Coverage.UNREADABLE
+        is_attached = any(each and each.kind in _ATTACHMENTS for each in entries)
+        return Coverage.UNREADABLE if is_attached else Coverage.COMPLETE
 
     def find(self, reference: Reference) -> Entry | None:
         """The resource that a reference points to, if the chart holds it."""
@@ -155,16 +192,15 @@ class Chart:
     def _has_others(self) -> bool:
         kinds = self._entries.keys() - _NOT_THE_PATIENTS_OWN
         subjects = {bytes(each.subject or each.patient) for each in self.entries_of(*kinds)}
-        aliases = {alias for entry in self.entries_of(PATIENT) for alias in entry.aliases}
         return not all(
-            self._is_the_patient(decode(subject, Reference, "A subject"), aliases)
+            self._is_the_patient(decode(subject, Reference, "A subject"))
             for subject in subjects
             if subject.startswith(b"{")
         )
 
-    def _is_the_patient(self, subject: Reference, aliases: set[str]) -> bool:
+    def _is_the_patient(self, subject: Reference) -> bool:
         if subject.reference:
-            return plain_reference(subject.reference) in aliases
+            return plain_reference(subject.reference) in self._patients_aliases
         given = subject.identifier
         return given is None or any(
             own.value == given.value and given.system in (None, own.system)
@@ -172,18 +208,11 @@ class Chart:
         )
 
 
-def says_no_information(concept: Concept) -> bool:
-    """Whether a code stands in for a list that is not known, or for an entry that is masked."""
+def is_masked(concept: Concept) -> bool:
+    """Whether all that it holds is a reason for the absence of a code."""
     addresses = [*(c.system or "" for c in concept.coding), *(e.url for e in concept.extension)]
-    is_absent = [address.endswith(_ABSENT) for address in addresses]
-    return concept.is_among(*_NO_INFORMATION) or (
-        any(is_absent) and all(is_absent) and concept.names <= {c.display for c in concept.coding}
-    )
-
-
-def says_none(concept: Concept) -> bool:
-    """Whether a code states that there is nothing to list."""
-    return concept.is_among(*_NONE_KNOWN)
+    is_absent = bool(addresses) and all(address.endswith(_ABSENT) for address in addresses)
+    return is_absent and concept.names <= {each.display for each in concept.coding}
 
 
 def _flattened(sections: Iterable[Section]) -> Iterator[Section]:

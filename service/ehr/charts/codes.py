@@ -1,6 +1,7 @@
 """Code systems, and sets of codes to match a chart's against."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -9,21 +10,22 @@ from schemas.chart import SYSTEMS, CodeList
 
 SYSTEM_URLS = {"loinc": "http://loinc.org", "snomed": "http://snomed.info/sct"}
 
-# A system goes by a URL or an OID. Each country's edition of ICD has a URL of its own, and keeps
-# the international categories.
-_OID = r"^urn:oid:2\.16\.840\.1\.113883\.6\."
+# A system goes by a URL or an OID, which may be bare. Each country's edition of ICD has a URL of
+# its own, and keeps the international categories.
+_OID = r"^(urn:oid:)?2\.16\.840\.1\.113883\.6\."
 _ADDRESSES = {
     "loinc": rf"^https?://loinc\.org(/|$)|{_OID}1$",
     "snomed": rf"^https?://(www\.)?snomed\.(info|org)(/|$)|{_OID}96$",
     "icd10pcs": rf"icd-?10-?pcs|procedure-icd10|cms\.gov/medicare/coding/icd10|{_OID}4$",
     "icd9 procedures": rf"procedure-icd9|{_OID}104$",
     "icd9": rf"\bicd-?9|{_OID}(2|42|103)$",
-    "icd10": rf"\b(icd|cim|cie)-?10|{_OID}(3|90)$|^urn:oid:2\.16\.840\.1\.113883\.6\.3\.",
+    "icd10": rf"\b(icd|cim|cie)-?10|{_OID}(3|90)$|{_OID}3\.",
+    "icpc": rf"\bicpc-?[12]|{_OID}139$",
     "cpt": rf"/go/cpt$|{_OID}12$",
     "rxnorm": rf"/rxnorm$|{_OID}88$",
     "atc": rf"\batc\b|{_OID}73$",
 }
-HIERARCHICAL = frozenset({"icd10", "icd9", "icd10pcs", "atc"})
+HIERARCHICAL = frozenset({"icd10", "icd9", "icpc", "icd10pcs", "atc"})
 # Old problem lists keep their codes under the new address, so a code's form tells the edition.
 _ICD9_FORM = re.compile(r"\d|V\d\d\.?\d\d$")
 _ICD10_FORM = re.compile(r"[A-DF-UW-Z]|E\d\d(\.|$)")
@@ -31,17 +33,27 @@ _ICD10_FORM = re.compile(r"[A-DF-UW-Z]|E\d\d(\.|$)")
 # How far from a word its context is read, in characters.
 _CONTEXT = 80
 _DENIAL = r"(?:normal|negative|excluded|ruled out)\b"
-_CLAUSE_END = re.compile(rf"(?:[;,/]|\s(?:-|and|but|with)\s)(?!\s*{_DENIAL}\W*$)", re.IGNORECASE)
+_CLAUSE_END = re.compile(
+    rf"(?:[;,/\n]|\.\s|\s(?:-|and|but|with)\s)(?!\s*{_DENIAL}\W*$)", re.IGNORECASE
+)
+# Only the rest of the disease's name, or of the denial, may come between the two. Otherwise
+# "no chest pain since MI" and "CAD stress test negative" would clear the patient.
+_BETWEEN = (
+    r"(?:known|past|prior|previous|personal|history|hx|evidence|signs?|significant|of|for|was"
+    r"|acute|isch\w+|coronary|arter\w+|heart|disease|mellitus|syndrome|pectoris|type|\d|angiogra\w+)"
+)
 _NOT_BEFORE = re.compile(
-    r"\b(?:family h|fhx?\b|at risk|risk (?:of|for|factors? for)|screening|prevention of)"
-    r"|\b(?:no|not|without|negative for)\s(?:\w+\s){0,3}$|\bnormal\s$",
+    r"\b(?:family h|fhx?\b|(?:father|mother|brother|sister)(?: had| has|:))"
+    r"|\b(?:no|not|without|normal|negative for|at risk|risk (?:of|for|factors? for)|screening"
+    rf"|(?<!secondary )prevention of)(?:\s+{_BETWEEN})*\s$",
     re.IGNORECASE,
 )
 _NOT_AFTER = re.compile(
-    rf"\b(?:{_DENIAL}|screening|(?<!high.)(?<!low.)risk(?: assessment| factors?| score)?)"
+    rf"\w*(?:\W+{_BETWEEN})*\W+(?:{_DENIAL}|screening|risk(?: assessment| factors?| score)?)"
     r"(?: arteries)?\W*(?:\(\w+\))?$",
     re.IGNORECASE,
 )
+_ACCENT = re.compile("[\u0300-\u036f]")
 
 
 class Code(NamedTuple):
@@ -105,12 +117,18 @@ class CodeSet:
         >>> diabetes.fits(["Family history of diabetes"]), diabetes.fits(["Diabetes, no ulcer"])
         (False, True)
         """
-        return any(
-            not (unless.search(before + word + after) or _is_denied(before, after))
-            for name in names
-            for words, unless in self._words
-            for before, word, after in _clauses(words, name)
-        )
+        return any(is_affirmed for name in names for is_affirmed in self.mentions(name))
+
+    def mentions(self, name: str) -> Iterator[bool]:
+        """For each of the words in a name, whether it is affirmed there, and of the patient.
+
+        >>> list(CodeSet([CodeList(words=("angina", "MI"))]).mentions("Angina, MI ruled out"))
+        [True, False]
+        """
+        for words, unless in self._words:
+            for before, word, after in _clauses(words, _without_accents(name)):
+                if not unless.search(before + word + after):
+                    yield not (_NOT_BEFORE.search(before) or _NOT_AFTER.match(after))
 
     @cached_property
     def _words(self) -> list[tuple[re.Pattern[str], re.Pattern[str]]]:
@@ -121,7 +139,7 @@ def _any_of(words: tuple[str, ...]) -> re.Pattern[str]:
     """An abbreviation, which is in capitals, is a whole word. Any other may begin one."""
     forms = (
         r"[\s-]?".join(map(re.escape, re.split("[ -]", word))) + r"\b" * word.isupper()
-        for word in words
+        for word in map(_without_accents, words)
     )
     return re.compile(rf"\b(?:{'|'.join(forms) or '(?!)'})", re.IGNORECASE)
 
@@ -134,5 +152,5 @@ def _clauses(words: re.Pattern[str], name: str) -> Iterator[tuple[str, str, str]
         yield before, found[0], _CLAUSE_END.split(name[end : end + _CONTEXT])[0]
 
 
-def _is_denied(before: str, after: str) -> bool:
-    return bool(_NOT_BEFORE.search(before) or _NOT_AFTER.search(after))
+def _without_accents(text: str) -> str:
+    return text if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFD", text))

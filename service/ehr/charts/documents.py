@@ -66,6 +66,11 @@ class Bundle(Struct):
         return next((link.url for link in self.link if link.relation == relation), None)
 
     @property
+    def follows_a_page(self) -> bool:
+        earlier = self.url_of("previous") or self.url_of("prev")
+        return earlier not in (None, self.url_of("self"))
+
+    @property
     def is_redacted(self) -> bool:
         return bool(self.meta and b'"REDACTED"' in bytes(self.meta.security))
 

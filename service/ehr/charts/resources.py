@@ -1,5 +1,6 @@
 """The parts of FHIR resources that are read. Whatever else a resource holds is ignored."""
 
+import re
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Annotated, Any
@@ -9,6 +10,9 @@ from msgspec import Meta, Struct
 from service.ehr.charts.codes import Code, CodeSet, code_of
 
 UCUM = "http://unitsofmeasure.org"
+YEARS = ("a", "y", "yr", "year", "years")
+_LATIN_WORD = re.compile("[A-Za-z]{4}")
+_OTHER_SCRIPT = re.compile(r"[^\W\x00-\u024f]")
 
 
 class Instant(datetime):
@@ -57,6 +61,13 @@ class Concept(Element, frozen=True, dict=True):
     def names(self) -> set[str]:
         return set(filter(None, (self.text, *(each.display for each in self.coding))))
 
+    @property
+    def is_named(self) -> bool:
+        """Whether it has a name in the Latin alphabet, the only one in which words are listed."""
+        return any(
+            _LATIN_WORD.search(name) or not _OTHER_SCRIPT.search(name) for name in self.names
+        )
+
     def is_like(self, known: CodeSet) -> bool:
         """Whether one of its codes is in the set, or one of its names fits the set's words."""
         return known.holds(self.codes) or known.fits(self.names)
@@ -76,13 +87,13 @@ class Quantity(Element, frozen=True):
     @property
     def unit_name(self) -> str | None:
         """`unit` is free text, so it counts only where there is no UCUM code."""
-        return self.code if self.code and self.system in (None, UCUM) else self.unit
+        is_ucum = self.system in (None, UCUM)
+        return (self.code or self.unit) if is_ucum else (self.unit or self.code)
 
     @property
     def years(self) -> float | None:
         """An age, if it is an exact number of years."""
-        is_years = self.unit_name in ("a", "y", "yr", "year", "years")
-        return self.value if is_years and not self.comparator else None
+        return self.value if self.unit_name in YEARS and not self.comparator else None
 
 
 class Period(Element, frozen=True):
@@ -105,6 +116,8 @@ class Resource(Element, frozen=True, kw_only=True):
     id: str = ""
     # How a RiskAssessment refers to it.
     address: str = ""
+    # Any of these can reverse what the resource means, and none is understood here.
+    modifier_extension: tuple[Extension, ...] = ()
 
 
 class Component(Resource, frozen=True, kw_only=True):
@@ -120,6 +133,8 @@ class Component(Resource, frozen=True, kw_only=True):
 
 class Observation(Component, frozen=True, kw_only=True):
     status: str
+    # Whom or what it is about, if not the patient: a fetus, a donor or a relative.
+    focus: tuple[Reference, ...] = ()
     effective_date_time: Instant | None = None
     effective_instant: Instant | None = None
     effective_period: Period = Period()
@@ -163,7 +178,8 @@ class Condition(Resource, frozen=True):
 
     @property
     def is_unsure(self) -> bool:
-        return self.verification_status.is_among("unconfirmed", "provisional", "differential")
+        is_open = self.verification_status.is_among("unconfirmed", "provisional", "differential")
+        return is_open or bool(self.modifier_extension)
 
 
 class Procedure(Resource, frozen=True):
@@ -175,6 +191,7 @@ class Procedure(Resource, frozen=True):
 
 class Ingredient(Element, frozen=True):
     item_codeable_concept: Concept = Concept()
+    item_reference: Reference = Reference()
 
 
 class Medication(Resource, frozen=True):
@@ -183,7 +200,7 @@ class Medication(Resource, frozen=True):
 
 
 class MedicationUse(Resource, frozen=True):
-    """A MedicationRequest, a MedicationStatement or a MedicationDispense."""
+    """A MedicationRequest, MedicationStatement, MedicationDispense or MedicationAdministration."""
 
     status: str | None = None
     intent: str | None = None
@@ -203,13 +220,14 @@ class MedicationUse(Resource, frozen=True):
         return stated or self.authored_on or self.when_handed_over
 
 
-class RelativesCondition(Element, frozen=True):
+class RelativesCondition(Resource, frozen=True):
     code: Concept = Concept()
     onset_age: Quantity = Quantity()
 
 
 class FamilyMemberHistory(Resource, frozen=True):
     status: str | None = None
+    data_absent_reason: Concept | None = None
     relationship: Concept = Concept()
     sex: Concept = Concept()
     condition: tuple[RelativesCondition, ...] = ()
@@ -224,6 +242,13 @@ class Section(Element, frozen=True):
 
 class Composition(Resource, frozen=True):
     section: tuple[Section, ...] = ()
+
+
+class List(Resource, frozen=True):
+    """Only an empty one is read, for the reason that it gives."""
+
+    code: Concept = Concept()
+    empty_reason: Concept | None = None
 
 
 class Issue(Element, frozen=True):

@@ -3,8 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import datetime
 from enum import Enum, auto
-from functools import cached_property
 from itertools import pairwise
 from typing import Literal
 
@@ -38,6 +38,8 @@ class Coverage(Enum):
     INCOMPLETE = auto()
     # The chart itself says that there is no information.
     UNKNOWN = auto()
+    # It is there, but masked, or only as prose or as an attached document.
+    UNREADABLE = auto()
 
 
 class Search:
@@ -53,17 +55,18 @@ class Search:
         self.lost: set[str] = set()
         self.next_url: str | None = None
         self._total = 0
+        # The places of the settled Observations among the entries, by each code in them.
+        self._places: dict[bytes, list[int]] = defaultdict(list)
 
     def add(self, json: Raw, depth: int = 0) -> list["Search"]:
         """Takes in a page or a single resource. Returns the searches that are nested in it."""
-        self.__dict__.pop("_by_code", None)
         self.next_url, entry = None, entry_of(json)
         if entry.kind == "Bundle":
             return self._add_bundle(bundle_of(entry), depth)
         if entry.kind == "OperationOutcome":
             self.lost.add(ANY)
         else:
-            self.entries.append(entry)
+            self._keep(entry)
             is_narrow = self.scope.is_narrow or self.scope.topic != topic_of(entry.kind)
             self.scope = Scope(topic_of(entry.kind), self.scope.codes, is_narrow)
         return []
@@ -71,6 +74,8 @@ class Search:
     def _add_bundle(self, bundle: Bundle, depth: int) -> list["Search"]:
         if depth > MOST_DEPTH:
             raise refusal("structure", f"Bundles are nested more than {MOST_DEPTH} deep.")
+        if bundle.is_redacted or (bundle.follows_a_page and not (self.entries or bundle.total)):
+            self.lost.add(ANY)
         nested, topics = [], set()
         for number, item in enumerate(bundle.entry, start=1):
             entry = entry_of(item.resource, item.full_url, number) if item.resource else None
@@ -78,22 +83,27 @@ class Search:
             if has_failed or (entry and entry.kind == "Bundle"):
                 inner = Search(scope_of_url(item.request.url if item.request else ""))
                 nested += [inner, *(inner.add(entry.json, depth + 1) if entry else ())]
-                inner.lost |= {ANY} if has_failed else set()
+                if has_failed:
+                    inner.lost.add(ANY)
                 topics.add(ANY)
             elif entry and entry.kind == "OperationOutcome":
                 issues = entry.parse(OperationOutcome).issue
                 self.lost.update(filter(None, map(topic_lost_by, issues)) if issues else [ANY])
             elif entry:
-                self.entries.append(entry)
+                self._keep(entry)
                 if not (item.search and item.search.mode == "include"):
                     topics.add(topic_of(entry.kind))
-        if bundle.is_redacted:
-            self.lost.add(ANY)
         self.next_url = bundle.url_of("next")
         self._total = max(self._total, bundle.total - len(nested))
         if not self.is_own:
             self._tell_scope(scope_of_url(bundle.url_of("self") or self.next_url or ""), topics)
         return nested
+
+    def _keep(self, entry: Entry) -> None:
+        if entry.kind == OBSERVATION and bytes(entry.status) in _SETTLED:
+            for code in _CODE.findall(entry.json):
+                self._places[code].append(len(self.entries))
+        self.entries.append(entry)
 
     def _tell_scope(self, linked: Scope, found: set[str]) -> None:
         """What a page holds says most about its topic, then its address, and its key least."""
@@ -116,8 +126,10 @@ class Search:
 
     def lacks(self, asked: Scope) -> bool:
         """Whether some of what was asked for may have been left out of it."""
-        is_faulty = self.is_cut_short or not self.lost.isdisjoint((ANY, asked.topic))
-        return is_faulty and self.may_concern(asked)
+        return (self.is_cut_short or self._has_lost(asked)) and self.may_concern(asked)
+
+    def _has_lost(self, asked: Scope) -> bool:
+        return not self.lost.isdisjoint((ANY, asked.topic))
 
     def looked_for(self, asked: Scope) -> bool:
         """Whether it is a search that would have found what was asked for."""
@@ -127,30 +139,29 @@ class Search:
 
     def observations_of(self, codes: Iterable[str]) -> list[Entry]:
         """The settled ones that mention one of the bare codes, in the order in which they came."""
-        places = {place for code in codes for place in self._by_code.get(code.encode(), ())}
+        places = {place for code in codes for place in self._places.get(code.encode(), ())}
         return [self.entries[place] for place in sorted(places)]
 
-    @cached_property
-    def _by_code(self) -> dict[bytes, list[int]]:
-        places = defaultdict(list)
-        for place, entry in enumerate(self.entries):
-            if entry.kind == OBSERVATION and bytes(entry.status) in _SETTLED:
-                for code in _CODE.findall(entry.json):
-                    places[code].append(place)
-        return places
-
     def may_hide_newer(self, asked: Scope) -> bool:
-        """Whether it holds some of the Observations asked for, but perhaps not the newest."""
-        is_partial = self.lacks(asked) and self.observations_of(asked.codes)
-        return bool(is_partial) and self.order_of(asked.codes) != "newest first"
+        """Whether it was after the Observations asked for, and may have missed the newest.
+
+        Dates that run newest first excuse further pages, but not a part that was withheld.
+        """
+        if not (self.lacks(asked) and (self.scope.codes or self.observations_of(asked.codes))):
+            return False
+        return self._has_lost(asked) or self.order_of(asked.codes) != "newest first"
 
     def order_of(self, codes: Iterable[str]) -> Literal["newest first", "not shown", "other"]:
         """How its Observations are dated. Not every server sorts as it is asked to."""
-        found = (entry.parse(Observation).time for entry in self.observations_of(codes))
-        times = [time for time in found if time]
-        if any(earlier < later for earlier, later in pairwise(times)):
+        times = self.times_of(codes)
+        if any(first < second for first, second in pairwise(times)):
             return "other"
         return "newest first" if len(set(times)) > 1 else "not shown"
+
+    def times_of(self, codes: Iterable[str]) -> list[datetime]:
+        """Those of `observations_of` that have one."""
+        found = (entry.parse(Observation).time for entry in self.observations_of(codes))
+        return [time for time in found if time]
 
 
 def searches_in(json: Raw | None, scope: Scope) -> list[Search]:

@@ -26,15 +26,31 @@ _KEY_WORDS = (
 )
 # Such a search of Conditions says nothing about the problem list.
 _NARROW_KEY = re.compile("encounter|visit|concern|dental|histor")
+# Nor does a search with one of these parameters show that anything else is absent.
+_NARROW_PARAMETERS = {"code", "encounter", "_id", "_lastUpdated", "onset-date", "recorded-date"}
 
-_NOT_ALL_THERE = {
+# An OperationOutcome says that something was left out by an issue's code, or in words.
+_LEFT_OUT_CODES = {
     *("incomplete", "timeout", "too-costly", "throttled", "transient", "exception", "lock-error"),
-    *("suppressed", "forbidden", "security", "login", "expired"),
+    *("suppressed", "forbidden", "security", "login", "expired", "no-store"),
 }
-_WITHHELD = re.compile(r"not authori[sz]ed(?: for (\w+))?", re.IGNORECASE)
-# Epic withholds each kind of entry apart. These kinds hold nothing that is read here.
-_HARMLESS = re.compile("dental|genomic|infection|reason for visit|care plan", re.IGNORECASE)
-_HARMFUL = re.compile("problem list|medical history|diagnos|labs|vital|social", re.IGNORECASE)
+_LEFT_OUT_WORDS = re.compile(
+    "not authori[sz]ed|truncated|incomplete|withheld|redacted|removed|timed out|break.the.glass",
+    re.IGNORECASE,
+)
+# Epic withholds each kind of entry apart, as in "not authorized for Condition - Genomics".
+_WITHHELD_TYPE = re.compile(r"not authori[sz]ed for (\w+)", re.IGNORECASE)
+_READ_TOPICS = {CONDITION, OBSERVATION, PROCEDURE, MEDICATION, FAMILY}
+_UNREAD_TYPES = {
+    *("AllergyIntolerance", "CarePlan", "CareTeam", "Device", "DiagnosticReport"),
+    *("DocumentReference", "Goal", "Immunization", "ServiceRequest"),
+}
+_UNREAD_KINDS = re.compile(
+    "dental|genomic|infection|reason for visit|care plan|radiotherapy|sdoh", re.IGNORECASE
+)
+_READ_KINDS = re.compile(
+    "(?<!care plan )problem|concern|history|diagnos|surg|labs|vital|social", re.IGNORECASE
+)
 
 
 class Scope(NamedTuple):
@@ -73,21 +89,24 @@ def scope_of_url(url: str) -> Scope:
         return Scope()
     asked = {name: ",".join(values) for name, values in parse_qs(query).items()}
     codes = frozenset(code.rpartition("|")[2] for code in asked.get("code", "").split(",") if code)
-    is_narrow = bool(codes) or "problem-list-item" not in asked.get("category", "problem-list-item")
-    return Scope(topic_of(kind), codes, kind == CONDITION and is_narrow)
+    is_narrow = kind != OBSERVATION and not _NARROW_PARAMETERS.isdisjoint(asked)
+    if kind == CONDITION and "category" in asked:
+        is_narrow |= "problem-list-item" not in asked["category"]
+    return Scope(topic_of(kind), codes, is_narrow)
 
 
 def topic_lost_by(issue: Issue) -> str | None:
     """The topic of which a notice says that something was left out: None if nothing was."""
     text = " ".join([issue.diagnostics, *issue.details.names])
-    withheld = _WITHHELD.search(text)
     if issue.severity not in ("information", "warning"):
         return ANY
-    if not (withheld or issue.code in _NOT_ALL_THERE):
+    if not (issue.code in _LEFT_OUT_CODES or _LEFT_OUT_WORDS.search(text)):
         return None
-    named = topic_of(withheld[1] or "") if withheld else ""
+    types = {topic_of(name) for name in _WITHHELD_TYPE.findall(text) if name[0].isupper()}
+    if types and types <= _UNREAD_TYPES:
+        return None
     # Observations come in dozens of kinds, of which only three are read.
-    is_minor = _HARMLESS.search(text) or (named == OBSERVATION and f"{OBSERVATION} - " in text)
-    if is_minor and not _HARMFUL.search(text):
+    is_observation_kind = types == {OBSERVATION} and f"{OBSERVATION} - " in text
+    if (is_observation_kind or _UNREAD_KINDS.search(text)) and not _READ_KINDS.search(text):
         return None
-    return named if named in (CONDITION, OBSERVATION, PROCEDURE, MEDICATION, FAMILY) else ANY
+    return types.pop() if len(types) == 1 and types <= _READ_TOPICS else ANY

@@ -97,8 +97,10 @@ def read_again(task: Task, size: int, fetched: list[Fetched], text: bytes) -> Fi
     searches = _searches(prefetch)
     for (_, scope, continues), pages in fetched:
         if continues is None:
-            searches.append(search := Search(scope, is_own=True))
-            search.lost |= set() if pages else {ANY}
+            search = Search(scope, is_own=True)
+            searches.append(search)
+            if not pages:
+                search.lost.add(ANY)
         else:
             search = searches[continues]
         for page in pages:

@@ -123,7 +123,7 @@ def _unfinished(searches: list[Search], asked: Scope) -> list[Search] | None:
     if asked.topic != OBSERVATION:
         is_complete = coverage_of(searches, asked) is Coverage.COMPLETE
         return None if is_complete else [search for search in concerned if search.lacks(asked)]
-    if holding := [search for search in concerned if search.observations_of(asked.codes)]:
-        return [search for search in holding if search.may_hide_newer(asked)] or None
+    if any(search.observations_of(asked.codes) for search in concerned):
+        return [search for search in concerned if search.may_hide_newer(asked)] or None
     # Only a search that is known to have named these codes shows that there are no results.
     return None if any(each.scope.codes and not each.lacks(asked) for each in concerned) else []

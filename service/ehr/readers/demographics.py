@@ -6,18 +6,17 @@ from schemas.chart import ChartSource
 from schemas.derived import age_on
 from schemas.fields import ClinicalField, normalise
 from service.ehr.charts.chart import Chart
-from service.ehr.charts.resources import Patient, instant_of
+from service.ehr.charts.resources import YEARS, Patient, instant_of
 from service.ehr.readers.values import ChartValue, UnreadableError
 
 _US_CORE = "http://hl7.org/fhir/us/core/StructureDefinition/us-core-"
 _SEX_EXTENSIONS = (f"{_US_CORE}birthsex", f"{_US_CORE}individual-sex", f"{_US_CORE}sex")
 _SEXES = {"F": "female", "248152002": "female", "M": "male", "248153007": "male"}
-_YEARS = ("years", "year", "y", "a")
 
 
 def birth_date_of(patient: Patient, field: ClinicalField) -> date:
     """For a field that is an age. A partial date counts from its middle."""
-    if normalise(field.unit) not in _YEARS:
+    if normalise(field.unit) not in YEARS:
         raise UnreadableError("Its unit is not years, so it is not worked out from the birth date.")
     stated = patient.birth_date or ""
     try:

@@ -1,50 +1,53 @@
 """Diagnoses and the age at which they were made, from Conditions and Procedures."""
 
+from contextlib import suppress
+
 from schemas.chart import ChartSource
 from schemas.derived import age_on
+from schemas.errors import RefusedError
 from schemas.fields import ClinicalField
-from service.ehr.charts.chart import Chart, says_none
+from service.ehr.charts.chart import Chart
 from service.ehr.charts.codes import CodeSet
+from service.ehr.charts.medicines import medicines_of
 from service.ehr.charts.resources import Concept, Condition, Procedure
 from service.ehr.charts.searches import Coverage, coverage_of
 from service.ehr.charts.topics import CONDITION, PROCEDURE, Scope
 from service.ehr.readers.demographics import birth_date_of
 from service.ehr.readers.observations import newest_results, scope_of
-from service.ehr.readers.values import ChartValue, UnreadableError, require_whole
+from service.ehr.readers.values import ChartValue, UnreadableError, assumed_no, require_whole
 
 _NOT_DONE = ("not-done", "entered-in-error", "preparation")
 
 
 def read_diagnosis(chart: Chart, field: ClinicalField, source: ChartSource) -> ChartValue:
     """Yes on any sure entry. No only if nothing suggests it, and nothing was left out."""
-    named = chart.terminology.named
+    operations = chart.terminology.named(*source.procedures)
     # A past operation is often listed as a Condition.
-    lists = [chart.terminology.of(source), named(*source.procedures)]
-    listing = [c for c in chart.conditions if any(each.holds(c.code.codes) for each in lists)]
-    coded = [condition for condition in listing if _counts(chart, condition, source)]
-    if sure := [condition.address for condition in coded if not condition.is_unsure]:
+    lists = [chart.terminology.of(source), operations]
+    listed = [c for c in chart.conditions if any(each.holds(c.code.codes) for each in lists)]
+    counted = [condition for condition in listed if _counts(chart, condition, source)]
+    if sure := [condition.address for condition in counted if _is_sure(condition, lists)]:
         return ChartValue(True, "among the Conditions", tuple(sure))
-    procedures = _procedures_like(chart, lists[1]) if source.procedures else []
-    done = [p for p in procedures if p.status == "completed" and lists[1].holds(p.code.codes)]
-    if done:
-        return ChartValue(True, "among the Procedures", tuple(each.address for each in done))
+    procedures = _procedures_like(chart, operations) if source.procedures else []
+    if done := [each.address for each in procedures if _is_done(each, operations)]:
+        return ChartValue(True, "among the Procedures", tuple(done))
     if stated := _stated_by_observation(chart, source):
         return stated
-    if coded:
+    if counted:
         raise UnreadableError("A Condition suggests it but is not confirmed.")
     if procedures:
         raise UnreadableError("A Procedure suggests it, but is unfinished or has no listed code.")
-    counted = [c.code for c in chart.conditions if _counts(chart, c, source)]
-    others = [code for code in counted if not named("not_a_diagnosis").holds(code.codes)]
-    if any(each.fits(code.names) for each in lists for code in others):
-        raise UnreadableError("A Condition's name suggests it, but its code is not a listed one.")
+    others = [c.code for c in chart.conditions if _counts(chart, c, source)]
+    _check_names(chart, others, lists)
     require_conditions(chart)
-    notes = _check_readable(chart, counted)
-    notes += _check_procedures(chart) if source.procedures else ()
-    by_name = sum(bool(code.names) and not _has_known_system(chart, code) for code in counted)
-    origin = f"assumed, because no {'current ' * bool(listing)}Condition lists it"
-    origin += f"; {by_name} could be read only by name" if by_name else ""
-    return ChartValue(False, origin, notes=notes)
+    notes = (
+        *_count_unread(chart, [each.code for each in chart.conditions], CONDITION),
+        *(_check_procedures(chart) if source.procedures else ()),
+        *(_note_medicines(chart, field, source) if source.doubtful else ()),
+    )
+    by_name = sum(code.is_named and not chart.has_known_system(code) for code in others)
+    reason = "no current Condition lists it" if listed else "no Condition lists it"
+    return assumed_no(reason, by_name, notes)
 
 
 def read_onset_age(chart: Chart, field: ClinicalField, source: ChartSource) -> ChartValue:
@@ -72,6 +75,19 @@ def _counts(chart: Chart, condition: Condition, source: ChartSource) -> bool:
     if source.lasts_days and time and (chart.day - time.date()).days > source.lasts_days:
         return False
     return source.ever or not chart.was_over(condition)
+
+
+def _is_sure(condition: Condition, lists: list[CodeSet]) -> bool:
+    """A disease's code is sometimes borrowed for a relative's, which only the text then shows."""
+    mentions = {
+        is_affirmed for each in lists for is_affirmed in each.mentions(condition.code.text or "")
+    }
+    return not condition.is_unsure and mentions != {False}
+
+
+def _is_done(procedure: Procedure, codes: CodeSet) -> bool:
+    is_complete = procedure.status == "completed" and not procedure.modifier_extension
+    return is_complete and codes.holds(procedure.code.codes)
 
 
 def _procedures_like(chart: Chart, codes: CodeSet) -> list[Procedure]:
@@ -107,28 +123,40 @@ def require_conditions(chart: Chart) -> None:
     require_whole(coverage, "Conditions", may_be_unsearched=chart.is_whole)
 
 
-def _check_readable(chart: Chart, codes: list[Concept]) -> tuple[str, ...]:
-    """Raises for a Condition of which nothing can be told. Returns a note on the doubtful ones."""
-    nameless = [code for code in codes if not code.names]
-    if any(code.codes and not _has_known_system(chart, code) for code in nameless):
-        raise UnreadableError("A Condition has no SNOMED CT or ICD code, and no name.")
-    return _count_unread(chart, [each.code for each in chart.conditions], CONDITION)
+def _check_names(chart: Chart, codes: list[Concept], lists: list[CodeSet]) -> None:
+    """Raises for a Condition that could be the disease, though its code is not in the lists."""
+    harmless = chart.terminology.named("not_a_diagnosis")
+    for code in (each for each in codes if not harmless.holds(each.codes)):
+        if any(each.fits(code.names) for each in lists):
+            raise UnreadableError(
+                "A Condition's name suggests it, but its code is not a listed one."
+            )
+        is_readable = code.is_named or chart.has_known_system(code)
+        if (code.codes or code.names) and not is_readable:
+            raise UnreadableError(
+                "A Condition has no code of a known system, and no readable name."
+            )
 
 
 def _check_procedures(chart: Chart) -> tuple[str, ...]:
+    """Procedures only add to the Conditions, so they may be unknown, though not held back."""
     coverage = chart.coverage(Scope(PROCEDURE), (code for _, code in chart.procedures))
-    require_whole(coverage, "Procedures", may_be_unsearched=True)
-    if coverage is Coverage.UNSEARCHED and not chart.is_whole:
+    if coverage is Coverage.UNKNOWN or (coverage is Coverage.UNSEARCHED and not chart.is_whole):
         return ("Procedures were not supplied, so a past operation is seen only as a Condition.",)
+    require_whole(coverage, "Procedures", may_be_unsearched=True)
     return _count_unread(chart, [code for _, code in chart.procedures], PROCEDURE)
 
 
+def _note_medicines(chart: Chart, field: ClinicalField, source: ChartSource) -> tuple[str, ...]:
+    """Such medicines have other uses too, so they prove nothing and need not be valid."""
+    usual = chart.terminology.named(*source.doubtful)
+    with suppress(RefusedError):
+        if any(each.state == "current" and each.is_like(usual) for each in medicines_of(chart)):
+            return (f"{field.label}: No Condition lists it, but a current medicine suggests it.",)
+    return ()
+
+
 def _count_unread(chart: Chart, codes: list[Concept], kind: str) -> tuple[str, ...]:
-    count = sum(not (code.names or chart.understands(code)) for code in codes)
+    count = sum(not (code.is_named or chart.understands(code)) for code in codes)
     subject = f"{count} {kind}{'s' * (count > 1)}"
     return (f"{subject} could not be read, for lack of a name or a listed code.",) if count else ()
-
-
-def _has_known_system(chart: Chart, concept: Concept) -> bool:
-    systems = (each.system for each in concept.codes)
-    return says_none(concept) or not chart.terminology.systems.isdisjoint(systems)

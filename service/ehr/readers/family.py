@@ -30,11 +30,11 @@ def read_family_history(chart: Chart, field: ClinicalField, source: ChartSource)
         return ChartValue(True, "among the Conditions", tuple(sure))
     relatives = [entry.parse(FamilyMemberHistory) for entry in chart.entries_of(FAMILY)]
     verdicts = [
-        (_had_it_early(chart, relative, source), relative.address)
+        (_had_it_early(chart, relative, source), relative)
         for relative in relatives
         if relative.status != "entered-in-error" and not _is_further(relative)
     ]
-    if early := [address for verdict, address in verdicts if verdict]:
+    if early := [relative.address for verdict, relative in verdicts if verdict]:
         return ChartValue(True, "in the family history", tuple(early))
     is_hinted = any(named(*source.doubtful).holds(each.code.codes) for each in chart.conditions)
     if is_hinted or any(verdict is None for verdict, _ in verdicts):
@@ -42,10 +42,14 @@ def read_family_history(chart: Chart, field: ClinicalField, source: ChartSource)
     require_conditions(chart)
     coverage = chart.coverage(Scope(FAMILY))
     require_whole(coverage, "relatives' histories", may_be_unsearched=chart.is_whole)
-    if not verdicts:
+    addresses = tuple(relative.address for _, relative in verdicts if _is_close(relative))
+    if not addresses:
         raise UnreadableError("The chart records no history of a parent, sibling or child.")
-    addresses = tuple(address for _, address in verdicts)
     return ChartValue(False, "assumed, because no recorded close relative had it early", addresses)
+
+
+def _is_close(relative: FamilyMemberHistory) -> bool:
+    return any(relative.relationship.is_among(*roles) for roles in _FIRST_DEGREE.values())
 
 
 def _is_further(relative: FamilyMemberHistory) -> bool:
@@ -55,16 +59,17 @@ def _is_further(relative: FamilyMemberHistory) -> bool:
 def _had_it_early(chart: Chart, relative: FamilyMemberHistory, source: ChartSource) -> bool | None:
     """None if the entry does not settle it."""
     disease = chart.terminology.named(*source.disease)
-    is_close = any(relative.relationship.is_among(*roles) for roles in _FIRST_DEGREE.values())
     limits = [
         limit
         for sex, limit in source.before_age.items()
         if relative.relationship.is_among(*_FIRST_DEGREE[sex]) or relative.sex.is_among(sex)
     ] or list(source.before_age.values())
-    verdict: bool | None = None if relative.status == "health-unknown" else False
+    is_unknown = relative.status == "health-unknown" or relative.data_absent_reason
+    verdict: bool | None = None if is_unknown else False
     for condition in relative.condition:
-        is_coded, age = disease.holds(condition.code.codes), condition.onset_age.years
-        if is_coded and is_close and age is not None and age < min(limits):
+        is_sure = disease.holds(condition.code.codes) and not condition.modifier_extension
+        age = condition.onset_age.years
+        if is_sure and _is_close(relative) and age is not None and age < min(limits):
             return True
         if condition.code.is_like(disease) and (age is None or age < max(limits)):
             verdict = None

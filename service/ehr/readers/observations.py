@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from schemas.chart import ChartSource
 from schemas.fields import ClinicalField, Value
-from service.ehr.charts.chart import Chart
+from service.ehr.charts.chart import Chart, is_masked
 from service.ehr.charts.codes import CodeSet
 from service.ehr.charts.resources import Component, Concept, Condition, Observation, Quantity
-from service.ehr.charts.searches import deciding
+from service.ehr.charts.searches import Search, deciding
 from service.ehr.charts.topics import OBSERVATION, Scope
 from service.ehr.readers.values import ChartValue, UnreadableError, UnretrievedError, require_whole
 
-# A page that does not show its order is trusted only for a result that is current anyway.
+# A search that may have missed the newest result is trusted only for one that is current anyway.
 CURRENT_DAYS = 90
 _CONFLICT = "An active Condition conflicts with the newest Observation"
 
@@ -52,7 +52,8 @@ def _results(chart: Chart, codes: CodeSet, days: int) -> Iterator[Result]:
     bare = scope_of(codes).codes
     for entry in (entry for search in chart.searches for entry in search.observations_of(bare)):
         observation = entry.parse(Observation)
-        if (time := observation.time) and chart.is_within(days, time):
+        time = observation.time
+        if time and chart.is_within(days, time) and chart.is_about_the_patient(observation):
             for part in (observation, *observation.component):
                 if codes.holds(part.code.codes):
                     yield Result(time, observation.address, part)
@@ -62,7 +63,7 @@ def read_measurement(chart: Chart, field: ClinicalField, source: ChartSource) ->
     """A newest result that cannot be read is refused: an older one would hide it."""
     codes = chart.terminology.of(source)
     results = newest_results(chart, codes, source.within_days, _has_number)
-    notes = _check_is_newest(chart, codes, results)
+    notes = _check_is_newest(chart, source, results)
     if not results:
         raise _absence(source)
     value = as_field([_size(result.part, source) for result in results], field, source)
@@ -81,11 +82,12 @@ def read_answer(chart: Chart, field: ClinicalField, source: ChartSource) -> Char
 
     def has_answer(part: Component) -> bool:
         if answer := part.value_codeable_concept:
-            return not named(*source.unknown).holds(answer.codes)
+            is_unknown = is_masked(answer) or named(*source.unknown).holds(answer.codes)
+            return bool(labels_of(answer)) or not is_unknown
         return bool(part.value_string)
 
     results = newest_results(chart, codes, source.within_days, has_answer)
-    notes = _check_is_newest(chart, codes, results)
+    notes = _check_is_newest(chart, source, results)
     current = [condition for condition in chart.conditions if not chart.was_over(condition)]
     listed = [condition for condition in current if labels_of(condition.code)]
     if results:
@@ -119,19 +121,29 @@ def _require_superseded(
         raise UnreadableError(f"{_CONFLICT}.", "value")
 
 
-def _check_is_newest(chart: Chart, codes: CodeSet, results: list[Result]) -> tuple[str, ...]:
+def _check_is_newest(chart: Chart, source: ChartSource, results: list[Result]) -> tuple[str, ...]:
     """Raises if a part of the chart that did not arrive could change the results. Returns notes."""
-    scope = scope_of(codes)
+    scope = scope_of(chart.terminology.of(source))
+    searches = deciding(chart.searches, scope)
     if not results:
-        require_whole(chart.coverage(scope), "Observations", may_be_unsearched=chart.is_whole)
+        lacking = [each for each in searches if each.lacks(scope)]
+        if not (lacking and all(_goes_past(source, each, chart) for each in lacking)):
+            require_whole(chart.coverage(scope), "Observations", may_be_unsearched=chart.is_whole)
         return ()
-    partial = [each for each in deciding(chart.searches, scope) if each.may_hide_newer(scope)]
-    if not partial:
+    if not (partial := [each for each in searches if each.may_hide_newer(scope)]):
         return ()
-    is_unsorted = any(search.order_of(scope.codes) == "other" for search in partial)
+    is_unsorted = any(s.is_cut_short and s.order_of(scope.codes) == "other" for s in partial)
     if is_unsorted or not chart.is_within(CURRENT_DAYS, results[0].time):
         raise UnretrievedError("Its Observations were not all supplied, so the newest is unknown.")
     return ("A search of Observations was cut short, so there may be newer results.",)
+
+
+def _goes_past(source: ChartSource, search: Search, chart: Chart) -> bool:
+    """Whether a search's further pages can hold only results that are too old to use."""
+    scope = scope_of(chart.terminology.of(source))
+    times = search.times_of(scope.codes)
+    is_too_old = bool(times) and (chart.day - times[-1].date()).days > source.within_days
+    return is_too_old and not search.may_hide_newer(scope)
 
 
 def _absence(source: ChartSource) -> UnreadableError:

@@ -92,6 +92,13 @@ def test_markup_in_a_label_stays_text_in_a_card(server):
         {"encounterDx": page([HYPERTENSION])},
         {"extra": page([HYPERTENSION])},
         {"results": bundle([*pressures(700), *usual_chart()[2:-1], outcome("warning", "timeout")])},
+        {"results": bundle([*pressures(600, 700), *usual_chart()[2:-1], withheld("Observation")])},
+        {
+            "results": bundle([*pressures(700), *usual_chart()[2:-1]]),
+            "loinc-8480-6": outcome("error"),
+        },
+        {"results": bundle(usual_chart()[2:-1]), "pressures": page(pressures(800, 900, 850))},
+        {"conditions": bundle([], link=[{"relation": "self", "url": "Condition?encounter=1"}])},
         {"extra": bundle([outcome("fatal")])},
         {"procedures": outcome("error")},
         {"procedures": page([procedure("73761001")])},
@@ -141,6 +148,7 @@ def test_a_first_page_gives_the_newest_result_only_if_it_is_sorted(server):
     [
         ({"results": bundle(usual_chart()[1:2] + usual_chart()[3:-1])}, "Total cholesterol"),
         ({"results": None}, "Systolic blood pressure"),
+        ({"results": bundle(usual_chart()[2:-1]), "bp": page(pressures(800, 900))}, "Systolic"),
         ({"results": bundle([withheld("Observation - Labor and Delivery")])}, "Systolic blood"),
         ({"newest": bundle([cholesterol(6.2, age=1)])}, "Total cholesterol"),
         ({"conditions": bundle([condition(coded("no-problem-info", "urn:ips"))])}, "Diabetes"),

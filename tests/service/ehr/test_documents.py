@@ -9,7 +9,7 @@ from schemas.errors import RefusedError
 from service.ehr.adapters import Task
 from service.ehr.fhir import read_bundle
 from service.http.problems import ProblemError
-from tests.service.ehr.reading import OFFICE, SHARED_CODES, answer
+from tests.service.ehr.reading import OFFICE, SHARED_CODES, answer, notes
 from tests.support.charts import (
     TODAY,
     VALUES,
@@ -17,6 +17,7 @@ from tests.support.charts import (
     coded,
     condition,
     measured,
+    outcome,
     procedure,
     snomed,
     usual_chart,
@@ -28,6 +29,8 @@ MASKED = {
     "url": "http://hl7.org/fhir/StructureDefinition/data-absent-reason",
     "valueCode": "masked",
 }
+PROCEDURES = "47519-4"
+GOUT = condition({"text": "Gout"}, id="gout")
 CHART = json.dumps(bundle(usual_chart()))
 
 
@@ -37,6 +40,14 @@ def summary(code="11450-4", **section):
 
 def listing(reference):
     return summary(entry=[{"reference": reference}])
+
+
+def empty_list(reason):
+    return {"resourceType": "List", "code": coded("11450-4"), "emptyReason": coded(reason)}
+
+
+def later_page(resources, **rest):
+    return bundle(resources, link=[{"relation": "previous", "url": "?page=1"}], **rest)
 
 
 def read(text):
@@ -49,7 +60,21 @@ def read(text):
         ([condition(coded("no-problem-info", ABSENT, display="No information"))], "asked"),
         ([condition(snomed("1287211007", display="No information available"))], "asked"),
         ([condition({"extension": [MASKED]})], "asked"),
-        ([procedure(coded("no-procedure-info", ABSENT), "unknown")], "asked"),
+        ([procedure({"extension": [MASKED]})], "asked"),
+        ([summary(PROCEDURES, emptyReason=coded("withheld")), GOUT], "asked"),
+        ([summary(PROCEDURES, text={"div": "Bypass in 2010"}), GOUT], "asked"),
+        ([listing("Binary/scan"), {"resourceType": "Binary", "id": "scan"}], "asked"),
+        ([empty_list("unavailable")], "asked"),
+        ([empty_list("nilknown")], False),
+        ([later_page([GOUT])], "asked"),
+        ([later_page([GOUT], total=1)], False),
+        ([outcome("warning", diagnostics="The results were truncated.")], "asked"),
+        ([outcome("warning", diagnostics="It may not contain the entire record.")], False),
+        ([withheld("Condition - Dental Finding, Condition - Problems")], "asked"),
+        ([withheld("Condition - Outside Record Problems")], "asked"),
+        ([withheld("Procedure - Surgical History")], "asked"),
+        ([withheld("Condition - Care Plan Problem")], False),
+        ([withheld("DocumentReference - Document Information")], False),
         ([condition(coded("no-known-problems", ABSENT))], False),
         ([condition("160245001"), procedure(coded("no-known-procedures", ABSENT))], False),
         ([summary(emptyReason=coded("unavailable"))], "asked"),
@@ -57,8 +82,8 @@ def read(text):
         ([summary(emptyReason=coded("nilknown"))], False),
         ([summary(text={"div": "Only a narrative"})], "asked"),
         ([summary("48765-2", emptyReason=coded("nilknown"))], "asked"),
-        ([listing("Condition/gout"), condition({"text": "Gout"}, id="gout")], False),
-        ([listing("Condition/absent"), condition({"text": "Gout"}, id="gout")], "asked"),
+        ([listing("Condition/gout"), GOUT], False),
+        ([listing("Condition/absent"), GOUT], "asked"),
         ([withheld("Condition - Medical History")], "asked"),
         ([withheld("Observation - Labs"), withheld("Condition - Genomics")], False),
         (
@@ -69,6 +94,31 @@ def read(text):
 )
 def test_what_is_unknown_or_withheld_is_never_no(added, expected):
     assert answer("known_coronary_disease", *added, without=["59621000"]) == expected
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        procedure(coded("no-procedure-info", ABSENT), "unknown"),
+        procedure("1287211007", "unknown"),
+        summary(PROCEDURES, emptyReason=coded("unavailable")),
+    ],
+)
+def test_a_problem_list_answers_without_a_history_of_procedures_and_says_so(added):
+    assert notes(added) == [
+        "Procedures were not supplied, so a past operation is seen only as a Condition."
+    ]
+
+
+def test_a_summary_without_a_section_on_medicines_does_not_say_that_there_are_none():
+    def treated(*added):
+        return answer(
+            "bp_medication", listing("Condition/gout"), GOUT, *added, without=["59621000"]
+        )
+
+    assert treated() == "asked"
+    assert treated(summary("10160-0", emptyReason=coded("notasked"))) == "asked"
+    assert treated(summary("10160-0", emptyReason=coded("nilknown"))) is False
 
 
 @pytest.mark.parametrize(

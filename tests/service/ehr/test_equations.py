@@ -106,6 +106,9 @@ def test_medicines_that_were_not_prefetched_are_not_taken_for_none(site):
     call = example_call()
     del call["prefetch"]["medications"]
     assert site.post("/cds-services/pooled-cohort", json=call).status_code == 412
+    statins = [{"relation": "self", "url": "MedicationRequest?patient=p1&code=83367"}]
+    call["prefetch"]["medications"] = bundle([], link=statins)
+    assert site.post("/cds-services/pooled-cohort", json=call).status_code == 412
     call["prefetch"]["medications"] = None
     [card] = site.post("/cds-services/pooled-cohort", json=call).json()["cards"]
     assert "Takes blood pressure medication: no (assumed" in card["detail"]

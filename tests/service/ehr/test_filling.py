@@ -18,6 +18,7 @@ from tests.support.charts import (
     condition,
     days_ago,
     measured,
+    medicine,
     observation,
     patient,
     procedure,
@@ -31,6 +32,8 @@ ICD9 = "http://hl7.org/fhir/sid/icd-9-cm"
 ICD = "http://hl7.org/fhir/sid/icd-10-cm"
 ICD_PROCEDURES = "http://www.cms.gov/Medicare/Coding/ICD10"
 ICD_GERMANY = "http://fhir.de/CodeSystem/bfarm/icd-10-gm"
+ICPC = "http://hl7.org/fhir/sid/icpc-1-nl"
+MODIFIED = {"modifierExtension": [{"url": "urn:negation", "valueBoolean": True}]}
 NOW_FURTHEST_EAST = datetime.now(timezone(timedelta(hours=14))).isoformat()
 SEX = "http://hl7.org/fhir/us/core/StructureDefinition/us-core-birthsex"
 DIABETES, INFARCTION = "44054006", "22298006"
@@ -84,6 +87,24 @@ EXCLUSION = "known_coronary_disease"
         (condition(coded("Z91.89", ICD, display="At risk for coronary artery disease")), {}),
         (condition(snomed("315016007", display="Coronary heart disease prone")), {}),
         (condition(coded("no-known-problems", "urn:absent-unknown")), {}),
+        (condition(coded(DIABETES, "2.16.840.1.113883.6.96")), {"diabetes": True}),
+        (condition(coded("T90.02", ICPC)), {"diabetes": True}),
+        (condition(coded("U71", ICPC)), {}),
+        (condition(coded("M10.9", ICD, display="痛風")), {}),
+        (cholesterol(200, age=10, focus=[{"reference": "RelatedPerson/donor"}]), {}),
+        (cholesterol(200, age=10, focus=[{"reference": "Patient/p1"}]), {"total_cholesterol": 200}),
+        (cholesterol(200, age=10, **MODIFIED), {}),
+        (observation("72166-2", 5, valueCodeableConcept=coded("UNK", "urn:v3-NullFlavor")), {}),
+        (
+            observation(
+                "72166-2",
+                5,
+                valueCodeableConcept={
+                    "coding": snomed("266919005")["coding"] + snomed("43381005")["coding"]
+                },
+            ),
+            {"current_smoker": False},
+        ),
         (procedure("232717009", "not-done"), {}),
         (procedure("232717009", performedDateTime=days_ago(-20)), {}),
         (procedure(snomed("33367005", display="Coronary angiography")), {}),
@@ -129,6 +150,15 @@ def test_what_a_further_entry_changes(added, changed):
         (procedure(coded("36.12", ICD9)), EXCLUSION, "population"),
         (procedure(coded("92928", "http://www.ama-assn.org/go/cpt")), EXCLUSION, "population"),
         (procedure(coded("02100Z9", ICD_PROCEDURES)), EXCLUSION, "population"),
+        (condition(coded("K75", ICPC)), EXCLUSION, "population"),
+        (condition("1641000119107"), EXCLUSION, "population"),
+        (condition(snomed("53741008") | {"text": "CAD without CABG"}), EXCLUSION, "population"),
+        (condition(snomed(INFARCTION) | {"text": "Father had MI"}), EXCLUSION, "required"),
+        (condition(snomed(DIABETES) | {"text": "FH: diabetes"}), "diabetes", "required"),
+        (condition(DIABETES, **MODIFIED), "diabetes", "required"),
+        (condition({"text": "Not well controlled diabetes"}), "diabetes", "required"),
+        (procedure(coded("36.01", ICD9)), EXCLUSION, "population"),
+        (procedure("232717009", **MODIFIED), EXCLUSION, "required"),
         (procedure("232717009", "unknown"), EXCLUSION, "required"),
         (procedure({"text": "CABG x3"}), EXCLUSION, "required"),
         (smoking("110483000", 5), "current_smoker", "code"),
@@ -154,8 +184,8 @@ def test_a_subject_given_by_identifier_must_be_the_patients():
 
 
 def test_a_condition_that_cannot_be_read_is_no_proof_of_absence():
-    nameless = condition(coded("G3...", "urn:read-codes"))
-    assert broken_rules(nameless) == {("diabetes", "required"), (EXCLUSION, "required")}
+    for code in (coded("G3...", "urn:read-codes"), {"text": "冠心病"}, {"text": "Έμφραγμα"}):
+        assert broken_rules(condition(code)) == {("diabetes", "required"), (EXCLUSION, "required")}
     added = condition({"text": "Knee pain"}), condition(DIABETES, clinical="remission")
     assert fill(bundle([*usual_chart(), *added])).values["diabetes"].origin == (
         "assumed, because no current Condition lists it; 1 could be read only by name"
@@ -185,6 +215,8 @@ def test_conditions_and_procedures_without_a_name_or_a_listed_code_are_counted()
         "MI ruled out",
         "Screening for diabetes mellitus",
         "Gestational diabetes",
+        "Not diabetic",
+        "No evidence of significant coronary artery disease",
     ],
 )
 def test_a_name_that_denies_a_disease_is_no_diagnosis(name):
@@ -202,6 +234,14 @@ def test_a_name_that_denies_a_disease_is_no_diagnosis(name):
         "Myocardial infarction with normal coronary arteries",
         "Three-vessel disease",
         "Koronare Herzkrankheit",
+        "Acuut myocardinfarct",
+        "Cardiopatia isquemica",
+        "No chest pain since MI",
+        "At risk of falls after heart attack",
+        "Secondary prevention of myocardial infarction",
+        "Family history of gout. Angina",
+        "Acute coronary syndrome troponin negative",
+        "CAD stress test negative",
     ],
 )
 def test_a_denial_elsewhere_in_a_name_clears_nobody(name):
@@ -262,6 +302,13 @@ def test_a_condition_that_disputes_the_smoking_status_is_named():
     for vague in (coded("F17.200", ICD), {"text": "Smokes tobacco daily"}):
         assert "may conflict" in notes(condition(vague), smoking("266919005", 5))[0]
     assert notes(condition({"text": "Ex-smoker"}), smoking("8517006", 5)) == []
+
+
+def test_a_medicine_for_diabetes_without_the_diagnosis_is_named():
+    assert notes(medicine("Metformin 1 g")) == [
+        "Diabetes: No Condition lists it, but a current medicine suggests it."
+    ]
+    assert notes(medicine("Metformin", "stopped")) == notes(medicine("Insulin", authoredOn=1)) == []
 
 
 def test_bmi_is_derived_only_when_none_is_recorded():

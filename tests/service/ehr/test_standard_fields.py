@@ -30,6 +30,7 @@ RXNORM, ATC = "http://www.nlm.nih.gov/research/umls/rxnorm", "http://www.whocc.n
 NO_HYPERTENSION = ["59621000"]
 DIABETES = "44054006"
 STATEMENT, DISPENSE = "MedicationStatement", "MedicationDispense"
+DOSE = "MedicationAdministration"
 RAMIPRIL = {"resourceType": "Medication", "id": "m1", "code": coded("C09AA05", ATC)}
 CREATININE = measured("2160-0", 106.08, "umol/L")
 
@@ -96,6 +97,8 @@ def relative(role, age=None, code="22298006", status="completed"):
         ("family_history", [relative("FTH", 60), relative("GRFTH", 40)], False),
         ("family_history", [relative("FTH", 40, "363406005")], False),
         ("family_history", [relative("FTH")], "asked"),
+        ("family_history", [relative("34871008", 40, "363406005")], "asked"),
+        ("family_history", [relative("FTH", 70) | {"dataAbsentReason": {"text": "?"}}], "asked"),
         ("family_history", [relative("SIB", 60)], "asked"),
         ("family_history", [relative("FTH", 70), condition(coded("Z82.49", ICD))], "asked"),
     ],
@@ -142,6 +145,20 @@ def test_race_is_never_guessed(codes, expected):
         ([medicine(None, medicationReference={"display": "NORVASC 5 MG"})], True, True),
         ([medicine("Losartan", "completed", DISPENSE, whenHandedOver=days_ago(40))], True, True),
         ([medicine("Losartan", "completed", DISPENSE, whenHandedOver=days_ago(400))], False, False),
+        ([medicine("Losartan", "completed", DISPENSE)], "asked", "asked"),
+        (
+            [medicine("Losartan", "completed", DOSE, effectiveDateTime=days_ago(9))],
+            "asked",
+            "asked",
+        ),
+        ([medicine("Périndopril 4 mg")], True, True),
+        ([medicine("TRIATEC 5 mg")], True, True),
+        ([medicine(coded("C10BX03", ATC))], True, True),
+        ([medicine(coded("C02AC02", ATC))], True, "asked"),
+        ([medicine(coded("no-medication-info", "urn:ips"), "completed")], "asked", "asked"),
+        ([medicine("Unheard-of", reasonCode=[snomed("38341003")])], "asked", "asked"),
+        ([medicine("脈優錠 5mg")], "asked", "asked"),
+        ([condition({"text": "Hypertension"})], "asked", "asked"),
         ([medicine("Metoprolol 50 mg")], True, "asked"),
         ([medicine("Metoprolol 50 mg", reasonCode=[{"text": "Hypertension"}])], True, True),
         ([medicine("Betaxolol ophthalmic solution")], False, False),
