@@ -116,7 +116,7 @@ def train(
 def _print_result(result: "TrainingResult") -> None:
     _print_leaderboard(result.leaderboard)
     if result.leaderboard[0]["role"] != "winner":
-        print("The default gives way only to a contender that beats it by two standard errors.")
+        print("The default gives way only to a contender that is clearly and usefully better.")
     threshold = result.card.threshold
     print(f"Inputs: {', '.join(result.features)}")
     print(f"Threshold: {threshold.value:g}\n{threshold.note}")

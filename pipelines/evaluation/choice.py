@@ -16,6 +16,8 @@ SENSITIVITY = 0.8
 # A patient who more likely than not has the outcome is never predicted not to.
 HIGHEST_THRESHOLD = 0.5
 STANDARD_ERRORS = 2.0
+# Between models that are nearly alike, a smaller share of the log loss can look clear and not last.
+LEAST_GAIN = 0.005
 
 
 class Choice(NamedTuple):
@@ -48,7 +50,8 @@ def choose(
     """Decide from each contender's held-out log-odds. A given `threshold` is kept.
 
     On a few hundred patients the best of many is mostly luck, so the first contender gives way
-    only to one whose log loss is lower by `STANDARD_ERRORS` of the per-patient difference.
+    only to one whose log loss is lower by `STANDARD_ERRORS` of the per-patient difference, and by
+    `LEAST_GAIN`.
     """
     patient = np.unique(patient, return_inverse=True)[1]
     calibrations = [fit_line(y, log_odds, weight) for log_odds in contenders]
@@ -57,6 +60,7 @@ def choose(
     gains = losses[0] - losses
     mean_gain = gains.mean(axis=1)
     is_clear = mean_gain > STANDARD_ERRORS * gains.std(axis=1, ddof=1) / math.sqrt(gains.shape[1])
+    is_clear &= mean_gain > LEAST_GAIN * losses[0].mean()
     winner = int(np.argmax(np.where(is_clear, mean_gain, 0.0)))
     threshold = threshold or sensitive_threshold(y, risks[winner], weight)
     return Choice(winner, calibrations[winner], threshold)

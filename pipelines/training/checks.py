@@ -1,4 +1,4 @@
-"""What a training refuses, and what it tells the user about the model that it made."""
+"""What a training checks about its fields and its model, and tells the user."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,12 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from pipelines.candidate import Candidate
-from pipelines.cohort import FEWEST_TO_TRAIN_ON, FEWEST_WITH_A_START, Cohort
+from pipelines.cohort import Cohort
 from pipelines.evaluation.study import Study
 from pipelines.selectors.unmeasured import MOST_REFUSED
 from pipelines.tables.phrases import counted, listed
 from schemas.arrays import Mask
-from schemas.errors import UserError
 from schemas.evidence import COMMONEST_REASONS, SMALLEST_CELL, Evidence, Refused
 from schemas.records import RecordSchema
 from schemas.usage import option
@@ -21,24 +20,6 @@ from scoring.statistics.outcome import TimeToEventOutcome
 SUSPICIOUS_AUROC = 0.95
 # That none of a group reached the horizon is no chance if so many were expected to.
 EXPECTED_TO_REACH = 10
-
-
-def require_events(cohort: Cohort) -> None:
-    """Raises `UserError` unless enough patients have the outcome, and enough do not."""
-    events, others = cohort.patients_by_outcome()
-    definition = cohort.definition
-    fewest = FEWEST_WITH_A_START if definition.start_from else FEWEST_TO_TRAIN_ON
-    if min(events, others) >= fewest:
-        return
-    outcome = definition.outcome
-    within = f" within {outcome.horizon_years:g} years" if outcome.time else ""
-    remedy = f"collect at least {fewest} of each"
-    if min(events, others) >= FEWEST_WITH_A_START:
-        remedy += f", or extend a published equation with {option('start_from')}"
-    raise UserError(
-        f"Too few events to train on: the table has {counted(events, 'different patient')} "
-        f"with the outcome{within} and {others:,} without, so {remedy}."
-    )
 
 
 def without_unfollowed_fields(cohort: Cohort) -> tuple[Cohort, list[str]]:

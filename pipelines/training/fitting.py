@@ -23,6 +23,7 @@ from pipelines.evaluation.workers import Workers
 from pipelines.evidence import gather_evidence, measure_latest
 from pipelines.packaging import describe_threshold, library_versions, package
 from pipelines.selectors.unmeasured import MOST_REFUSED, refused
+from pipelines.tables.cohort import require_events
 from pipelines.training import checks
 from pipelines.training.design import Design, design_of
 from pipelines.training.leaderboard import LeaderboardRow, rank
@@ -68,7 +69,7 @@ def fit_version(
     The options must already be applied to the cohort's definition. `site_values`, such as the
     region, go to the published scores that it is compared with. No registry is touched.
     """
-    checks.require_events(cohort)
+    require_events(cohort, has_start=start is not None)
     cohort, follow_up_notes = checks.without_unfollowed_fields(cohort)
     definition, fitted, study = cohort.definition, Fitted(cohort), _study(options, cohort, start)
     design = design_of(study)

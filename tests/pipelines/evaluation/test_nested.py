@@ -126,6 +126,17 @@ def test_the_default_gives_way_only_to_a_clear_winner():
     assert choose(y, np.ones(400), np.arange(400), [truth + blur, blur, truth], None).winner == 2
 
 
+def test_a_certain_but_trifling_gain_does_not_displace_the_default():
+    rng = np.random.default_rng(0)
+    truth, blur = rng.normal(size=(2, 100_000))
+    y, rows = (rng.random(len(truth)) < expit(truth)).astype(np.intp), np.arange(len(truth))
+    winners = [
+        choose(y, np.ones(len(y)), rows, [truth + noise * blur, truth], None).winner
+        for noise in (0.1, 0.3)
+    ]
+    assert winners == [0, 1]
+
+
 def test_the_statistical_threshold_is_the_highest_that_keeps_four_cases_in_five():
     risks = np.array([0.9, 0.7, 0.5, 0.3127, 0.1, 0.05])
     assert sensitive_threshold(np.array([1, 1, 1, 1, 1, 0]), risks) == 0.312
