@@ -44,20 +44,24 @@ def additive_form(pipeline: Pipeline) -> Additive:
 
 def _linear(model: OnScaled, capper: RangeCapper) -> Additive:
     scaler, linear = model.scaler_, model.estimator_
-    slopes = linear.coef_[0] / scaler.scales_
-    effects = []
+    level = linear.coef_[0] @ ((scaler.means_ - scaler.offsets_) / scaler.scales_)
+    effects = linear_effects(model, capper, linear.coef_[0])
+    return Additive(float(np.sum(linear.intercept_) + level), effects)
+
+
+def linear_effects(model: OnScaled, capper: RangeCapper, coefficients: Floats) -> list[Effect]:
+    """Each field's centred effect, from a coefficient or a row of them for each scaled column."""
+    scaler, effects = model.scaler_, []
     for field, count in enumerate(model.levels_):
         own = scaler.columns_.owners == field
-        mean = slopes[own] @ scaler.means_[own]
-        if count > 2:
-            knots, heights = np.arange(count, dtype=np.float64), slopes[own]
-        else:
-            knots = np.unique([capper.low_[field], capper.high_[field]])
-            heights = slopes[own] * knots
-        zero = -mean if capper.zero_apart_[field] else None
-        effects.append(Effect(knots, heights - mean, np.zeros(()), zero))
-    intercept = np.sum(linear.intercept_) + slopes @ (scaler.means_ - scaler.offsets_)
-    return Additive(float(intercept), effects)
+        low, high = capper.low_[field], capper.high_[field]
+        knots = np.arange(count, dtype=np.float64) if count else np.unique([low, high])
+        columns = np.eye(count) if count > 2 else knots[:, None]
+        means, scales = scaler.means_[own], scaler.scales_[own]
+        zero = -means / scales if capper.zero_apart_[field] else None
+        shapes = Effect(knots, (columns - means) / scales, np.zeros(len(means)), zero)
+        effects.append(shapes.times(coefficients[own]))
+    return effects
 
 
 class _Column(NamedTuple):

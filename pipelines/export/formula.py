@@ -1,11 +1,13 @@
 """An additive pipeline written out, for a reader with a calculator."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
-from pipelines.candidate import Pipeline, is_additive
-from pipelines.export.additive import additive_form
-from pipelines.models.effects import Effect
+from pipelines.candidate import Pipeline, fitted_steps, is_additive
+from pipelines.export.additive import additive_form, linear_effects
+from pipelines.models.effects import Additive, Effect, widening
 from pipelines.models.splines import round_knots
 from pipelines.preparation.base import measured
 from schemas.arrays import Floats
@@ -32,7 +34,7 @@ def formula_of(
     if not is_additive(pipeline):
         return None
     model, capper = additive_form(pipeline).calibrated(slope, intercept), pipeline["cap"]
-    errors = model.uncertainty.effects if model.uncertainty else [None] * len(model.effects)
+    errors = _errors(pipeline, model, slope)
     total, terms, starting = model.intercept, [], None
     for name, is_anchor, effect, error in zip(
         capper.fields_, capper.anchor_, model.effects, errors, strict=True
@@ -45,6 +47,16 @@ def formula_of(
             terms.append(term)
         total += level
     return Formula(intercept=round(total, DECIMALS), terms=tuple(terms), start=starting)
+
+
+def _errors(pipeline: Pipeline, model: Additive, slope: float) -> Sequence[Effect | None]:
+    """Each effect's errors, or None from a family that has no likelihood to give them."""
+    if model.uncertainty:
+        return model.uncertainty.effects
+    linear = fitted_steps(pipeline)["model"]
+    if linear.slope_errors_ is None:
+        return [None] * len(model.effects)
+    return linear_effects(linear, pipeline["cap"], linear.slope_errors_ * widening(slope))
 
 
 def _term(

@@ -71,13 +71,15 @@ class Additive(NamedTuple):
         return np.column_stack([f(x) for f, x in zip(self.effects, values.T, strict=True)])
 
     def calibrated(self, slope: float, intercept: float) -> Self:
-        """The model whose log-odds are `slope` times this one's, plus `intercept`.
-
-        A slope under 1 corrects overfitting. That is no reason to be surer, so the errors stay.
-        """
-        errors, widening = self.uncertainty, max(abs(slope), 1.0)
+        """The model whose log-odds are `slope` times this one's, plus `intercept`."""
+        errors, factor = self.uncertainty, widening(slope)
         if errors:
-            effects = [effect.times(widening) for effect in errors.effects]
-            errors = Uncertainty(errors.intercept * widening, effects, errors.unmeasured * widening)
+            effects = [effect.times(factor) for effect in errors.effects]
+            errors = Uncertainty(errors.intercept * factor, effects, errors.unmeasured * factor)
         effects = [effect.times(slope) for effect in self.effects]
         return type(self)(slope * self.intercept + intercept, effects, errors)
+
+
+def widening(slope: float) -> float:
+    """What calibration multiplies errors by. Correcting an overfit is no reason to be surer."""
+    return max(abs(slope), 1.0)

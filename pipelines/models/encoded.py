@@ -7,6 +7,7 @@ from typing import Self, TypeAlias
 import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 
 from pipelines.columns import (
     Constraints,
@@ -18,13 +19,12 @@ from pipelines.columns import (
     levels_of,
 )
 from pipelines.models.base import LogOddsClassifier, bounded
+from pipelines.models.laplace import ridge_root
 from pipelines.preparation.base import values_of
 from pipelines.preparation.binning import Binner
 from pipelines.preparation.scaling import Scaler
 from pipelines.preparation.strata import strata
-from pipelines.preparation.weights import (
-    fit_weighted,
-)
+from pipelines.preparation.weights import effective_weights, fit_weighted, numbered_groups
 from schemas.arrays import Floats, Ints
 
 CATEGORY_DRAWS = 16
@@ -41,7 +41,8 @@ def _margin(estimator: Estimator, design: Floats) -> Floats:
 class OnScaled(LogOddsClassifier):
     """A classifier on scaled numbers and indicators. A linear one obeys the fields' directions.
 
-    `writer` names the function that writes the fitted classifier as ONNX operators.
+    `writer` names the function that writes the fitted classifier as ONNX operators. For ridge
+    logistic regression, `slope_errors_` is the root of the coefficients' covariance.
     """
 
     def __init__(
@@ -80,6 +81,11 @@ class OnScaled(LogOddsClassifier):
             while _merge_worst(shared, self.estimator_.coef_[0], signs, columns):
                 self.estimator_ = fitted(design @ shared)
                 self.estimator_.coef_ = self.estimator_.coef_ @ shared.T
+        self.slope_errors_ = None
+        if isinstance(linear := self.estimator_, LogisticRegression) and not linear.l1_ratio:
+            log_odds = design @ linear.coef_[0] + linear.intercept_
+            rows = effective_weights(y, sample_weight), numbered_groups(groups, len(y))
+            self.slope_errors_ = ridge_root(design, log_odds, y, *rows, max(1 / linear.C, 1e-6))
         return self
 
     def decision_function(self, X: Matrix) -> Floats:

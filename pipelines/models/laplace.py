@@ -23,7 +23,7 @@ MAX_STEPS = 50
 # Of the change in any coefficient, in its own standard errors.
 SETTLED = 0.05
 MOST_HALVINGS = 30
-# Rows of one patient that inflate the variance by less than this are not worth a second fit.
+# Rows of one patient that inflate the variance by less than this are taken as independent.
 LEAST_DESIGN_EFFECT = 1.05
 
 
@@ -60,12 +60,30 @@ def fit_posterior(
 ) -> Posterior:
     """As `fit_independent`, where rows of one group count for less as far as they are alike."""
     posterior = fit_independent(design, y, weight, prior, rising)
-    if groups.max() + 1 < len(y):
-        residuals = weight * (y - expit(design @ posterior.mode))
-        design_effect = np.sum(np.bincount(groups, residuals) ** 2) / (residuals @ residuals)
-        if design_effect > LEAST_DESIGN_EFFECT:
-            return fit_independent(design, y, weight / design_effect, prior, rising)
+    inflation = _design_effect(design @ posterior.mode, y, weight, groups)
+    if inflation > 1:
+        return fit_independent(design, y, weight / inflation, prior, rising)
     return posterior
+
+
+def ridge_root(
+    columns: Floats, log_odds: Floats, y: Ints, weight: Floats, groups: Ints, penalty: float
+) -> Floats:
+    """The root of the covariance of a fitted ridge logistic model's slopes, a row for each."""
+    risk = expit(log_odds)
+    curvature = weight * risk * (1 - risk) / _design_effect(log_odds, y, weight, groups)
+    # Centring takes the free intercept out.
+    scaled = (columns - curvature @ columns / curvature.sum()) * np.sqrt(curvature)[:, None]
+    return _covariance_root(scaled.T @ scaled, np.full(columns.shape[1], penalty))
+
+
+def _design_effect(log_odds: Floats, y: Ints, weight: Floats, groups: Ints) -> float:
+    """How many times the variance grows because one patient's rows are alike."""
+    if groups.max() + 1 == len(y):
+        return 1.0
+    residuals = weight * (y - expit(log_odds))
+    inflation = float(np.sum(np.bincount(groups, residuals) ** 2) / (residuals @ residuals))
+    return inflation if inflation > LEAST_DESIGN_EFFECT else 1.0
 
 
 def fit_independent(

@@ -42,7 +42,7 @@ def test_a_reader_gets_the_served_probability(model, capping):
     assert formula.start.model == "score2"
     for term in formula.terms:
         assert term.log_odds[term.values.index(term.reference)] == 0
-        assert len(term.standard_errors) == len(term.values) * (model == "additive")
+        assert len(term.standard_errors) == len(term.values) * (model != "svm-linear")
 
 
 @pytest.mark.parametrize("model", ["additive", "logistic"])
@@ -55,9 +55,10 @@ def test_rows_are_round_numbers_and_no_patients_own(model):
     assert abs(term.reference - table.cholesterol.median()) < 10
 
 
-def test_error_of_a_flag_is_that_of_an_unshrunk_logistic_fit_in_a_large_table():
+@pytest.mark.parametrize("model", ["additive", "logistic"])
+def test_error_of_a_flag_is_that_of_its_two_by_two_table_in_a_large_cohort(model):
     table, outcomes = patients(20_000, missing=0)
-    pipeline = unfitted("additive").fit(table[["sex"]], outcomes)
+    pipeline = unfitted(model).fit(table[["sex"]], outcomes)
     (term,) = formula_of(pipeline, 1, 0, table, DEFINITION).terms
     cells = np.bincount(2 * table.sex.to_numpy(int) + outcomes)
     assert term.log_odds[1] == pytest.approx(np.log(cells) @ [1, -1, -1, 1], rel=0.02)
