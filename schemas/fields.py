@@ -45,6 +45,8 @@ ASCII_FORMS = str.maketrans(
 _NEEDLESS_ENDING = re.compile(r"(-?\d+)\.0+|(.*[^\W\d])\.")
 _BOUND = re.compile(r"(?:[<>≤≥]=?|=[<>]) ?(.+)|(.*\d) ?\+")
 _TITRE = re.compile(r"1 ?[:/] ?(\d+)")
+# On a normalised text: the result, and a mark such as H, (L) or *.
+MARKED_RESULT = re.compile(r"(.*\d) ?[(\[]?(hh?|ll?|high|low|\*{1,2}|!|↑|↓)[)\]]?")
 _PAIR = re.compile(r"([\d.,]+) ?/ ?([\d.,]+)")
 _PLAIN_NUMBER = re.compile(r"-?(\d+(\.\d+)?|\.\d+)", re.ASCII)
 _PARTS_OF_A_PRESSURE = {"systolic_bp": 1, "diastolic_bp": 2}
@@ -111,6 +113,8 @@ class ClinicalField(Document):
     readings: dict[str, float] = {}
     # It is written as a dilution: 1:80 is read as 80.
     titre: bool = False
+    # A laboratory's mark on an abnormal result may follow the number: 5.9 H is read as 5.9.
+    marked: bool = False
     # A column that holds two numbers, such as 120/80, and which of the two this field is.
     pair: tuple[str, Literal[1, 2]] | None = None
 
@@ -152,8 +156,9 @@ class ClinicalField(Document):
             raise ValueError("a number has no `categories`")
         if self.type == "flag" and not self.categories.keys() <= FLAG_CODES.keys():
             raise ValueError("a flag's `categories` are `no` and `yes`")
-        if self.type != "number" and (self.range or self.readings or self.titre or self.pair):
-            raise ValueError("only a number has a `range`, `readings`, a `titre` or a `pair`")
+        for key in ("range", "readings", "titre", "marked", "pair"):
+            if self.type != "number" and getattr(self, key):
+                raise ValueError(f"only a number has `{key}`")
         if self.range and self.range[0] >= self.range[1]:
             raise ValueError("`range` is [lowest, highest]")
         index_tokens(self.codes)
@@ -210,6 +215,8 @@ class ClinicalField(Document):
         """A normalised text without its unit, sign or other half, and whether it was a bound."""
         if self.unit:
             token = token.removesuffix(normalise(self.unit)).rstrip() or token
+        if self.marked and (marked := MARKED_RESULT.fullmatch(token)):
+            token = marked[1]
         if bound := _BOUND.fullmatch(token):
             token = bound[1] or bound[2]
         if self.part and (pair := _PAIR.fullmatch(token)):

@@ -5,19 +5,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pipelines.drafting import rules, standards
+from pipelines.drafting import names, rules, standards
 from pipelines.drafting.export import Export
 from pipelines.drafting.keys import on_shared_patients
-from pipelines.drafting.outcome import draft_outcome
+from pipelines.drafting.outcome import draft_outcome, follow_up_options
 from pipelines.drafting.profile import Profile
+from pipelines.drafting.twins import FEWEST_TWINS
 from pipelines.drafting.verdict import Verdict
 from pipelines.drafting.visits import find_visits
 from pipelines.tables.dates import read_dates
+from pipelines.tables.phrases import quoted
+from schemas.arrays import Ints
 from schemas.definition import SUBJECT, OutcomeDefinition
 from schemas.errors import QuestionsError, UserError
 from schemas.usage import option
 
-# A table with more follow-up times has one for each of several events, and none is asked about.
+# A table with more follow-up times has one for each of several events.
 MAX_ASKED_TIMES = 3
 
 
@@ -43,15 +46,22 @@ def judge_table(export: Export) -> Judgement:
     judged = []
     for profile in visits.profiles:
         profile.count_owners_by(visits.patients)
+        # Once the follow-up time is known, values alone are too weak a sign of a second one.
+        if not outcome.time or names.mentions_time(profile.name):
+            profile.events = visits.events
         judged += [(profile, verdict) for verdict in _verdicts(export, profile, visits.key)]
     verdicts = [verdict for _, verdict in judged]
     inputs = [(profile, verdict) for profile, verdict in judged if not verdict.left_out]
 
-    questions += visits.questions + _on_columns(verdicts, outcome) + _on_dates(export, outcome)
+    questions += visits.questions + _on_columns(verdicts, outcome, visits.patients)
+    questions += _on_dates(export, outcome)
     is_told = options.group is not None or options.blank_group or options.join_rows
     if not (is_told or visits.questions):
         compared = list(dict.fromkeys(profile for profile, _ in inputs))
-        questions += on_shared_patients(compared, visits.profiles[export.target], visits.patients)
+        as_text = (rules.date.__name__, rules.free_text.__name__)
+        texts = [profile for profile, verdict in judged if verdict.rule in as_text]
+        target = visits.profiles[export.target]
+        questions += on_shared_patients(compared, texts, target, visits.patients)
     if questions:
         raise QuestionsError(list(dict.fromkeys(questions)))
     taken = [standard for columns in export.mapped.values() for standard in columns]
@@ -91,21 +101,33 @@ def _as_mapped(export: Export, profile: Profile) -> list[Verdict]:
     return list((halves | by_name).values())
 
 
-def _on_columns(verdicts: Sequence[Verdict], outcome: OutcomeDefinition) -> list[str]:
-    others = [verdict for verdict in verdicts if verdict.rule != rules.follow_up.__name__]
-    is_follow_up_settled = outcome.time or len(verdicts) - len(others) > MAX_ASKED_TIMES
+def _on_columns(
+    verdicts: Sequence[Verdict], outcome: OutcomeDefinition, patients: Ints
+) -> list[str]:
+    times = [verdict.name for verdict in verdicts if verdict.rule == rules.follow_up.__name__]
+    if not outcome.time and len(times) <= MAX_ASKED_TIMES:
+        return [question for verdict in verdicts for question in verdict.questions]
+    questions = [q for verdict in verdicts if verdict.name not in times for q in verdict.questions]
+    # Where patients come back, such times count from the first visit, and fit no later row.
+    has_later_visits = len(np.unique(patients)) < (1 - FEWEST_TWINS) * len(patients)
+    if outcome.time or has_later_visits:
+        return questions
     return [
-        q for verdict in (others if is_follow_up_settled else verdicts) for q in verdict.questions
+        f"Is one of {quoted(times)} the follow-up time of the outcome? Without it, patients who "
+        f"left early would count wrongly. If so, give {follow_up_options('COLUMN')}. If all were "
+        f"followed equally long, say {option('exclude', times)}, or name those that are ordinary "
+        f"inputs with {option('keep')}.",
+        *questions,
     ]
 
 
 def _on_dates(export: Export, outcome: OutcomeDefinition) -> list[str]:
     options, questions = export.options, []
     spans = [outcome.time_columns] if len(outcome.time_columns) == 2 else []
-    for names in (*spans, *([(options.date,)] if options.date else [])):
-        columns = [export.cells.columns[export.index.require([name])] for name in names]
+    for span in (*spans, *([(options.date,)] if options.date else [])):
+        columns = [export.cells.columns[export.index.require([name])] for name in span]
         try:
-            read_dates(columns, names[0], options.date_order)
+            read_dates(columns, span[0], options.date_order)
         except QuestionsError as error:
             questions += error.questions
     return questions

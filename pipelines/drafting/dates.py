@@ -57,4 +57,7 @@ def counts_time(profile: Profile) -> bool:
         return True
     is_unrounded = len(np.unique(profile.different % 10)) >= MIN_VARIETY or middle > 1e8
     is_narrow = high - low < MAX_RELATIVE_SPAN * middle
-    return is_unrounded and is_narrow and any(first < middle < last for first, last in _COUNTS)
+    # Over decades they do not, but then they are spread evenly.
+    is_long_and_even = high - low < middle and profile.is_even
+    is_spread_so = is_narrow or is_long_and_even
+    return is_unrounded and is_spread_so and any(first < middle < last for first, last in _COUNTS)

@@ -11,13 +11,10 @@ from pipelines.drafting.profile import Profile
 
 # With fewer different values, a column such as `sex_id` holds codes.
 MIN_VARIETY, MIN_VARIETY_IF_STATED = 21, 8
-# The middle half of numbers that were handed out spans half of their range. A measurement's
-# crowd in the middle, where they span a quarter.
-EVEN_SPREAD = 0.38
 # Measurements such as LVID in mm, or "LAD mid" in percent, have no more whole values than this.
 MAX_SCALE_VALUES = 101
 _LARGE, _LONG = 1000, 1e6
-_MEASUREMENT = re.compile(r"[<>≤≥~]?=? ?[\d.,]+ ?([-/:] ?[\d.,]+)? ?[^\d\s]{0,8}")
+_MEASUREMENT = re.compile(r"[<>≤≥~$€£]?=? ?[\d.,]+ ?([-/:] ?[\d.,]+)? ?[^\d\s]{0,8}")
 
 
 def is_identifier(profile: Profile) -> bool:
@@ -39,7 +36,7 @@ def could_be_key(profile: Profile) -> bool:
     repeats = np.unique(profile.numbers, return_counts=True)[1]
     are_far_apart = np.median(np.diff(profile.different)) > 20
     recurs = bool(are_far_apart and np.mean(repeats > 1) > 0.25)
-    return recurs and _is_unrounded(profile) and _is_even(profile)
+    return recurs and _is_unrounded(profile) and profile.is_even
 
 
 def _is_stated(profile: Profile) -> bool:
@@ -78,7 +75,7 @@ def _counts_rows(profile: Profile) -> bool:
     if is_unique:
         return _is_in_order(profile) or _is_dense(profile)
     starts_as_a_count = profile.different[0] in (0, 1) or profile.different[0] >= _LARGE
-    return starts_as_a_count and _is_in_order(profile) and _is_dense(profile) and _is_even(profile)
+    return starts_as_a_count and _is_in_order(profile) and _is_dense(profile) and profile.is_even
 
 
 def _fits_its_name(profile: Profile) -> bool:
@@ -89,13 +86,8 @@ def _fits_its_name(profile: Profile) -> bool:
             return True
     elif not names.allows_identifier(profile.name):
         return False
-    counts_up = _is_dense(profile) and profile.different[0] == 1
-    return _is_even(profile) and (is_large or counts_up or _is_in_order(profile))
-
-
-def _is_even(profile: Profile) -> bool:
-    middle = np.ptp(np.quantile(profile.numbers, (0.25, 0.75)))
-    return bool(middle > EVEN_SPREAD * np.ptp(profile.different))
+    counts_up = _is_dense(profile) and profile.different[0] in (0, 1)
+    return profile.is_even and (is_large or counts_up or _is_in_order(profile))
 
 
 def _is_dense(profile: Profile) -> bool:

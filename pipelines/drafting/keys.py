@@ -1,8 +1,6 @@
 """Finds the column that tells patients apart, and asks where rows share patients without one."""
 
 from collections.abc import Sequence
-from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,43 +8,23 @@ import pandas as pd
 from pipelines.drafting import names
 from pipelines.drafting.identifiers import could_be_key
 from pipelines.drafting.profile import Profile
+from pipelines.drafting.twins import (
+    FEWEST_TWINS,
+    MAX_READINGS_PER_PATIENT,
+    MAX_ROWS_PER_PATIENT,
+    NEARLY_ALWAYS,
+    OFTEN,
+    Twins,
+    is_varied,
+    steady_columns,
+    telling_columns,
+)
 from pipelines.tables.phrases import quoted
 from schemas.arrays import Ints
 from schemas.usage import option
 
-# With more rows than this to each value, an identifier is a clinic's or a doctor's.
-MAX_ROWS_PER_PATIENT = 20
-# Rows are compared in the first so many, by the columns with the most different values.
-COMPARED_ROWS, COMPARED_COLUMNS, FEWEST_VALUES = 1000, 12, 10
-# Rows seem to share patients when this share of them has a twin, far more than chance would give,
-FEWEST_TWINS, LEAST_EXCESS = 0.15, 4
-# and twins are neighbours or agree on the outcome, and nearly always on some further column.
-AGREES, NEARLY_ALWAYS = 0.5, 0.9
-
-
-class Twins(NamedTuple):
-    """Pairs of rows that have the same value."""
-
-    first: Ints
-    second: Ints
-
-    @classmethod
-    def by(cls, values: Ints) -> "Twins":
-        """Each row with the next that has its value, unless that is -1 or too common for a key."""
-        order = np.argsort(values, kind="stable")
-        first, second = order[:-1], order[1:]
-        _, which, sizes = np.unique(values, return_inverse=True, return_counts=True)
-        is_usable = (values >= 0) & (sizes[which] <= MAX_ROWS_PER_PATIENT)
-        kept = (values[first] == values[second]) & is_usable[first]
-        return cls(first[kept], second[kept])
-
-    def agreement(self, values: Ints) -> float:
-        """Cohen's kappa: 0 if twins agree on `values` as any rows do, and 1 if they always do."""
-        first, second = values[self.first], values[self.second]
-        both, chance = (first >= 0) & (second >= 0), _chance_of_a_match(values)
-        if both.sum() < FEWEST_VALUES or chance > NEARLY_ALWAYS:
-            return 0.0
-        return float((np.mean(first[both] == second[both]) - chance) / (1 - chance))
+# Only the first so many rows are searched for shared patients.
+COMPARED_ROWS = 100_000
 
 
 def choose_key(
@@ -60,6 +38,7 @@ def choose_key(
         [each for each in named if each in repeating]
         or named
         or [each for each in possible if _holds_rows_together(each, [target, *inputs])]
+        or [each for each in repeating if _fixes_a_measurement(each, inputs)]
         or [each for each in possible if _is_named(each)]
         or [each for each in inputs if could_be_key(each) and _fills_its_digits(each)]
     )
@@ -75,53 +54,52 @@ def choose_key(
     return widest, [f"{question} {_how_to_name(widest.name)}"]
 
 
-def on_shared_patients(inputs: Sequence[Profile], target: Profile, patients: Ints) -> list[str]:
-    """The question, if rows that count as different `patients` seem to be the same."""
-    rows = np.sort(np.unique(patients, return_index=True)[1])[: 10 * COMPARED_ROWS]
-    values = pd.DataFrame({i: each.value_of_row[rows] for i, each in enumerate([*inputs, target])})
+def on_shared_patients(
+    inputs: Sequence[Profile], texts: Sequence[Profile], target: Profile, patients: Ints
+) -> list[str]:
+    """The question, if rows that count as different `patients` seem to be the same.
+
+    `texts` were left out, but may tell patients apart, as a name or a birthday does.
+    """
+    rows = np.sort(np.unique(patients, return_index=True)[1])[:COMPARED_ROWS]
     # Identical rows stay in one fold anyway.
-    values = values.drop_duplicates(subset=values.columns[:-1] if inputs else None)[:COMPARED_ROWS]
-    *columns, outcome = values.to_numpy().T
-    varied = sorted(range(len(columns)), key=lambda i: _chance_of_a_match(columns[i]))
-    varied = [i for i in varied if _chance_of_a_match(columns[i]) < 1 / FEWEST_VALUES]
-    keys = [i for i in varied if could_be_key(inputs[i])]
-    for chosen in (*combinations(keys, 1), *combinations(varied[:COMPARED_COLUMNS], 2)):
-        if _seem_shared(chosen, columns, outcome):
-            alike = quoted(inputs[i].name for i in chosen)
-            return [
-                f"Do some rows belong to the same patient? Many agree on {alike} and more, "
-                "and scattering them over the folds would flatter the model. "
-                + _how_to_name("COLUMN")
-            ]
-    return []
+    values = pd.DataFrame({i: each.value_of_row[rows] for i, each in enumerate(inputs)})
+    rows = rows[values.drop_duplicates().index]
+    columns, outcome = [each.value_of_row[rows] for each in inputs], target.value_of_row[rows]
+    places = steady_columns(columns, outcome) or telling_columns(columns, outcome)
+    alike = [inputs[place] for place in places] or [
+        each
+        for each in texts
+        # Strangers with one birthday have one age, but not one outcome.
+        if _twins_by(each, rows).agreement(target.value_of_row) >= OFTEN
+        and _fixes_a_measurement(each, inputs)
+    ]
+    if not alike:
+        return []
+    return [
+        "Do some rows belong to the same patient? Many agree on "
+        f"{quoted(each.name for each in alike)} and more, and scattering them over the folds "
+        f"would flatter the model. {_how_to_name('COLUMN')}"
+    ]
 
 
-def _seem_shared(chosen: Sequence[int], columns: Sequence[Ints], outcome: Ints) -> bool:
-    first, last = columns[chosen[0]], columns[chosen[-1]]
-    both = np.where((first < 0) | (last < 0), -1, first * (last.max() + 1) + last)
-    twins = Twins.by(both)
-    if len(twins.first) < FEWEST_TWINS * len(outcome):
-        return False
-    # Strangers are twins too, by weight and body mass index, but lie apart and fare differently.
-    if twins.agreement(outcome) < AGREES and np.mean(twins.second - twins.first == 1) < AGREES:
-        return False
-    by_chance = _chance_of_a_match(first) * _chance_of_a_match(last)
-    if _chance_of_a_match(both) < LEAST_EXCESS * by_chance:
-        return False
-    others = [column for i, column in enumerate(columns) if i not in chosen]
-    return any(twins.agreement(column) >= NEARLY_ALWAYS for column in (outcome, *others))
+def _twins_by(key: Profile, rows: Ints) -> Twins:
+    first, second = Twins.by(key.value_of_row[rows], MAX_READINGS_PER_PATIENT)
+    return Twins(rows[first], rows[second])
 
 
-def _chance_of_a_match(values: Ints) -> float:
-    """How often two different rows that have a value have the same one."""
-    counts = np.unique(values[values >= 0], return_counts=True)[1]
-    total = int(counts.sum())
-    return float(counts @ (counts - 1) / (total * (total - 1))) if total > 1 else 1.0
+def _fixes_a_measurement(key: Profile, inputs: Sequence[Profile]) -> bool:
+    """Whether many rows repeat the key, and with it an input such as the age."""
+    twins = Twins.by(key.value_of_row, MAX_READINGS_PER_PATIENT)
+    return len(twins.first) >= FEWEST_TWINS * len(key.cells) and any(
+        is_varied(each.value_of_row) and twins.agreement(each.value_of_row) >= OFTEN
+        for each in inputs
+    )
 
 
 def _holds_rows_together(key: Profile, others: Sequence[Profile]) -> bool:
     twins = Twins.by(key.value_of_row)
-    return any(twins.agreement(other.value_of_row) >= AGREES for other in others)
+    return any(twins.agreement(other.value_of_row) >= OFTEN for other in others)
 
 
 def _lies_within(inner: Profile, outer: Profile) -> bool:

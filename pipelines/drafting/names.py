@@ -22,16 +22,27 @@ _ID_WORDS = frozenset(("id", "ids", "ident", "identifier", "uid", "uuid", "guid"
 _MAYBE_AN_IDENTIFIER = re.compile(r"pt|pat|mpi|index|case|record|.*(id|no|nr|num|number|ref)")
 _ENDS_IN_ID_BY_CHANCE = re.compile(r"(acid|lipid|oid|fluid|carotid|covid|cuspid|morbid|rid)$")
 _DATE = re.compile(r"date|datum|fecha|timestamp|^do[bd]$|(dte?|dat|dtc|dtm|dttm)$")
+# As whole names only: a birth weight is no date.
+_A_DAY = re.compile(
+    r"(day(of)?)?(born|birth|entry|enrol+(ed|ment)|inclusion|admitted|admission|randomi[sz]ed)"
+    r"(day|on)?|(visit|exam|index)day"
+)
+_AMOUNT = re.compile(r"age|old|income|salary|costs?|charges|weight|count|kcal|wbc|steps")
 _SITE = re.compile(
-    r"(id|study|trial|source|recruit(ing|ment)|enrol+(ing|ment)|treating|admitting|medical)?"
-    r"(site|cent(er|re|ro)|zentrum|hospital|hosp|clinic|klinik|institution|inst|facility|practice)"
-    rf"({_NUMBER}|name|site)?|study|cohort|(data)?source|dataset|redcapdataaccessgroup"
+    r"(id|study|trial|source|recruit(ing|ment)|enrol+(ing|ment)|treating|admitting|medical|care"
+    r"|clinical|nameof)?"
+    r"(site|cent(er|re|ro|rum)|ctr|zentrum|hospital|hosp|clinic|klinik|institution|inst|facility"
+    r"|practice|location|h[oô]pital|ospedale|krankenhaus|ziekenhuis|sjukhus|医院|病院|병원)"
+    rf"({_NUMBER}|name|site|of(enrol+ment|recruitment|care|admission))?"
+    r"|study|cohort|registry|(data)?source|dataset|database|redcapdataaccessgroup"
 )
 _AFTERWARDS = re.compile(
     r"time|futime|follow|death|died|dead|decease|mortal|surviv|censor|event|outcome|discharg"
     r"|readm|hosp|relaps|recurr|postop|future|subsequent|endpoint"
 )
-_AFTERWARDS_WORDS = frozenset(("fu", "post", "after", "los", "stay", "until", "mace", "dth"))
+_AFTERWARDS_WORDS = frozenset(
+    ("fu", "post", "after", "los", "stay", "until", "mace", "dth", "exit")
+)
 _UNITS = {"days": "days?", "months": "months?|mos?|mths?", "years": "years?|yrs?"}
 _TIME = rf"(time|weeks?|{'|'.join(_UNITS.values())})"
 _SPAN = rf"({_TIME}|len|length|duration|period)"
@@ -41,10 +52,20 @@ _UNTIL = (
     r"|person|atrisk|last(contact|seen|visit)?|cens(or(ed|ing)?)?|exit|event|outcome|endpoint"
     r"|death|dth|mace|a?mi|chd|cvd?|stroke|hf|relapse|recurrence|readmission){1,3})"
 )
-_FIRST_CARE = "balloon|needle|door|treat|therapy|arriv|admi[st]|present|peak|surgery|pci|ecg|reperf"
+_FIRST_CARE = (
+    "balloon|needle|door|treat|therapy|arriv|admi[st]|present|peak|surgery|pci|ecg|reperf|cath|rosc"
+    "|lysis|cpr|defib|stdep|cigarette"
+)
+# How long a patient has had a disease is history.
+_HISTORY = re.compile(r"(hf|cvd?|chd|stroke)duration.*|duration(hf|cvd?|chd).*")
+_TIME_WORD = re.compile(
+    r".*(time|day|week|month|zeit|dauer).*|t|tt.{3,}|dur|end|fu|years?|yrs?|tage|monate|jahre"
+    r"|tiempo|tempo|temps|d[ií]as|meses|mesi|mois|jours|giorni|suivi|seguimiento|tijd|tid"
+)
 _FOLLOW_UP_TIME = re.compile(
     rf"(time|days|months|years){_TIME}?|{_SPAN}{{1,2}}{_UNTIL}{_TIME}?|{_UNTIL}{_SPAN}{{1,2}}"
     rf"|follow(up)?|fup?|survival|(f|s|study)time|tte{_TIME}?|tt?{_UNTIL}|permth(int|exm)|pyears"
+    r"|t?stop"
     rf"|duration|{_TIME}(on)?study"
     # The time to anything is follow-up, unless it is a step in the patient's first care.
     rf"|{_TIME}(to|until|till)(?!.*({_FIRST_CARE})).+"
@@ -89,13 +110,12 @@ def allows_identifier(name: str) -> bool:
 
 def suggests_date(name: str) -> bool:
     """Whether the name is one for a date, such as "admdte"."""
-    return any(_DATE.search(word) for word in words_of(name))
+    return any(map(_DATE.search, words_of(name))) or bool(_A_DAY.fullmatch(joined(name)))
 
 
 def suggests_amount(name: str) -> bool:
     """Whether the name is one for a large quantity, such as an age in days, rather than a date."""
-    amounts = {"age", "income", "salary", "cost", "costs", "charges", "weight", "count", "kcal"}
-    return not amounts.isdisjoint(words_of(name))
+    return any(map(_AMOUNT.fullmatch, words_of(name)))
 
 
 def suggests_site(name: str) -> bool:
@@ -115,8 +135,15 @@ def suggests_follow_up_time(name: str) -> bool:
     [True, True, False, False]
     """
     words = [word for word in words_of(name) if word not in ("of", "in", "or", "total", "overall")]
+    if _HISTORY.fullmatch("".join(words)):
+        return False
     # The Framingham study's files have TIMECHD, TIMESTRK and so on.
     return bool(_FOLLOW_UP_TIME.fullmatch("".join(words)) or re.fullmatch(r"TIME[A-Z]{2,5}", name))
+
+
+def mentions_time(name: str) -> bool:
+    """Whether a word of the name is one for time, as in "week" but also in "exercise time"."""
+    return any(map(_TIME_WORD.fullmatch, words_of(name)))
 
 
 def unit_of_time(name: str) -> str | None:

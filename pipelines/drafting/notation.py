@@ -1,4 +1,4 @@
-"""Works out how a column writes its numbers: with a unit, as a titre, or two to a cell."""
+"""How a column writes its numbers: with a unit or a mark, as a titre, or two to a cell."""
 
 import re
 from collections import Counter, defaultdict
@@ -7,24 +7,28 @@ from typing import Literal
 import numpy as np
 
 from pipelines.drafting.profile import Profile
-from schemas.fields import ClinicalField, normalise
+from schemas.fields import MARKED_RESULT, ClinicalField, normalise
 from schemas.standard import standard_fields
 
 _BOUND = r"(?:[<>≤≥]=? ?)?"
 _WITH_UNIT = re.compile(rf"{_BOUND}(-?[\d.,]*\d)(?: ?/ ?[\d.,]+)? ?((?:[^\W\d]|[%°/]).{{0,15}})")
 _TWO_NUMBERS = re.compile(rf"{_BOUND}(\d+)(?:[.,]\d+)? ?([:/]) ?(\d+)(?:[.,]\d+)? ?\D{{0,8}}")
 MONTHS = 12
+# Among fewer different numbers, a text such as 2H is a label.
+FEWEST_UNMARKED = 8
 # The medians that a column of systolic pressures can have, in mmHg.
 SYSTOLIC = (70, 220)
 
 
 def notation_of(profile: Profile) -> ClinicalField:
-    """A number field with the column's unit, its titres, and what the user said its words mean."""
+    """A number field with the column's notation, and what the user said its words mean."""
     told = {token: number for token, number in profile.answers.items() if number is not None}
+    marked = _has_marks(profile)
     return ClinicalField(
         type="number",
         label=profile.name,
-        unit=_unit(profile),
+        unit=None if marked else _unit(profile),
+        marked=marked,
         titre=holds_titres(profile),
         readings={token: number for token, number in told.items() if token in profile.tokens},
     )
@@ -62,6 +66,21 @@ def _two_numbers(profile: Profile) -> dict[re.Match[str], int]:
     return {
         m: count for word, count in profile.words.items() if (m := _TWO_NUMBERS.fullmatch(word))
     }
+
+
+def _has_marks(profile: Profile) -> bool:
+    """Whether H and L mark high and low results, and are not hours among minutes or litres."""
+    marked = [m for word in profile.words if (m := MARKED_RESULT.fullmatch(normalise(word)))]
+    if not marked or len(profile.different) < FEWEST_UNMARKED:
+        return False
+    middle = np.median(profile.numbers)
+    for match in marked:
+        digits = re.search(r"-?\d+(\.\d+)?", match[1].replace(",", "."))
+        size = float(digits[0]) if digits else middle
+        is_low = middle / 100 < size < middle or size <= 0
+        if (match[2][0] == "h" and size <= middle) or (match[2][0] == "l" and not is_low):
+            return False
+    return True
 
 
 def _unit(profile: Profile) -> str | None:

@@ -173,6 +173,7 @@ def _on_notation(notation: ClinicalField, read: AsNumbers) -> list[str]:
         (read.bounds, f"Bounds such as <3 are read at the bound ({bounds})."),
         (notation.unit, f"It is in {notation.unit}."),
         (notation.titre, "It is a titre: 1:80 is read as 80."),
+        (notation.marked, "Marks on abnormal results are ignored: 5.9 H is read as 5.9."),
         (notation.pair, f"It is one of the two numbers in {quoted(notation.pair_columns)}."),
     )
     return [remark for applies, remark in found if applies]

@@ -18,6 +18,9 @@ from schemas.fields import UNMEASURED_TOKENS, ClinicalField, normalise
 
 # The definition is published, so a label must not be one patient's own. A long one may be a note.
 FEWEST_OWNERS, FEWEST_OWNERS_OF_A_NOTE, WORDS_IN_A_NOTE = 2, 5, 4
+# The middle half of keys or dates spans half of their range. Measurements crowd in the middle,
+# where they span a quarter.
+EVEN_SPREAD = 0.38
 
 
 class AsNumbers(NamedTuple):
@@ -41,6 +44,8 @@ class Profile:
     answers: Answers = field(default_factory=dict)
     # The user says that it is an ordinary input.
     is_input: bool = False
+    # Whether each row has the outcome, if the rules are to take that into account.
+    events: Mask | None = None
     # Numbers each row's patient. By default, each row is another's.
     _patients: Ints | None = field(default=None, init=False)
 
@@ -104,6 +109,12 @@ class Profile:
         """Whether most values are plain numbers, none of which has a fraction."""
         return self.is_numeric and bool((self.different == np.rint(self.different)).all())
 
+    @property
+    def is_even(self) -> bool:
+        """Whether the numbers are spread evenly over their range."""
+        middle = np.ptp(np.quantile(self.numbers, (0.25, 0.75)))
+        return bool(middle > EVEN_SPREAD * np.ptp(self.different))
+
     @cached_property
     def tokens(self) -> list[str]:
         """Each different text, normalised."""
@@ -114,17 +125,24 @@ class Profile:
 
     @cached_property
     def value_of_row(self) -> Ints:
-        """The same number for rows with the same value, and -1 for those without one."""
-        values = self._numbers.astype(object)
+        """The rank of each row's value, numbers before words, and -1 for a row without one."""
+        ranks = np.searchsorted(self.different, self._numbers)
+        words: dict[str, int] = {}
         for i, token in self._word_tokens.items():
-            values[i] = None if token in self.unmeasured else token
-        return np.asarray(pd.factorize(values)[0])[self.distinct.of_row]
+            rank = words.setdefault(token, len(self.different) + len(words))
+            ranks[i] = -1 if token in self.unmeasured else rank
+        return ranks[self.distinct.of_row]
 
     @cached_property
     def file_codes(self) -> dict[str, str]:
         """Where the file has value labels, the code of each label's token."""
         codes = {normalise(k): code for k, code in self.table.codes.get(self.place, {}).items()}
         return codes if codes.keys().isdisjoint(codes.values()) else {}
+
+    def numbers_where(self, rows: Mask) -> Floats:
+        """The plain numbers in these rows."""
+        numbers = self._numbers[self.distinct.of_row[rows]]
+        return numbers[~np.isnan(numbers)]
 
     def labels(self) -> Counter[str]:
         """Every value as a label: numbers in order, then words."""

@@ -4,28 +4,26 @@ A rule takes a column's profile, and returns a verdict for each field that the c
 none if the rule does not apply.
 """
 
-import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from pipelines.drafting import choices, names
+from pipelines.drafting import choices, names, standards
 from pipelines.drafting.dates import counts_time, holds_dates
+from pipelines.drafting.follow_up import ends_with_the_event
 from pipelines.drafting.identifiers import is_identifier
 from pipelines.drafting.notation import halves_of, holds_titres, notation_of
 from pipelines.drafting.numbers import MAX_CODES, holds_numbers, number
 from pipelines.drafting.outcome import follow_up_options
 from pipelines.drafting.profile import Profile
+from pipelines.drafting.sites import holds_sites
 from pipelines.drafting.target import CENSORED
 from pipelines.drafting.verdict import Verdict
 from schemas.fields import normalise
 from schemas.usage import option
 
 AN_IDENTIFIER = "It is an identifier."
-# A column with fewer rows to each value names patients or doctors.
-FEWEST_ROWS_PER_SITE = 10
-_A_SITE = re.compile(r"hospital|clinic\b|cent(er|re)\b|infirmary|klinik|^site\W?\w{1,3}$", re.I)
 _FORM_STATUS = {"0", "1", "2", "incomplete", "unverified", "complete"}
 
 
@@ -74,12 +72,8 @@ def date(profile: Profile) -> list[Verdict]:
 
 
 def site(profile: Profile) -> list[Verdict]:
-    """A few hospitals, by the column's name or by theirs."""
-    if profile.measured < FEWEST_ROWS_PER_SITE * profile.variety:
-        return []
-    is_yes_or_no = set(map(normalise, profile.words)) & choices.FLAG_LABELS.keys()
-    are_named = len(profile.words) > 1 and all(map(_A_SITE.search, profile.words))
-    if is_yes_or_no or not (names.suggests_site(profile.name) or are_named):
+    """A few hospitals, by the column's name, by theirs, or by their rows lying in blocks."""
+    if not holds_sites(profile):
         return []
     question = (
         f"Does {profile.name!r} name each patient's hospital or study? Pooling sites flatters a "
@@ -96,16 +90,10 @@ def follow_up(profile: Profile) -> list[Verdict]:
     )
     is_time = profile.variety > 3 and names.suggests_follow_up_time(profile.name)
     found = numbers(profile) if is_time and not counts_time(profile) else []
-    if not found and not is_status:
-        return []
-    question = (
-        f"Is {profile.name!r} {'follow-up time' if found else 'a mark on the censored'}? It would "
-        "give the outcome away, and patients who left early would count wrongly. If so, give "
-        f"{follow_up_options(profile.name if found else 'COLUMN')}. {_otherwise(profile)}"
-    )
-    verdict = found[0] if found else Verdict(profile.name)
-    why = "It describes follow-up, which is not known at the moment of prediction."
-    return [replace(verdict, left_out=why, questions=[question])]
+    if found:
+        return [_as_follow_up(profile, found[0], "follow-up time", profile.name)]
+    mark = Verdict(profile.name)
+    return [_as_follow_up(profile, mark, "a mark on the censored", "COLUMN")] if is_status else []
 
 
 def identifier(profile: Profile) -> list[Verdict]:
@@ -117,6 +105,13 @@ def day_number(profile: Profile) -> list[Verdict]:
     """Calendar years, or the counts of days by which Excel, SAS and Stata store a date."""
     why = f"Its numbers look like dates. If they are not, say {option('keep', [profile.name])}."
     return _left_out(profile, why, when=counts_time(profile))
+
+
+def time_to_event(profile: Profile) -> list[Verdict]:
+    """Numbers that behave as follow-up time does, under a name that does not say so."""
+    applies = ends_with_the_event(profile) and not standards.has_standard_name(profile.name)
+    found = numbers(profile) if applies else []
+    return [_as_follow_up(profile, each, "follow-up time", profile.name) for each in found]
 
 
 def numbers(profile: Profile) -> list[Verdict]:
@@ -160,6 +155,7 @@ RULES = (
     Rule(follow_up, is_a_guess=True),
     Rule(identifier, is_a_guess=True),
     Rule(day_number, is_a_guess=True),
+    Rule(time_to_event, is_a_guess=True),
     Rule(numbers),
     Rule(free_text),
     Rule(labels),
@@ -181,6 +177,15 @@ def finds_identifier(profile: Profile) -> bool:
 
 def _left_out(profile: Profile, why: str, *, when: bool) -> list[Verdict]:
     return [Verdict(profile.name, left_out=why)] if when else []
+
+
+def _as_follow_up(profile: Profile, verdict: Verdict, what: str, time: str) -> Verdict:
+    question = (
+        f"Is {profile.name!r} {what}? It would give the outcome away, and patients who left early "
+        f"would count wrongly. If so, give {follow_up_options(time)}. {_otherwise(profile)}"
+    )
+    why = "It describes follow-up, which is not known at the moment of prediction."
+    return replace(verdict, left_out=why, questions=[question])
 
 
 def _otherwise(profile: Profile) -> str:

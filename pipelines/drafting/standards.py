@@ -186,6 +186,11 @@ def _fits(numbers: Floats, field: ClinicalField, unit: str | None) -> bool:
     return bool(np.sum((converted < low) | (converted > high)) <= MISREAD_SHARE * len(numbers))
 
 
+def has_standard_name(name: str) -> bool:
+    """Whether the name is a usual one for some standard field."""
+    return any(_is_named(name, *standard) for standard in standard_fields().items())
+
+
 def _is_named(name: str, standard: str, field: ClinicalField) -> bool:
     letters = names.joined(re.sub(r"[(\[].*", "", name))
     usual = (names.joined(standard), names.joined(field.label))

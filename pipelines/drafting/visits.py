@@ -21,6 +21,7 @@ from schemas.arrays import Floats, Ints, Mask
 from schemas.errors import UserError
 from schemas.fields import UNMEASURED_TOKENS
 from schemas.usage import option
+from scoring.statistics.outcome import EVENT
 
 # Among keys that never repeat, this share of blanks is taken for slips.
 MOST_BLANK = 0.05
@@ -35,6 +36,8 @@ class Visits(NamedTuple):
     profiles: list[Profile]
     # Numbers each of those rows' patients.
     patients: Ints
+    # Whether each of them has the outcome.
+    events: Mask
     key: Profile | None
     questions: list[str]
 
@@ -49,7 +52,7 @@ def find_visits(export: Export, status: Floats) -> Visits:
     if key is None:
         if options.join_rows or options.blank_group:
             raise UserError(f"Name the column that identifies a patient with {option('group')}.")
-        return Visits(profiles, np.arange(rows.sum()), None, questions)
+        return Visits(profiles, np.arange(rows.sum()), status[rows] == EVENT, None, questions)
 
     keys = read_keys(export.cells.columns[key.place], fill_down=options.blank_group == "above")
     patients, joins = number_patients(keys), options.join_rows
@@ -62,7 +65,7 @@ def find_visits(export: Export, status: Floats) -> Visits:
         if not (rows := is_first & ~np.isnan(status)).any():
             raise UserError(f"No outcome is on a row of its own: leave out {option('join_rows')}.")
         profiles = export.profiles(rows)
-    return Visits(profiles, patients[rows], key, questions)
+    return Visits(profiles, patients[rows], status[rows] == EVENT, key, questions)
 
 
 def _find_key(export: Export, profiles: Sequence[Profile]) -> tuple[Profile | None, list[str]]:

@@ -69,6 +69,50 @@ def test_neighbouring_visits_are_asked_about_whatever_their_outcomes(questions):
     assert "same patient" in questions(visits().assign(event=clinic(480)["event"]))[0]
 
 
+def shuffled(table):
+    return table.sample(frac=1, random_state=0)
+
+
+def only_steady_flags():
+    rng = np.random.default_rng(2)
+    steady = {"male": rng.integers(0, 2, 80), "school": rng.integers(1, 5, 80)}
+    table = visits()[["event", "pulse"]].assign(**{k: v[PATIENT] for k, v in steady.items()})
+    return table.assign(event=rng.integers(0, 2, 80)[PATIENT])
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        lambda: shuffled(visits(8000, 2)),
+        lambda: shuffled(visits(300, 2).drop(columns="weight")),
+        lambda: shuffled(visits(60, 40)),
+        lambda: visits(200, 4)[["age", "pulse", "event"]],
+        lambda: shuffled(
+            visits(400, 2)[["age", "pulse", "event"]].assign(
+                who=[f"Name {'a' * (i // 40)} {'b' * (i // 2 % 20)}x" for i in range(800)]
+            )
+        ),
+        only_steady_flags,
+    ],
+    ids=["large", "two coarse columns", "many rows each", "age alone", "names", "steady flags"],
+)
+def test_shared_patients_are_found_in_tables_of_any_size_and_order(questions, table):
+    [question] = questions(table())
+    assert "same patient" in question
+
+
+@pytest.mark.parametrize("order", [["event"], ["event", "age"], ["age", "event"], ["pressure"]])
+def test_sorted_strangers_with_a_predictable_outcome_are_not_asked_about(draft, order):
+    table = clinic(3000).assign(pulse=np.random.default_rng(5).normal(80, 14, 3000).round())
+    table["event"] = table["age"] + table["pressure"] + table["pulse"] / 5 > 210
+    assert draft(table.sort_values(order)).definition.group is None
+
+
+def test_a_key_with_many_readings_to_each_patient_groups_them(draft):
+    table = visits(60, 40).assign(stay_id=30_000_000 + 1237 * np.repeat(np.arange(60), 40))
+    assert draft(shuffled(table)).definition.group == "stay_id"
+
+
 def test_columns_that_follow_from_each_other_do_not_look_like_shared_patients(draft):
     table = clinic(600)
     table["weight"] = np.random.default_rng(3).normal(78, 12, 600).round()

@@ -103,6 +103,35 @@ def test_all_questions_come_at_once_and_each_has_its_answers(draft, questions, s
     assert list(ordinary.fields) == ["age", "pressure", "days", "hospital"]
 
 
+@pytest.mark.parametrize("name", ["v9", "Nachbeobachtung", "week"])
+def test_follow_up_time_is_known_by_its_values(draft, questions, name):
+    rng = np.random.default_rng(0)
+    onset, close = rng.exponential(3000, ROWS), rng.uniform(1000, 3000, ROWS)
+    table = clinic().assign(event=onset < close, **{name: np.minimum(onset, close).round()})
+    [question] = questions(table)
+    assert f"time={name!r}" in question
+    assert name in draft(table, keep=name).fields
+
+
+def test_measurements_that_protect_are_not_taken_for_follow_up_time(draft):
+    table, rng = clinic(), np.random.default_rng(1)
+    ill = table["event"]
+    protective = {
+        "exercise time": rng.normal(10 - 3 * ill, 2).round(1),
+        "cd4": rng.gamma(2, 250 - 130 * ill).round(),
+        "eGFR": np.where(ill, rng.uniform(3, 70, ROWS), rng.uniform(30, 120, ROWS)).round(),
+    }
+    assert not draft(table.assign(**protective)).left_out
+
+
+def test_many_follow_up_times_get_one_question(draft, questions):
+    names = [f"time_to_{event}" for event in ("death", "mi", "stroke", "hf")]
+    table = clinic().assign(**dict.fromkeys(names, followed()["days"]))
+    [question] = questions(table)
+    assert f"exclude={names}" in question
+    assert list(draft(table, exclude=names).fields) == ["age", "pressure"]
+
+
 def test_those_who_left_can_be_left_out(draft):
     table = clinic().astype(str)
     table.loc[:29, "event"] = "lost to follow-up"

@@ -22,9 +22,10 @@ def cycled(*values):
 def verdicts(name, values, **keys):
     table = table_of(pd.DataFrame({name: values}))
     cells = table.whole()
-    return judge(Profile(table, 0, cells, ValueReader(table, cells), **keys))
+    return judge(Profile(table, 0, cells, ValueReader(table, cells), events=EVENTS, **keys))
 
 
+EVENTS = np.arange(ROWS) % 7 < 2
 LAB = drawn("lognormal", 1, 0.4).round(2)
 PRESSURE = drawn("normal", 135, 18).round()
 DAYS = drawn("integers", 0, 1500)
@@ -81,6 +82,13 @@ COLUMNS = [
     ("site", "where", cycled("North Hospital", "South Clinic")),
     ("site", "hospital_id", cycled(*range(101, 126))),
     ("labels", "infarct site", cycled("anterior", "inferior")),
+    ("site", "origin", np.repeat(["Leeds", "Basel", "York"], ROWS // 3)),
+    ("labels", "pain", np.repeat(["atypical", "none", "typical"], ROWS // 3)),
+    ("labels", "site", cycled("radial", "femoral")),
+    ("numbers", "HF duration", DAYS),
+    ("time_to_event", "v9", np.where(EVENTS, DAYS // 2, DAYS)),
+    ("date", "entry", 3000 + 4 * DAYS),
+    ("day_number", "v4", 11_000 + 8 * DAYS + DAYS % 7),
     ("labels", "hospital", cycled("yes", "no")),
     *[
         ("follow_up", name, DAYS)

@@ -164,3 +164,13 @@ def test_any_column_is_drafted_or_asked_about_and_never_crashes(draft, name, cel
     table = clinic().assign(**{name: np.resize(cells, ROWS)})
     with suppress(QuestionsError):
         assert len(draft(table, keep=name if is_input else None).cohort) == ROWS
+
+
+def test_marks_on_abnormal_results_are_ignored_but_units_are_not_taken_for_them(draft, questions):
+    potassium = np.random.default_rng(0).normal(4.2, 0.4, ROWS).round(1)
+    found = draft(clinic().assign(k=among(potassium, "5.9 H", "3.1 (L)", "6.4*")))
+    assert list(found.cohort.X["k"][:41:20]) == [5.9, 3.1, 6.4]
+    assert found.definition.fields["k"].read_text("6.1 H").number == 6.1
+    for other_unit in ("2 h", "3 L"):
+        [question] = questions(clinic().assign(x=among((700 * potassium).round(), other_unit)))
+        assert "another unit" in question
