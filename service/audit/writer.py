@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter, deque
-from contextlib import suppress
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -20,6 +19,7 @@ from service.pools import DeadlineError, Pool
 from service.prediction.batching import MicroBatcher
 
 PART = "audit log"
+MOST_ROWS_TO_SHARE = 250
 _NOT_STORED = "The prediction could not be stored in the audit log, so it is not given."
 # Enough that a nearly full disk does not pass for one that has room.
 _TRIAL_ROWS, _TRIAL_BYTES = 32, 8 * 1024
@@ -38,20 +38,20 @@ class AuditWriter:
     """Failures are noted in `troubles`, under the name `PART`."""
 
     def __init__(self, engine: Engine, troubles: Troubles | None = None) -> None:
-        self._troubles = troubles or Troubles()
-        self._inserter, self._driver = Inserter(engine), engine.dialect.loaded_dbapi
-        self._commits = MicroBatcher(self._commit)
-        self._thread = Pool("The database", 1, WAIT_SECONDS)
-        # Ids of rows whose callers got an error, and that may have been committed all the same.
-        self._in_doubt: deque[str] = deque()
+        troubles = troubles or Troubles()
+        # Batches have a connection of their own. On PostgreSQL nobody then waits for them, and on
+        # SQLite nobody waits for the checkpoint that follows each.
+        self._small, self._large = _Committer(engine, troubles), _Committer(engine, troubles)
+        self._groups = MicroBatcher(self._small.commit)
 
     async def store(self, rows: list[AuditRow], receipt: Receipt | None = None) -> None:
         """Returns once all of it is on disk. Raises `UnavailableError` or `RejectedRowError`."""
         if receipt:
             for row in rows:
                 row.receipt = receipt.key_sha256
+        entry, is_large = _Entry(rows, receipt), len(rows) > MOST_ROWS_TO_SHARE
         try:
-            await self._commits.submit(_Entry(rows, receipt))
+            await (self._large.commit([entry]) if is_large else self._groups.submit(entry))
         except UnavailableError as error:
             raise UnavailableError(f"{_NOT_STORED} {error}") from None
         for (model, version), count in Counter(map(attrgetter("model", "version"), rows)).items():
@@ -59,21 +59,25 @@ class AuditWriter:
 
     async def check(self) -> None:
         """After a failure, tries a write of its own: a service that is not ready gets no others."""
-        with suppress(UnavailableError, RejectedRowError):
-            if PART in self._troubles.causes or self._in_doubt:
-                with self._troubles.watching(PART):
-                    await self._thread.run(self._write_trial)
-            else:
-                try:
-                    await self._thread.run(self._inserter.require_files)
-                except UnavailableError as error:
-                    self._troubles.note(PART, error)
+        if self._large.in_doubt:
+            await self._large.check()
+        await self._small.check()
 
     def close(self) -> None:
-        if self._thread.close(seconds=1):
-            self._inserter.close()
+        self._small.close()
+        self._large.close()
 
-    async def _commit(self, entries: list[_Entry]) -> list[None]:
+
+class _Committer:
+    """A thread with its connection."""
+
+    def __init__(self, engine: Engine, troubles: Troubles) -> None:
+        self._troubles, self._driver = troubles, engine.dialect.loaded_dbapi
+        self._inserter, self._thread = Inserter(engine), Pool("The database", 1, WAIT_SECONDS)
+        # Ids of rows whose callers got an error, and that may have been committed all the same.
+        self.in_doubt: deque[str] = deque()
+
+    async def commit(self, entries: list[_Entry]) -> list[None]:
         rows = [row for entry in entries for row in entry.rows]
         receipts = [entry.receipt for entry in entries if entry.receipt]
         try:
@@ -81,9 +85,25 @@ class AuditWriter:
                 await self._thread.run(self._write, rows, receipts, [])
         except (DeadlineError, LostCommitError):
             # Rows with a receipt stay if they got in, since a retry may have had their reply.
-            self._in_doubt += (row.id for row in rows if not row.receipt)
+            self.in_doubt += (row.id for row in rows if not row.receipt)
             raise
         return [None] * len(entries)
+
+    async def check(self) -> None:
+        needs_a_write = PART in self._troubles.causes or bool(self.in_doubt)
+        try:
+            await self._thread.run(
+                self._write_trial if needs_a_write else self._inserter.require_files
+            )
+        except UnavailableError as error:
+            self._troubles.note(PART, error)
+        else:
+            if needs_a_write:
+                self._troubles.clear(PART)
+
+    def close(self) -> None:
+        if self._thread.close(seconds=1):
+            self._inserter.close()
 
     def _write_trial(self) -> None:
         rows = [
@@ -94,7 +114,7 @@ class AuditWriter:
         self._write(rows, [], [row.id for row in rows])
 
     def _write(self, rows: list[AuditRow], receipts: list[Receipt], unwanted: list[str]) -> None:
-        doubted = list(self._in_doubt.copy())
+        doubted = list(self.in_doubt.copy())
         try:
             self._inserter.commit(rows, receipts, unwanted + doubted)
         except (self._driver.IntegrityError, self._driver.DataError, UnicodeError) as error:
@@ -102,4 +122,4 @@ class AuditWriter:
         except (self._driver.Error, SQLAlchemyError) as error:
             raise unavailable(error) from None
         for _ in doubted:
-            self._in_doubt.popleft()
+            self.in_doubt.popleft()

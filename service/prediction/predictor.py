@@ -4,12 +4,13 @@ import asyncio
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager
 from functools import partial
 from itertools import islice
 from typing import Any, TypeAlias
 
-from schemas.errors import RefusedError
+from schemas.errors import RefusedError, UnavailableError
 from schemas.replies import Prediction
 from service.access.callers import Caller
 from service.audit import AuditRow, AuditWriter, Origin
@@ -24,7 +25,8 @@ TURN_RECORDS = 200
 EXPLAINING_THREADS = 2
 # A caller has one of those threads for about this long at a time.
 EXPLAINING_TURN_SECONDS = 0.05
-EXPLAINING_WAIT_SECONDS = 60
+# For a turn of either kind.
+WAIT_SECONDS = 60
 
 # The model, whether to explain, and the question.
 _Asked: TypeAlias = tuple[LoadedModel, bool, Question]
@@ -40,8 +42,8 @@ class Predictor:
         self._slow_singles: dict[Caller, MicroBatcher[_Asked, bytes]] = defaultdict(
             lambda: MicroBatcher(self._answer_together, gathers=True)
         )
-        self._explainers = Pool("The model", EXPLAINING_THREADS, EXPLAINING_WAIT_SECONDS)
-        # A caller's batches are scored one at a time, however many it has sent.
+        self._explainers = Pool("The model", EXPLAINING_THREADS, WAIT_SECONDS)
+        # A caller's batches are answered one at a time, however many it has sent.
         self._batches: dict[Caller, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def predict(
@@ -63,7 +65,7 @@ class Predictor:
         """Each record's answer, or `refuse` of its refusal. All the answers are stored, or none."""
         results: list[Any] = []
         rows: list[AuditRow] = []
-        async with self._batches[origin.caller]:
+        async with self._turn_for_a_batch(origin.caller):
             for turn in _turns(model, iter(records), origin, refuse):
                 questions = [each for each in turn if isinstance(each, Question)]
                 answered = await self._answer(model, questions, explain) if questions else []
@@ -71,11 +73,25 @@ class Predictor:
                 results += [next(replies) if isinstance(each, Question) else each for each in turn]
                 rows += answered
                 await let_others_run()
-        if origin.unstored is not None:
-            origin.unstored.extend(rows)
-        elif rows:
-            await self._audit.store(rows)
+            # Still in its turn: scoring the next would draw out a commit that others wait for.
+            if origin.unstored is not None:
+                origin.unstored.extend(rows)
+            elif rows:
+                await self._audit.store(rows)
         return results
+
+    @asynccontextmanager
+    async def _turn_for_a_batch(self, caller: Caller) -> AsyncIterator[None]:
+        turn = self._batches[caller]
+        try:
+            async with asyncio.timeout(WAIT_SECONDS):
+                await turn.acquire()
+        except TimeoutError:
+            raise UnavailableError("Your earlier batches are not done: try again later.") from None
+        try:
+            yield
+        finally:
+            turn.release()
 
     async def _answer_together(self, asked: list[_Asked]) -> list[bytes]:
         """Concurrent requests share one pass through each graph, and one commit."""

@@ -26,6 +26,7 @@ from tests.support.server import serving
 from tests.support.versions import register, stored_model
 
 PATIENT = records()[0]
+BATCH = "/v1/models/framingham/predict/batch"
 
 
 @pytest.fixture
@@ -55,6 +56,8 @@ def test_a_full_disk_and_then_deleted_files_are_not_ready(settings):
         process, given = psutil.Process(server.process.popen.pid), []
         unlimited = process.rlimit(psutil.RLIMIT_FSIZE)
         process.rlimit(psutil.RLIMIT_FSIZE, (2**20, unlimited[1]))
+        batch = {"records": [PATIENT] * 1000}
+        assert server.post(BATCH, json=batch).status_code == 503
         while (reply := server.predict(PATIENT)).status_code == 200:
             given.append(reply.json()["id"])
         assert (reply.status_code, reply.headers["retry-after"]) == (503, "1")
@@ -110,17 +113,18 @@ def test_an_answer_that_a_lock_kept_back_is_not_stored(on_either):
 def test_nothing_waits_for_ever_on_a_frozen_postgresql(on_postgres, postgres):
     with serving(on_postgres) as server, serving(on_postgres) as leaving:
         given = server.predict(PATIENT).json()["id"]
-        with postgres.frozen(), ThreadPoolExecutor(3) as pool:
+        with postgres.frozen(), ThreadPoolExecutor(4) as pool:
             asked = (
                 pool.submit(server.predict, PATIENT),
+                pool.submit(server.post, BATCH, json={"records": [PATIENT] * 300}),
                 pool.submit(server.get, f"/v1/predictions/{given}"),
                 pool.submit(leaving.get, f"/v1/predictions/{given}"),
             )
-            assert [each.result().status_code for each in asked] == [503] * 3
+            assert [each.result().status_code for each in asked] == [503] * 4
             assert readiness(server) == 503
             leaving.process.popen.terminate()
             assert leaving.process.popen.wait(60) == 0
-        # The write that was under way goes through now, and must be taken back.
+        # The writes that were under way go through now, and must be taken back.
         eventually(lambda: readiness(server) == 200)
         assert stored_ids(on_postgres) == [given]
 
