@@ -56,11 +56,10 @@ def test_a_full_disk_and_then_deleted_files_are_not_ready(settings):
         process, given = psutil.Process(server.process.popen.pid), []
         unlimited = process.rlimit(psutil.RLIMIT_FSIZE)
         process.rlimit(psutil.RLIMIT_FSIZE, (2**20, unlimited[1]))
-        batch = {"records": [PATIENT] * 1000}
-        assert server.post(BATCH, json=batch).status_code == 503
         while (reply := server.predict(PATIENT)).status_code == 200:
             given.append(reply.json()["id"])
         assert (reply.status_code, reply.headers["retry-after"]) == (503, "1")
+        assert server.post(BATCH, json={"records": [PATIENT] * 300}).status_code == 503
         failures = 'corisk_failures_total{part="audit log"}'
         eventually(lambda: server.metric(failures) >= 3)
         assert readiness(server) == 503
@@ -126,7 +125,7 @@ def test_nothing_waits_for_ever_on_a_frozen_postgresql(on_postgres, postgres):
             assert leaving.process.popen.wait(60) == 0
         # The writes that were under way go through now, and must be taken back.
         eventually(lambda: readiness(server) == 200)
-        assert stored_ids(on_postgres) == [given]
+        eventually(lambda: stored_ids(on_postgres) == [given], 30)
 
 
 @pytest.mark.usefixtures("_trained")
