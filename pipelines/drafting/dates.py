@@ -28,9 +28,18 @@ _WRITTEN = re.compile(
     ),
     re.IGNORECASE,
 )
-# Where counts of days or seconds lie for recent dates: in SAS, Stata and R; Excel; Unix and SAS;
-# SPSS; and in milliseconds.
-_COUNTS = ((12_000, 26_000), (32_000, 49_000), (9e8, 2.3e9), (1.28e10, 1.42e10), (9e11, 2.3e12))
+# Where counts of days or seconds lie for recent dates.
+_COUNTS = (
+    (12_000, 26_000),  # Days in SAS, Stata and R
+    (32_000, 49_000),  # Excel
+    (720_000, 745_000),  # Python and MATLAB
+    (2_440_000, 2_470_000),  # Julian days
+    (1.28e10, 1.42e10),  # Seconds in SPSS
+    # Seconds in Unix and SAS, and their thousandths, millionths and billionths.
+    *((9e8 * scale, 2.3e9 * scale) for scale in (1, 1e3, 1e6, 1e9)),
+)
+# What the day and the month are multiplied by in YYMMDD, DDMMYY, MMDDYY, DDMMYYYY and MMDDYYYY.
+_PLACES = ((1, 100), (10**4, 100), (100, 10**4), (10**6, 10**4), (10**4, 10**6))
 # Dates lie close together for their size, as few measurements do.
 MAX_RELATIVE_SPAN = 0.4
 MIN_VARIETY = 8
@@ -43,7 +52,23 @@ def holds_dates(profile: Profile) -> bool:
         return written > profile.measured / 2
     numbers = profile.numbers
     is_named = names.suggests_date(profile.name) and np.quantile(np.abs(numbers), 0.9) > 1000
-    return bool(is_named or written + are_compact_dates(numbers).sum() > 0.9 * profile.measured)
+    is_compact = written + are_compact_dates(numbers).sum() > 0.9 * profile.measured
+    return bool(is_named or is_compact or _has_days_and_months(profile))
+
+
+def _has_days_and_months(profile: Profile) -> bool:
+    """Whether the same two pairs of digits are a day and a month in nearly every number."""
+    numbers = profile.different
+    if not profile.is_whole or not 1e4 < np.median(numbers) < 1e8:
+        return False
+    for day, month in _PLACES:
+        days, months = numbers // day % 100, numbers // month % 100
+        is_date = (days >= 1) & (days <= 31) & (months >= 1) & (months <= 12)
+        # Serial numbers from 100001 on have one leading pair, where a calendar has many of each.
+        varieties = len(np.unique(months)), len(np.unique(days)) / 2
+        if is_date.mean() > 0.98 and min(varieties) >= MIN_VARIETY:
+            return True
+    return False
 
 
 def counts_time(profile: Profile) -> bool:
