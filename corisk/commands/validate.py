@@ -128,7 +128,7 @@ def validate(
 
 
 def _print_figures(found: "Validation") -> None:
-    from schemas.evidence import METRIC_LABELS
+    from schemas.figures import METRIC_LABELS
 
     evidence = found.evidence
     columns = {f"Version {found.version}" if found.version else "As published": evidence}

@@ -3,8 +3,8 @@
 from pipelines.description.text import as_text
 from schemas.base import Document
 from schemas.card import Threshold
-from schemas.evidence import Estimate
 from schemas.fields import Value
+from schemas.figures import Estimate
 
 
 class Row(Document):

@@ -61,7 +61,8 @@ def _origin(card: Card) -> str:
     if training.data_sha256 in training.recalibrated_on:
         return f"{training.candidate['name']} here on {training.rows:,} rows."
     since = ", and recalibrated since" if training.recalibrated_on else ""
-    return f"{made} on {training.rows:,} rows ({training.candidate['name']}){since}."
+    start = f", starting from {card.definition.start_from}" if card.definition.start_from else ""
+    return f"{made} on {training.rows:,} rows ({training.candidate['name']}){start}{since}."
 
 
 def _steps(card: Card) -> tuple[Step, ...]:
@@ -69,10 +70,15 @@ def _steps(card: Card) -> tuple[Step, ...]:
     start = card.definition.start_from
     if not card.equation or (start and not (card.formula and start in equation_names())):
         return ()
-    from pipelines.equations import write_out  # which imports onnx, of no use to other versions
+    # These import onnx, which is of no use to other versions.
+    from pipelines.equations import load_equation, write_out
 
     steps = [Step.model_validate(passage._asdict()) for passage in write_out(card.equation)]
-    if not start and card.calibration != Calibration():
+    if start:  # the version's own fields may have other names and units
+        theirs = load_equation(start).card
+        inputs = tuple((name, _meaning(theirs.definition.fields[name])) for name in theirs.features)
+        steps.insert(0, Step(title="Its inputs and units", header=("Name", "Is"), rows=inputs))
+    elif card.calibration != Calibration():
         line = card.calibration
         rows = (
             ("x", f"{line.intercept:.5f} + {line.slope:.5f} * ln(risk / (1 - risk))"),

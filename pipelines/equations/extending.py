@@ -71,7 +71,18 @@ def extend(
         "of this dataset, and it is always a local term."
         for name in allowed.values()
     ]
+    notes += _on_horizons(theirs, definition)
     return Extension(extended, X, applied.log_odds, applied.left_out, [*applied.notes, *notes])
+
+
+def _on_horizons(theirs: Definition, ours: Definition) -> list[str]:
+    given, wanted = theirs.outcome.horizon_years, ours.outcome.horizon_years
+    if given is None or wanted in (None, given):
+        return []
+    return [
+        f"{theirs.title} gives the risk within {given:g} years, and this model within {wanted:g}. "
+        "As it stands it can be judged here only on how it ranks patients, not on its calibration."
+    ]
 
 
 def _without_exclusions(start: StoredModel, names: Mapping[str, str]) -> StoredModel:

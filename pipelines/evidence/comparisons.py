@@ -12,7 +12,8 @@ from pipelines.evidence.measuring import can_measure, resample
 from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import ScoreColumn
 from schemas.errors import NotFoundError
-from schemas.evidence import SMALLEST_CELL, Comparison
+from schemas.evidence import Comparison
+from schemas.figures import SMALLEST_CELL
 from scoring.statistics.curves import roc_curve
 from scoring.statistics.metrics import Resampled, estimates
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from pipelines.evidence.approaches import APPROACHES
 from schemas.definition import Definition
-from schemas.evidence import SMALLEST_CELL, Conclusion, Evidence, Performance, verdict_of
+from schemas.evidence import Evidence
+from schemas.figures import SMALLEST_CELL, Conclusion, Performance, verdict_of
 from schemas.usage import option
 from scoring.statistics.conclusions import Sentences, judge_calibration, judge_ranking
 
@@ -47,8 +48,8 @@ _SAY = Sentences(
         "miscalibrated_within": "Average risk is off for some patients: {groups}.",
         "left_out": "The figures leave out {rows:,} of the table's {total:,} rows: {reasons}.",
         "refused_rate": "Of the refused rows whose outcome is known, {rate:.1%} had the outcome.",
-        "repeated": "The {rows:,} rows hold {patients:,} distinct patients: rows that share a "
-        "key, or are alike in every field, count as one.",
+        "repeated": "The {rows:,} rows hold at least {patients:,} distinct patients. Rows that "
+        "share a key, or cannot be told apart, count as one, though strangers can be alike.",
         "censored": "{censored:,} of {rows:,} were censored before {horizon:g} years. The others "
         "are weighted to stand in for them.",
         "would_refuse": "This version would refuse {rows:,} of its own training rows.",

@@ -4,7 +4,8 @@ import numpy as np
 
 from pipelines.cohort import Cohort
 from schemas.arrays import Floats
-from schemas.evidence import SMALLEST_CELL, Estimate, FollowUp, Incidence
+from schemas.evidence import FollowUp, Incidence
+from schemas.figures import SMALLEST_CELL, Estimate
 from scoring.statistics.counts import effective_size
 from scoring.statistics.curves import Z_95, merge_small_bins
 from scoring.statistics.outcome import TimeToEventOutcome

@@ -12,7 +12,8 @@ from pipelines.evidence.measuring import can_measure, measure_cohort
 from pipelines.evidence.sample_size import check_sample_size
 from pipelines.evidence.subgroups import divide_by_fields, divide_by_site, measure_subgroups
 from schemas.arrays import Floats, Mask
-from schemas.evidence import Confusion, CutOff, Evidence, Latest
+from schemas.evidence import Confusion, Evidence, Latest
+from schemas.figures import CutOff
 from scoring.statistics import curves
 from scoring.statistics.cut_offs import measure_cut_off
 

@@ -2,7 +2,7 @@
 
 from pipelines.cohort import Cohort
 from schemas.arrays import Floats, Mask
-from schemas.evidence import SMALLEST_CELL, Performance
+from schemas.figures import SMALLEST_CELL, Performance
 from scoring.statistics.counts import has_enough_of_each
 from scoring.statistics.metrics import Resampled, performance_of, resample_metrics
 from scoring.statistics.outcome import TimeToEventOutcome

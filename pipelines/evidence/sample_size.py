@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 
 from pipelines.cohort import Cohort
-from schemas.evidence import Performance, SampleSize
+from schemas.evidence import SampleSize
+from schemas.figures import Performance
 from scoring.statistics.counts import effective_patients
 
 SHRINKAGE = 0.9

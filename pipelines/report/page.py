@@ -12,7 +12,7 @@ from pipelines.evidence.approaches import APPROACHES
 from pipelines.report import plots
 from pipelines.report.effects import read_effects, shared_limits
 from schemas.card import Stability
-from schemas.evidence import METRIC_LABELS, SMALLEST_CELL, Performance, verdict_of
+from schemas.figures import METRIC_LABELS, SMALLEST_CELL, Performance, verdict_of
 from scoring.inference.scorer import Scorer
 from scoring.statistics.conclusions import in_words
 from scoring.storage.stored import StoredModel

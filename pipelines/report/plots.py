@@ -8,7 +8,8 @@ from markupsafe import Markup
 from pipelines.evidence.comparisons import EVERYONE
 from pipelines.report.effects import Effect
 from pipelines.report.svg import Axis, Plot, percent
-from schemas.evidence import Curve, Evidence, FollowUp, InputCount, RiskGroup
+from schemas.evidence import Evidence, FollowUp, InputCount
+from schemas.figures import Curve, RiskGroup
 
 # The classes series-0, series-1 and so on that report.css has a colour for.
 _SERIES = 5

@@ -82,11 +82,15 @@ class Patients:
         """False for each row that repeats an earlier one in every field."""
         return np.asarray(~pd.Series(self.digests(self._whole)).duplicated())
 
+    @property
+    def common(self) -> Mask:
+        """The rows that a stranger in the same table could well be just like."""
+        return self.chance(self._whole) * len(self._are_first) > DISTINCTIVE
+
     @cached_property
     def originals(self) -> Mask:
         """False for each copy of an earlier row, unless a stranger could as well be that alike."""
-        could_be_chance = self.chance(self._whole) * len(self._are_first) > DISTINCTIVE
-        return self._are_first | could_be_chance
+        return self._are_first | self.common
 
     @cached_property
     def keyed(self) -> tuple[list[str], Ints]:

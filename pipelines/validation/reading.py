@@ -12,11 +12,14 @@ from pipelines.tables import CheckedRows, TableSource, read_patients
 from pipelines.tables.decoding import names_in
 from pipelines.validation.memory import Overlap, find_overlap
 from pipelines.validation.options import ValidationOptions
+from pipelines.validation.rivals import without_rivals_fields
+from pipelines.validation.strangers import tell_strangers_apart
 from schemas import wording
 from schemas.card import Card
 from schemas.definition import Definition
 from schemas.errors import QuestionsError, UserError
-from schemas.evidence import COMMONEST_REASONS, Refused, Validated
+from schemas.evidence import Refused, Validated
+from schemas.figures import COMMONEST_REASONS
 from schemas.records import RecordSchema
 from schemas.usage import option
 from scoring.storage.settings import Settings
@@ -34,10 +37,10 @@ def read_table(
 ) -> tuple[Cohort, Validated]:
     """The rows that the service would answer and whose outcome is known, and the table's facts."""
     definition = options.applied_to(card.definition, source)
-    table = read_patients(
-        RecordSchema(definition, card.features, settings.site_values), source, card
-    )
-    cohort, refused = table.patients, _refused(table)
+    schema = RecordSchema(definition, card.features, settings.site_values)
+    own_source = without_rivals_fields(source, definition, options.equations)
+    table = read_patients(schema, own_source, card)
+    cohort, refused = tell_strangers_apart(table.patients, source), _refused(table)
     for name, found in (("group", cohort.key), ("site", cohort.site), ("date", cohort.date)):
         if (column := getattr(options, name)) and found is None:
             raise UserError(f"The table has no column {column!r}: correct {option(name)}.")

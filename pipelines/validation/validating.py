@@ -16,7 +16,8 @@ from pipelines.validation.reading import read_table
 from pipelines.validation.recalibration import SEED, recalibrated
 from pipelines.validation.rivals import score_rival
 from schemas.card import Card
-from schemas.evidence import Conclusion, Evidence
+from schemas.evidence import Evidence
+from schemas.figures import Conclusion
 from scoring.inference.scorer import Scorer
 from scoring.storage.registry import Registry
 from scoring.storage.settings import Settings
@@ -97,7 +98,10 @@ def validate_version(
 
     scores = Scorer(stored).score(cohort.X[card.features].to_numpy(), explain=False)
     site_values = settings.site_values
-    rivals = {each: score_rival(each, cohort, source, site_values) for each in options.equations}
+    rivals = {
+        each: score_rival(each, cohort, card.features, source, site_values)
+        for each in options.equations
+    }
     gather = partial(gather_evidence, cohort, seed=SEED, site_values=site_values, rivals=rivals)
     evidence = gather(scores.probability, scores.prediction)
     evidence = evidence.model_copy(update={"validated": validated})

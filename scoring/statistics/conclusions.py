@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from schemas.evidence import Conclusion, Fact, Performance
+from schemas.figures import Conclusion, Fact, Performance
 
 
 class Sentences:

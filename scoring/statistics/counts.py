@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from schemas.arrays import Floats, Ints
-from schemas.evidence import SMALLEST_CELL
+from schemas.figures import SMALLEST_CELL
 
 
 def weights_for(y: ArrayLike, weight: ArrayLike | None) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from schemas.arrays import Floats, Ints
-from schemas.evidence import SMALLEST_CELL, Curve, Estimate, Histogram, RiskGroup
+from schemas.figures import SMALLEST_CELL, Curve, Estimate, Histogram, RiskGroup
 from scoring.statistics.counts import count_by_risk, effective_size, weights_for
 
 # Standard errors on each side of a 95% interval.

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from schemas.arrays import Floats, Ints, Mask
-from schemas.evidence import SMALLEST_CELL, CutOff, Estimate
+from schemas.figures import SMALLEST_CELL, CutOff, Estimate
 from scoring.statistics.counts import effective_patients
 from scoring.statistics.curves import Z_95, wilson_interval
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.special import logit
 
 from schemas.arrays import Floats, Ints, Mask
-from schemas.evidence import Estimate, Performance
+from schemas.figures import Estimate, Performance
 from scoring.statistics.calibration import fit_logistic_calibrations, outcomes_overlap
 from scoring.statistics.counts import count_by_risk, weights_for
 

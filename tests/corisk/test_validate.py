@@ -152,6 +152,18 @@ def test_an_equation_is_validated_with_follow_up_by_site_and_beside_another(sett
     assert "held out" not in report
 
 
+def test_a_rival_takes_the_models_own_columns_and_the_tables_others(settings, site):
+    patients, _ = site
+    given = {"race": "other", "hdl": 50}
+    found = library.validate("framingham", patients, scores="pooled-cohort", set=given)
+    assert not any("Not used" in note for note in found.notes)
+    found = found.evidence
+    [rival] = [each for each in found.comparisons if each.name == "pooled-cohort"]
+    assert rival.rows + sum(rival.left_out.values()) == found.rows
+    assert any(reason.startswith("age outside 40") for reason in rival.left_out)
+    assert rival.score_auroc.value > 0.6
+
+
 def test_a_published_name_keeps_its_result_and_a_local_one_fits_the_site(settings, cohort):
     table, risk = cohort
     register(settings, load_equation("score2"))
@@ -207,6 +219,7 @@ def test_the_docs_example_recalibrates_rf_cl_on_the_angiography_table(settings, 
     words[2] = shared_data / Path(words[2]).name
     found = corisk(*words, "--json").json
     assert (found["mean_risk"], found["observed_rate"]) == pytest.approx((0.15, 0.71), abs=0.005)
+    assert found["patients"] == found["rows"] == 298
     assert found["recalibrated"]["mean_risk"] == pytest.approx(0.71, abs=0.01)
     assert found["recalibrated"]["alias"] == "champion"
 

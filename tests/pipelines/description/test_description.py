@@ -82,10 +82,21 @@ def test_the_risk_of_a_starting_model_gives_points_too():
     assert points[50] - points[10] == pytest.approx(90 * math.log(9), abs=1)
 
 
+def test_an_extended_equation_is_written_out_with_its_own_units():
+    stored = stored_model()
+    changes = {
+        "definition": stored.card.definition.model_copy(update={"start_from": "score2"}),
+        "equation": load_equation("score2").card.equation,
+    }
+    found = described(StoredModel.of(stored.graph, stored.card.model_copy(update=changes)))
+    assert ("hdl", "HDL cholesterol (mg/dL)") in found.equation[0].rows
+    assert "starting from score2" in found.origin
+
+
 @pytest.mark.parametrize(
     ("stored", "why", "interval"),
     [
-        (lambda: stored_model(model="lightgbm"), "inputs act together", "not the patient's own"),
+        (lambda: stored_model(model="tree"), "inputs act together", "not the patient's own"),
         (lambda: StoredModel.read(RELEASED / "additive"), "release 0.1.0", "not the patient's own"),
     ],
     ids=["another family", "an old version"],

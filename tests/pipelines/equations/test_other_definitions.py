@@ -213,6 +213,14 @@ def test_an_exclusion_that_is_a_local_field_becomes_a_local_term():
     assert "not meant for patients with diabetes" in extension.notes[-1]
 
 
+@pytest.mark.parametrize(("years", "is_noted"), [(5, True), (10, False)])
+def test_a_start_with_another_horizon_is_said_to_have_one(years, is_noted):
+    outcome = clinic().outcome.model_copy(update={"horizon_years": years})
+    definition = clinic().model_copy(update={"outcome": outcome})
+    notes = extend(load_equation("score2"), definition, X, MODERATE).notes
+    assert any("within 10 years, and this model within" in note for note in notes) == is_noted
+
+
 def test_a_label_that_the_start_has_no_answer_for_is_refused():
     gender = FIELDS["gender"] | {"categories": {"M": [], "F": [], "unknown": []}}
     with pytest.raises(UserError, match="gender needs the labels female, male"):
@@ -225,7 +233,7 @@ def test_a_local_model_that_is_not_additive_is_explained_against_reference_rows(
     assert scorer.card.reference_patient is None
 
 
-@pytest.mark.parametrize("model", ["additive", "random-forest"])
+@pytest.mark.parametrize("model", ["additive", "tree"])
 def test_a_trained_version_can_be_the_start(model):
     scorer, _ = extended(stored_model(model=model), clinic(), X[X["sbp"].notna()])
     assert scorer.graph.explains_itself == (model == "additive")

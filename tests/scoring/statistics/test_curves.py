@@ -6,7 +6,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
-from schemas.evidence import SMALLEST_CELL
+from schemas.figures import SMALLEST_CELL
 from scoring.statistics import curves
 
 

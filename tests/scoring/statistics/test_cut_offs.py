@@ -4,7 +4,7 @@ from sklearn.metrics import class_likelihood_ratios, precision_score
 from statsmodels.stats.contingency_tables import Table2x2
 from statsmodels.stats.proportion import proportion_confint
 
-from schemas.evidence import CutOff
+from schemas.figures import CutOff
 from scoring.statistics.cut_offs import measure_cut_off
 
 UNMEASURED = CutOff(band=None, risk=0.2)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from schemas.evidence import SMALLEST_CELL
 from schemas.fields import ClinicalField
+from schemas.figures import SMALLEST_CELL
 from scoring.statistics.drift import measure_shift, profile_input
 
 NUMBER = ClinicalField(type="number", label="Pressure")

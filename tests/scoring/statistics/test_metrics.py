@@ -4,7 +4,7 @@ import statsmodels.api as sm
 from scipy.special import expit, logit
 from sklearn import metrics as sk
 
-from schemas.evidence import METRIC_LABELS
+from schemas.figures import METRIC_LABELS
 from scoring.statistics.calibration import LEAST_SLOPE, calibrate, fit_calibration
 from scoring.statistics.metrics import auroc, measure, point_metrics, resample_metrics
 
