@@ -103,6 +103,15 @@ def in_hundred(share: float) -> str:
     return f"{words} in 100"
 
 
+def counted(count: int, thing: str) -> str:
+    """A count with its noun.
+
+    >>> counted(1, "patient"), counted(1200, "patient")
+    ('1 patient', '1,200 patients')
+    """
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
 def list_reasons(
     prediction: Prediction, definition: Definition, describe: Describe = ClinicalField.in_words
 ) -> list[Reason]:
@@ -200,7 +209,7 @@ def reference_in_words(
 def limits_in_a_line(card: Card) -> str:
     """The model's main limit, as one sentence."""
     # An equation's own limits are details, beside its not having been tested on these patients.
-    is_stated = card.limits and card.provenance != "published"
+    is_stated = card.limits and not card.equation
     return card.limits[0] if is_stated else _USUAL_LIMITS[card.provenance]
 
 
@@ -216,9 +225,12 @@ def list_changes(
     describe: Describe,
 ) -> list[Change]:
     """The values that differ between two records, in the definition's order."""
+
+    def in_record(values: Mapping[str, Value], name: str) -> str:
+        return describe(definition.fields[name], values[name]) if name in values else "not entered"
+
     described = (
-        Change(field.label, describe(field, before[name]), describe(field, after[name]))
+        Change(field.label, in_record(before, name), in_record(after, name))
         for name, field in definition.fields.items()
-        if name in before and name in after
     )
     return [change for change in described if change.before != change.after]

@@ -48,11 +48,12 @@ def monitor(
 
 def _show(result: "Monitoring", card: "Card") -> None:
     from service.monitoring.tables import tables_of
+    from service.wording import counted
 
     until = f"{result.until:%Y-%m-%d}" if result.until else "now"
     print(
-        f"{result.model} version {result.version}: {result.predictions:,} predictions "
-        f"for {result.patients:,} patients, from {result.since:%Y-%m-%d} until {until}.\n"
+        f"{result.model} version {result.version}: {counted(result.predictions, 'prediction')} "
+        f"for {counted(result.patients, 'patient')}, from {result.since:%Y-%m-%d} until {until}.\n"
     )
     for table in tables_of(result, card):
         print_table(table.header, table.rows, table.title)

@@ -1,5 +1,6 @@
 """From the audit log to a `Monitoring` result."""
 
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -16,7 +17,13 @@ from service.monitoring.findings import findings
 from service.monitoring.history import History, Posted
 from service.monitoring.inputs import Baseline, measure_inputs, worse_of
 from service.monitoring.lineup import Lineup
-from service.monitoring.outcomes import due_by, observed_to_expected, outcome_of, performance
+from service.monitoring.outcomes import (
+    brought_up_to_date,
+    due_by,
+    observed_to_expected,
+    outcome_of,
+    performance,
+)
 from service.monitoring.period import Period, moment
 from service.monitoring.replay import (
     Answers,
@@ -60,6 +67,9 @@ class _Assessment:
         self.posted = log.read_posted(connection, model.name, period)
         self.kin = kin = lineup.kin(np.unique(self.history["version"]).tolist())
         self.comparable = [version for version in kin.same_fields if version in kin.same_outcome]
+        if self.horizon:
+            alike = np.isin(self.posted["version"], kin.same_outcome)
+            self.posted[alike] = brought_up_to_date(self.posted[alike])
         self.replay = partial(replay, connection, model)
         self.risks_of = partial(risks_of, connection, model)
 
@@ -72,8 +82,11 @@ class _Assessment:
         answers = self.replay(examined)
         accepted, inputs = answers.accepted, answers.accepted_inputs
         drifts = measure_inputs(self.model.card, self.baseline, inputs)
-        if len(readable) > FEW_PATIENTS and (newest := self._drift(readable[-FEW_PATIENTS:])):
-            drifts = tuple(map(worse_of, drifts, newest))
+        # Those who make up the baseline would hide a shift from it.
+        newest = readable[-FEW_PATIENTS:]
+        newest = newest[~np.isin(newest["id"], self.first_patients["id"])]
+        if len(newest) < len(readable) and (of_newest := self._drift(newest)):
+            drifts = tuple(map(worse_of, drifts, of_newest))
         due = self._due(log.of_versions(self.posted, self.kin.same_outcome))
         step, trend = measure_trend(self.history, due, self.horizon, period, self._drift)
         challenger, challenger_changes = self._challenger(examined, answers)
@@ -107,11 +120,21 @@ class _Assessment:
 
     @cached_property
     def baseline(self) -> Baseline | None:
-        if trained := Baseline.of_training(self.model.card):
-            return trained
-        patients = log.first_of_each_patient(log.of_versions(self.history, self.kin.same_fields))
-        first = patients[: min(len(patients) // 2, FEW_PATIENTS)]
-        return Baseline.of_first(self.model.card, self.replay(first).accepted_inputs)
+        card, first = self.model.card, self.replay(self.first_patients)
+        return Baseline.of_training(card) or Baseline.of_first(card, first.accepted_inputs)
+
+    @cached_property
+    def first_patients(self) -> History:
+        """The baseline of a version without training patients, whenever the period starts."""
+        history, kin = self.history, self.kin
+        if Baseline.of_training(self.model.card):
+            return history[:0]
+        if self.period.since:
+            ever = replace(self.period, since=None)
+            history = log.read_history(self.connection, self.model.name, ever)
+            kin = self.lineup.kin(np.unique(history["version"]).tolist())
+        patients = log.first_of_each_patient(log.of_versions(history, kin.same_fields))
+        return patients[: min(len(patients) // 2, FEW_PATIENTS)]
 
     @cached_property
     def judged(self) -> Posted:
@@ -146,6 +169,7 @@ class _Assessment:
         outcome, due = outcome_of(rows, self.horizon), log.count_patients(self._due(history))
         known = self._count_known(self.judged) - self._count_known(drawn[refused])
         figures, (y, weight) = performance(outcome, risks), outcome.labels()
+        events = outcome_of(self.judged, self.horizon).y.sum()
         with_outcome = log.count_patients(posted)
         return Outcomes(
             horizon_years=self.horizon,
@@ -158,6 +182,7 @@ class _Assessment:
             left_out=log.count_patients(self.posted) - with_outcome + refused.sum(),
             performance=figures,
             observed_to_expected=observed_to_expected(outcome, risks),
+            observed_at_least=events / due if figures else None,
             calibration=risk_groups(y, risks, weight) if figures else (),
             early=check_early(self.model.card, history, posted, self.risks_of, self.period.now),
         )

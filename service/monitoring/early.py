@@ -10,7 +10,7 @@ from schemas.card import Card
 from scoring.statistics.curves import observed_share
 from scoring.statistics.outcome import CENSORED, TimeToEventOutcome
 from service.monitoring.history import History, Posted, first_of_each_patient, sample
-from service.monitoring.outcomes import performance, years_until
+from service.monitoring.outcomes import is_timed, performance, years_followed, years_until
 from service.monitoring.result import EarlyCheck, EarlyPoint
 
 FEWEST_EVENT_FREE = 20
@@ -34,23 +34,24 @@ def check_early(
     absence. So the rate is also given among all patients, as a lower bound that cannot.
     """
     horizon = card.definition.outcome.horizon_years
-    # An event without a date had happened by the time that it was posted.
-    dated = posted[~np.isnan(posted["date"]) | (posted["status"] != CENSORED)]
+    dated = posted[is_timed(posted)]
     if not (horizon and len(dated)):
         return None
     followed = sample(first_of_each_patient(dated), MOST_PATIENTS)
     risks = risks_of(followed)
     followed, risks = followed[~np.isnan(risks)], risks[~np.isnan(risks)]
-    outcome = TimeToEventOutcome(_years(followed, followed), followed["status"].copy(), horizon)
+    outcome = TimeToEventOutcome(
+        years_followed(followed, followed), followed["status"].copy(), horizon
+    )
     patients = first_of_each_patient(history)
     everyone = _free_unless_posted(sample(patients, MOST_PATIENTS), dated, horizon, now)
     has_curve = (outcome.status == CENSORED).sum() >= FEWEST_EVENT_FREE
     years = _usual_follow_up(outcome if has_curve else everyone)
-    all_risks = risks_of(sample(patients, _RISKS_SAMPLED))
     if not (
         SHORTEST_YEARS <= years < horizon and everyone.at_risk([years])[0] >= FEWEST_EVENT_FREE
     ):
         return None
+    all_risks = risks_of(sample(patients, _RISKS_SAMPLED))
     if np.isnan(all_risks).all():
         return None
 
@@ -75,10 +76,6 @@ def check_early(
     )
 
 
-def _years(start: History, posted: Posted) -> Floats:
-    return years_until(start, np.where(np.isnan(posted["date"]), posted["posted"], posted["date"]))
-
-
 def _free_unless_posted(
     patients: History, dated: Posted, horizon: float, now: float
 ) -> TimeToEventOutcome:
@@ -86,7 +83,7 @@ def _free_unless_posted(
     years, status = years_until(patients, np.array(now)), np.full(len(patients), CENSORED)
     events = first_of_each_patient(dated[dated["status"] != CENSORED])
     _, rows, own = np.intersect1d(patients["patient"], events["patient"], return_indices=True)
-    years[rows], status[rows] = _years(patients[rows], events[own]), events["status"][own]
+    years[rows], status[rows] = years_followed(patients[rows], events[own]), events["status"][own]
     return TimeToEventOutcome(years, status, horizon)
 
 

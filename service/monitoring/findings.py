@@ -5,23 +5,22 @@ from collections.abc import Iterator
 from scipy.special import bdtrc
 
 from schemas.card import Card
-from schemas.evidence import SMALLEST_CELL, Conclusion
+from schemas.evidence import SMALLEST_CELL, Conclusion, Fact
 from scoring.statistics.conclusions import Sentences, judge_calibration, judge_ranking
 from service.monitoring.inputs import FALSE_ALARMS, FEWEST_VALUES
 from service.monitoring.outcomes import TOLERANCE, is_far_from_one, ratio
 from service.monitoring.result import EarlyCheck, InputDrift, Monitoring, Outcomes, Replay
+from service.wording import counted
 
 # A share of patients that is worth a word when it is imputed or clipped beyond that in training.
 NOTABLE_SHARE = 0.1
 WELL_FOLLOWED_UP = 0.8
 # Wider than at the horizon, since how risk builds up over time is an assumption.
 EARLY_TOLERANCE = 1.5
-# The kinds that say, whichever outcomes were posted first, that the mean risk is badly off.
+# The kinds that say that the mean risk is badly off, where the overall figures may not.
 BADLY_OFF = ("early_understated", "early_overstated", "lately_off")
 
-_KNOWN = (
-    "Outcomes are known for {known:,} of the {due:,} patients who could have one ({share:.1%})."
-)
+_KNOWN = "Outcomes are known for {known:,} of the {due_counted} who could have one ({share:.1%})."
 _EARLY = (
     "after {years:.1f} years, {observed:.1%} had had the event and {expected:.1%} were expected to"
 )
@@ -31,11 +30,12 @@ _SAY = Sentences(
         "alias_refused": "The champion alias was moved, but version {version} still answers. {why}",
         "unverified": "The card of version {versions} cannot be read, so its units and outcome are "
         "taken to be those of this one.",
-        "no_patients": "No patient has been scored. Examples and what-if edits do not count.",
+        "no_patients": "No patient has been scored in this period. Examples and what-ifs do not "
+        "count.",
         "none_lately": "No patient has been scored in this window. The last was on {last}.",
-        "refused": "Left out of the drift figures: {records:,} records, sent to other versions, "
+        "refused": "Left out of the drift figures: {records_counted}, sent to other versions, "
         "that this one would refuse.",
-        "unreadable": "Left out of the drift figures: {patients:,} patients, scored by versions "
+        "unreadable": "Left out of the drift figures: {patients_counted}, scored by versions "
         "with other units or codes.",
         "too_few_for_drift": "Drift is judged from {fewest} patients on.",
         "no_training": "This version was not trained here, so it cannot be checked against its "
@@ -45,13 +45,14 @@ _SAY = Sentences(
         "often_imputed": "Imputed far more often than in training: {inputs}.",
         "often_beyond": "Often beyond the training range: {inputs}.",
         "steady": "No input has clearly drifted from {baseline}.",
-        "left_out": "The outcomes of {patients:,} patients are left out: they were posted to a "
+        "left_out": "The outcomes of {patients_counted} are left out: they were posted to a "
         "version with another outcome, or this one cannot read their records.",
-        "awaiting": "The outcomes of {patients:,} patients await the {horizon:g}-year horizon.",
-        "none_due": "No prediction is yet older than the outcome's {horizon:g}-year horizon. For "
+        "awaiting": "The outcomes of {patients_counted} await the {horizon:g}-year horizon.",
+        "none_due": "No prediction of this period is older than the {horizon:g}-year horizon. For "
         "an early check, post events with their dates, and “no event as of” a date for the others.",
         "too_few_outcomes": _KNOWN + " Figures need {fewest} with the outcome and as many without.",
-        "poorly_followed": _KNOWN + " The figures are biased if the others differ.",
+        "poorly_followed": _KNOWN + " The figures are biased if the others differ: if none of them "
+        "had the outcome, the observed rate is {least:.1%}.",
         "well_followed": _KNOWN,
         "replayed": "Other versions answered {patients:,} of the judged patients, so their risks "
         "are a replay through version {version}. That flatters it if it was trained on them.",
@@ -61,12 +62,13 @@ _SAY = Sentences(
         f"without a posted event is free of it, {_EARLY}. {{course}}",
         "early_overstated": f"Early outcomes show that risk is overstated: {_EARLY}. {{course}}",
         "early_unclear": f"Among the {{followed:,}} of {{patients:,}} patients with "
-        f"follow-up, {_EARLY}. Post the others' follow-up to tell whether risk is understated.",
+        f"follow-up, {_EARLY}. That may only show that events are posted sooner than their "
+        "absence. Bring everyone's follow-up up to date to tell whether risk is understated.",
         "early_agrees": f"Early outcomes do not show that risk is far off: {_EARLY}. {{course}}",
         "early_events_only": "The events posted so far do not show that risk is "
         "understated. To tell whether it is overstated, post “no event as of” for the others.",
         "not_replayed": "The challenger is not replayed, because {changes}.",
-        "challenger_refuses": _CHALLENGER + " would refuse {refused:,} of {records:,} records.",
+        "challenger_refuses": _CHALLENGER + " would refuse {refused:,} of {records_counted}.",
         "challenger_differs": _CHALLENGER + " would put {share:.1%} of patients on the other side "
         "of the threshold.",
         "challenger_judged": _CHALLENGER + " predicts the outcomes {verdict} than version {own}: "
@@ -100,14 +102,19 @@ def findings(result: Monitoring, card: Card) -> Iterator[Conclusion]:
         yield _SAY.concern("not_replayed", changes=result.challenger_changes)
 
 
+def _count(fact: str, count: int, thing: str = "patient") -> dict[str, Fact]:
+    """A count as two facts: the number, and the number with its noun."""
+    return {fact: count, f"{fact}_counted": counted(count, thing)}
+
+
 def _inputs(result: Monitoring) -> Iterator[Conclusion]:
     if not result.patients:
         yield _SAY.remark("none_lately", last=f"{max(v.last for v in result.versions):%Y-%m-%d}")
         return
     if result.refused:
-        yield _SAY.remark("refused", records=result.refused)
+        yield _SAY.remark("refused", **_count("records", result.refused, "record"))
     if result.unreadable:
-        yield _SAY.remark("unreadable", patients=result.unreadable)
+        yield _SAY.remark("unreadable", **_count("patients", result.unreadable))
     if result.examined < FEWEST_VALUES or not result.baseline:
         # Without training patients, the first half of those scored are the baseline.
         fewest = FEWEST_VALUES if result.baseline else 2 * FEWEST_VALUES
@@ -143,19 +150,19 @@ def _shift(drift: InputDrift) -> str:
 def _outcomes(outcomes: Outcomes, version: int, card: Card) -> Iterator[Conclusion]:
     horizon, share = outcomes.horizon_years or 0, outcomes.share_known
     if outcomes.left_out:
-        yield _SAY.remark("left_out", patients=outcomes.left_out)
+        yield _SAY.remark("left_out", **_count("patients", outcomes.left_out))
     if outcomes.awaiting:
-        yield _SAY.remark("awaiting", patients=outcomes.awaiting, horizon=horizon)
+        yield _SAY.remark("awaiting", horizon=horizon, **_count("patients", outcomes.awaiting))
     if share is None:
         if horizon and not outcomes.early:
             yield _SAY.remark("none_due", horizon=horizon)
         return
-    known = {"known": outcomes.known, "due": outcomes.due, "share": share}
+    known = _count("due", outcomes.due) | {"known": outcomes.known, "share": share}
     if not outcomes.performance:
         yield _SAY.remark("too_few_outcomes", fewest=SMALLEST_CELL, **known)
         return
     if share < WELL_FOLLOWED_UP:
-        yield _SAY.concern("poorly_followed", **known)
+        yield _SAY.concern("poorly_followed", least=outcomes.observed_at_least or 0, **known)
     else:
         yield _SAY.remark("well_followed", **known)
     if outcomes.replayed:
@@ -169,7 +176,13 @@ def _lately(result: Monitoring) -> Iterator[Conclusion]:
     judged = [(step, found) for step in result.trend if (found := step.observed_to_expected)]
     if len(judged) < 2:
         return
-    step, latest = judged[-1]
+    # Events tend to be posted first, so a step whose outcomes are still coming in is passed over.
+    usual = sum(step.known for step, _ in judged) / sum(step.predictions for step, _ in judged)
+    step, latest = next(
+        (step, found)
+        for step, found in reversed(judged)
+        if step.known >= WELL_FOLLOWED_UP * usual * step.predictions
+    )
     answering = [v.version for v in result.versions if v.first < step.end and v.last >= step.start]
     if answering == [result.version] and (latest.low > TOLERANCE or latest.high < 1 / TOLERANCE):
         yield _SAY.concern("lately_off", step=result.step or "", ratio=latest)
@@ -201,13 +214,13 @@ def _early(check: EarlyCheck) -> Conclusion:
 def _challenger(replay: Replay, own: int) -> Iterator[Conclusion]:
     version = replay.version
     if replay.refused:
-        yield _SAY.concern(
-            "challenger_refuses", version=version, refused=replay.refused, records=replay.patients
-        )
+        records = _count("records", replay.patients, "record")
+        yield _SAY.concern("challenger_refuses", version=version, refused=replay.refused, **records)
     if replay.changed_decisions is not None:
         yield _SAY.remark("challenger_differs", version=version, share=replay.changed_decisions)
     if replay.outcomes:
         loss = replay.outcomes.differences["log_loss"]
-        verdict = "better" if loss.high < 0 else "worse" if loss.low > 0 else "no better"
+        verdict = "worse" if loss.low > 0 else "neither clearly better nor worse"
+        verdict = "better" if loss.high < 0 else verdict
         say = _SAY.concern if loss.low > 0 else _SAY.remark
         yield say("challenger_judged", version=version, verdict=verdict, own=own, difference=loss)

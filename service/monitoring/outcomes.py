@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from schemas.arrays import Floats
+from schemas.arrays import Floats, Mask
 from schemas.evidence import Estimate, Performance
 from scoring.statistics.counts import has_enough_of_each
 from scoring.statistics.curves import observed_share
 from scoring.statistics.metrics import measure
-from scoring.statistics.outcome import EVENT, BinaryOutcome, Outcome, TimeToEventOutcome
+from scoring.statistics.outcome import CENSORED, EVENT, BinaryOutcome, Outcome, TimeToEventOutcome
 from service.monitoring.history import History, Posted, between
 from service.monitoring.period import YEAR
 
@@ -23,16 +23,46 @@ def due_by(history: History, horizon: float | None, now: float) -> History:
     return between(history, 0, now - horizon * YEAR) if horizon else history
 
 
-def years_until(posted: Posted, times: Floats) -> Floats:
+def years_until(history: History, times: Floats) -> Floats:
     """From each prediction to a time. A date is its midnight, and so may come before."""
-    return np.asarray(np.maximum(times - posted["time"], 0) / YEAR)
+    return np.asarray(np.maximum(times - history["time"], 0) / YEAR)
+
+
+def years_followed(start: History, posted: Posted) -> Floats:
+    """Until each outcome's date. An event without one had happened by the time it was posted."""
+    return years_until(start, np.where(np.isnan(posted["date"]), posted["posted"], posted["date"]))
+
+
+def is_timed(posted: Posted) -> Mask:
+    """False for "no event" without a date, which says how things stood at the horizon."""
+    return np.asarray(~np.isnan(posted["date"]) | (posted["status"] != CENSORED))
+
+
+def brought_up_to_date(posted: Posted) -> Posted:
+    """Each "no event as of" gives way to later news on another of the patient's predictions.
+
+    That news is their first event of either kind, or else the last date on which they had none.
+    """
+    timed = posted[is_timed(posted)]
+    dates = np.where(np.isnan(timed["date"]), timed["posted"], timed["date"])
+    is_free = timed["status"] == CENSORED
+    order = np.lexsort((np.where(is_free, -dates, dates), is_free, timed["patient"]))
+    timed, dates = timed[order], dates[order]
+
+    rows = np.flatnonzero(is_timed(posted) & (posted["status"] == CENSORED))
+    news = np.searchsorted(timed["patient"], posted["patient"][rows])
+    is_later = dates[news] >= posted["date"][rows]
+    rows, news, updated = rows[is_later], news[is_later], posted.copy()
+    updated["status"][rows], updated["date"][rows] = timed["status"][news], dates[news]
+    return updated
 
 
 def outcome_of(due: Posted, horizon: float | None) -> Outcome:
-    """An outcome without a date says how things stood at the horizon."""
+    """An outcome without a date is never put later than the horizon."""
     if horizon is None:
         return BinaryOutcome((due["status"] == EVENT).astype(np.intp))
-    years = np.nan_to_num(years_until(due, due["date"]), nan=horizon)
+    years = np.where(is_timed(due), years_followed(due, due), horizon)
+    years = np.where(np.isnan(due["date"]), np.minimum(years, horizon), years)
     return TimeToEventOutcome(years, due["status"].copy(), horizon)
 
 

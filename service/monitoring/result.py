@@ -73,6 +73,8 @@ class Outcomes(Document):
     # These are absent until there are enough patients both with and without the outcome.
     performance: Performance | None
     observed_to_expected: Estimate | None
+    # The share of the due patients with the outcome, if nobody has it beyond those posted.
+    observed_at_least: float | None
     calibration: tuple[RiskGroup, ...]
     early: EarlyCheck | None
 

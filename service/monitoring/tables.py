@@ -7,7 +7,7 @@ from typing import NamedTuple
 from schemas.card import Card
 from schemas.evidence import METRIC_LABELS, Estimate, Performance
 from service.monitoring.result import EarlyCheck, Feedback, InputDrift, Monitoring, Replay
-from service.wording import OVERRIDE_REASONS
+from service.wording import OVERRIDE_REASONS, counted
 
 ABSENT = "\N{EN DASH}"
 _DATE_FORMATS = {"minute": "%d %b %H:%M", "hour": "%d %b %H:%M", "month": "%b %Y", "year": "%Y"}
@@ -55,7 +55,7 @@ def _inputs(result: Monitoring) -> Table:
         for drift in result.inputs
     ]
     return Table(
-        f"Inputs of {result.examined:,} patients",
+        f"Inputs of {counted(result.examined, 'patient')}",
         ["Input", "Drift", "Stability index", "Imputed", "Imputed in training", "Beyond range"],
         rows,
         [row for row, drift in enumerate(result.inputs) if drift.has_shifted],
@@ -137,7 +137,9 @@ def _feedback(feedback: Feedback) -> Table:
         "No feedback": feedback.cards - feedback.accepted - feedback.overridden,
     }
     rows = [[what, f"{cards:,}"] for what, cards in counts.items() if cards]
-    return Table(f"Feedback on {feedback.cards:,} CDS Hooks cards", ["Feedback", "Cards"], rows)
+    return Table(
+        f"Feedback on {counted(feedback.cards, 'CDS Hooks card')}", ["Feedback", "Cards"], rows
+    )
 
 
 def _trend(result: Monitoring) -> Table:

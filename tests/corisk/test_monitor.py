@@ -20,8 +20,11 @@ def champion(settings):
 
 
 def monitored(*options, name="framingham"):
-    assert corisk("monitor", name, *options).status == 0
     return corisk("monitor", name, *options, "--json").json
+
+
+def printed(name="framingham"):
+    return " ".join(corisk("monitor", name).out.split())
 
 
 def kinds(found):
@@ -42,6 +45,7 @@ def with_outcomes(rows, seed=1):
 
 def test_an_empty_log_is_said_to_be_so(champion):
     assert "No patient has been scored" in monitored()["findings"][0]["text"]
+    assert "0 predictions for 0 patients" in printed()
 
 
 def test_only_the_input_that_moved_has_drifted(settings, champion):
@@ -51,6 +55,7 @@ def test_only_the_input_that_moved_has_drifted(settings, champion):
     found = monitored()
     assert shifted(found) == {"systolic_bp": "higher"}
     assert {i["name"]: i["imputed"] for i in found["inputs"]}["total_cholesterol"] == 0.25
+    assert "Systolic blood pressure (higher)" in printed()
 
 
 @pytest.mark.parametrize("days_ago", [0, 100])
@@ -83,7 +88,7 @@ def test_a_callers_subject_counts_once_and_trials_not_at_all(settings, champion)
 def test_a_patient_who_equals_a_plain_example_counts(settings):
     register(settings, equation := load_equation("rf-cl"))
     predict(settings, equation, [equation.card.example])
-    assert monitored(name="rf-cl")["patients"] == 1
+    assert "1 prediction for 1 patient," in printed("rf-cl")
 
 
 def test_only_predictions_past_the_horizon_are_judged_and_replayed(settings, champion):
@@ -103,6 +108,7 @@ def test_only_predictions_past_the_horizon_are_judged_and_replayed(settings, cha
     replayed = roc_auc_score(y, [probability(challenger, record) for record in patients[:240]])
     rival = found["challenger"]["outcomes"]["challenger"]
     assert rival["metrics"]["auroc"] == pytest.approx(replayed)
+    assert f"AUROC {live:.3f} {replayed:.3f}" in printed()
 
 
 def test_a_new_champion_is_never_shown_with_its_predecessors_figures(settings, champion):
@@ -151,6 +157,7 @@ def test_records_are_never_read_in_another_unit(settings, champion):
     found = monitored()
     assert (found["challenger"], found["examined"]) == (None, 50)
     assert "the unit of systolic_bp changes" in kinds(found)["not_replayed"]
+    assert "is not replayed" in printed()
     corisk("promote", "framingham", 2, "--force")
     found = monitored()
     assert (found["unreadable"], found["examined"]) == (50, 0)

@@ -1,6 +1,8 @@
 """A published ten-year equation: no training patients, and outcomes long before its horizon."""
 
+import time
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from functools import cache
 
 import numpy as np
@@ -11,10 +13,11 @@ from schemas.evidence import Evidence, FollowUp, Incidence
 from scoring.storage.settings import Settings
 from service.database import open_database
 from service.database.tables import card_feedback
+from service.database.tables import outcomes as outcomes_table
 from service.models import LoadedModel
 from service.monitoring import Lineup, Period, monitor
 from service.monitoring import history as log
-from tests.support.audit import post_outcomes, predict
+from tests.support.audit import DAY, post_outcomes, predict
 
 YEAR = 365.25
 score2 = cache(lambda: load_equation("score2"))
@@ -40,10 +43,10 @@ def patients(count, ages=(50, 69), **values):
     ]
 
 
-def monitored(settings, stored=None):
+def monitored(settings, stored=None, since=None):
     with open_database(settings) as database:
         result = monitor(
-            database, Lineup(LoadedModel(1, stored or score2()), 1, {}.__getitem__), Period()
+            database, Lineup(LoadedModel(1, stored or score2()), 1, {}.__getitem__), Period(since)
         )
     return result, {finding.kind: finding for finding in result.findings}
 
@@ -119,13 +122,61 @@ def test_at_the_horizon_the_lost_are_weighted_and_not_dropped(settings):
     assert live.events / outcomes.known > 1.15 * live.observed_rate
 
 
-def test_drift_is_from_the_first_patients_and_says_so(settings):
+@pytest.mark.parametrize("later", [(1, 2 * YEAR), (0, 1)])
+def test_news_on_a_later_prediction_ends_an_earlier_ones_follow_up(settings, later):
+    first = predict(settings, score2(), patients(40), days_ago=11 * YEAR)
+    again = predict(settings, score2(), patients(40), days_ago=8 * YEAR)
+    post_outcomes(settings, first, [(0, 8 * YEAR)] * 40)
+    post_outcomes(settings, again, [(1, 5 * YEAR)] * 10 + [(2, 5 * YEAR)] * 10 + [later] * 10)
+    outcomes = monitored(settings)[0].outcomes
+    assert (outcomes.due, outcomes.known) == (40, 30)
+    assert outcomes.performance.events == 10 + 10 * later[0]
+
+
+def test_an_undated_event_is_not_weighted_for_those_lost_after_it_was_posted(settings):
+    replies = predict(settings, score2(), patients(100), days_ago=11 * YEAR)
+    post_outcomes(settings, replies, [(1, None)] * 20 + [(0, 5 * YEAR)] * 40 + [(0, None)] * 40)
+    with open_database(settings) as database, database.begin() as connection:
+        connection.execute(outcomes_table.update().values(created_at=time.time() - 9 * YEAR * DAY))
+    assert monitored(settings)[0].outcomes.performance.observed_rate == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize(("posted", "is_off"), [(20, False), (200, True)])
+def test_a_step_is_not_called_off_while_its_outcomes_are_coming_in(settings, posted, is_off):
+    outcomes = [True] * 40 + [False] * 160
+    predict(settings, score2(), patients(200), outcomes, days_ago=13 * YEAR)
+    outcomes = [True, True, True, False] * (posted // 4)
+    predict(settings, score2(), patients(200, (51, 69)), outcomes, days_ago=11 * YEAR)
+    assert ("lately_off" in monitored(settings)[1]) == is_off
+
+
+def test_few_known_outcomes_come_with_the_lowest_rate_that_they_allow(settings):
+    predict(settings, score2(), patients(100), [True] * 20 + [False] * 10, days_ago=11 * YEAR)
+    assert "the observed rate is 20.0%" in monitored(settings)[1]["poorly_followed"].text
+
+
+def test_one_patient_is_in_the_singular(settings):
+    predict(settings, score2(), patients(1), [True])
+    assert "of 1 patient await" in monitored(settings)[1]["awaiting"].text
+
+
+@pytest.mark.parametrize("since", [None, datetime.now(UTC) - timedelta(7)])
+def test_drift_is_from_the_first_patients_and_says_so(settings, since):
     predict(settings, score2(), patients(200, (40, 55), current_smoker=False), days_ago=60)
     predict(settings, score2(), patients(200, (55, 69), current_smoker=True))
-    result, findings = monitored(settings)
+    result, findings = monitored(settings, since=since)
     shifts = {drift.name: drift.direction for drift in result.inputs if drift.has_shifted}
     assert shifts == {"age": "higher", "current_smoker": "more often yes"}
     assert "first 200 patients" in findings["no_training"].text
+
+
+def test_the_first_patients_do_not_dilute_a_shift_from_themselves(settings):
+    smokers = [number % 10 < 2 for number in range(200)] + [
+        number % 2 == 0 for number in range(200)
+    ]
+    shifting = zip(patients(400), smokers, strict=True)
+    predict(settings, score2(), [own | {"current_smoker": smokes} for own, smokes in shifting])
+    assert "smoker (more often yes" in monitored(settings)[1]["drifted"].text
 
 
 def test_a_card_counts_once_by_its_latest_feedback(settings):
@@ -133,8 +184,8 @@ def test_a_card_counts_once_by_its_latest_feedback(settings):
     predict(settings, score2(), patients(2))
     reports = [(first, 2, "accepted", None), (first, 1, "overridden", "wrong-data")]
     with open_database(settings) as database, database.begin() as connection:
-        for reply, time, outcome, reason in (*reports, (second, 1, "overridden", "later")):
-            row = {"occurred_at": time, "outcome": outcome, "reason": reason, "created_at": 3}
+        for reply, when, outcome, reason in (*reports, (second, 1, "overridden", "later")):
+            row = {"occurred_at": when, "outcome": outcome, "reason": reason, "created_at": 3}
             connection.execute(
                 card_feedback.insert().values(prediction_id=reply["id"], caller="key:a", **row)
             )

@@ -15,6 +15,7 @@ from service.web.advice import advise
 from service.web.carrying import carry
 from service.web.form import PatientForm
 from service.web.units import Units, limits_in, offered
+from service.wording import limits_in_a_line
 
 card_of = cache(lambda name: load_equation(name).card)
 
@@ -95,6 +96,12 @@ def test_a_value_that_is_rounded_for_display_is_not_changed_by_it():
     form = blank.filled({"total_cholesterol": 234.0})
     posted = {"value.total_cholesterol": "6.051", "unit.total_cholesterol": "mmol/L"}
     assert form.submitted(posted).record["total_cholesterol"] == 234
+
+
+@pytest.mark.parametrize("provenance", ["published", "trained"])
+def test_an_equations_detail_is_not_its_main_limit_even_once_recalibrated(provenance):
+    card = card_of("score2").model_copy(update={"provenance": provenance})
+    assert "may not hold" in limits_in_a_line(card)
 
 
 def test_values_are_carried_by_meaning_and_converted():
