@@ -1,6 +1,7 @@
 """Takes a patient's values from one model's form to another's."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,20 @@ import numpy as np
 from schemas.definition import Definition
 from schemas.fields import ClinicalField, Value, normalise
 from schemas.standard import translate
+from service.audit import AuditRecord
 from service.models import LoadedModel
 from service.web.form import PatientForm
 from service.web.units import Units
+
+
+class Entered(NamedTuple):
+    """A patient's values, as they were entered for one model."""
+
+    definition: Definition
+    values: Mapping[str, Value]
+    subject: str | None = None
+    # Absent for a form that gave no result.
+    audited: AuditRecord | None = None
 
 
 class Offer(NamedTuple):
@@ -42,14 +54,32 @@ def carry(values: Mapping[str, Value], source: Definition, target: Definition) -
     return carried
 
 
-def offers(
-    values: Mapping[str, Value], source: Definition, models: Mapping[str, LoadedModel]
-) -> list[Offer]:
+def carry_all(sources: Sequence[Entered], target: Definition) -> dict[str, Value]:
+    """What all the sources give `target`. They come newest first, and the newest value stands."""
+    carried: dict[str, Value] = {}
+    for source in reversed(sources):
+        carried |= carry(source.values, source.definition, target)
+    return carried
+
+
+def of_one_patient(sources: Sequence[Entered]) -> list[Entered]:
+    """The newest source, and the earlier ones that were for other models and agree with the later.
+
+    A filled form can be typed over for the next patient, who must not inherit what it did not ask.
+    """
+    kept: list[Entered] = []
+    for earlier in sources:
+        if all(_agree(earlier, later) for later in kept):
+            kept.append(earlier)
+    return kept
+
+
+def offers(sources: Sequence[Entered], models: Mapping[str, LoadedModel]) -> list[Offer]:
     """The other models that the values do not rule out: first those for the same question."""
-    found = []
+    source, found = sources[0].definition, []
     for model in models.values():
         definition = model.card.definition
-        carried = carry(values, source, definition)
+        carried = carry_all(sources, definition)
         if model.name != source.name and carried and not _is_outside(carried, definition):
             form = PatientForm.blank(model.scorer.schema, Units(definition, {})).filled(carried)
             found.append(Offer(model, len(form.unanswered)))
@@ -59,6 +89,25 @@ def offers(
         return question != source.question, question or "", offer.still_needed
 
     return sorted(found, key=place)
+
+
+def _agree(earlier: Entered, later: Entered) -> bool:
+    def is_same(name: str, before: Value) -> bool:
+        after = later.values.get(name)
+        if isinstance(before, float) and isinstance(after, float):
+            # A form shows a converted number to four digits.
+            return math.isclose(before, after, rel_tol=1e-3)
+        if before is None or after is None:
+            return True
+        in_words = later.definition.accepted[name].in_words
+        return in_words(before) == in_words(after)
+
+    shared = carry(earlier.values, earlier.definition, later.definition)
+    return (
+        earlier.definition.name != later.definition.name
+        and earlier.subject in (None, later.subject)
+        and all(is_same(name, value) for name, value in shared.items())
+    )
 
 
 def _translated(value: Value, source: ClinicalField, target: ClinicalField) -> Value:

@@ -21,21 +21,21 @@ _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _FORM = "application/x-www-form-urlencoded"
 _EXPIRED = "This form has expired, or cookies are blocked. Go back, reload the page and try again."
 _NEEDS_HTTPS = "Passwords and patients need HTTPS. Ask this service's operator for that address."
+_FROM_ELSEWHERE = "Another site sent this form, so nothing was done."
 _SIGNED_IN = Interruption(200, "You are signed in again. Check the values, then go on.")
 _STALE = Interruption(403, "That page was out of date. Check the values, then go on.")
 _PASSING = (429, 503)
 
 
 def guarded(page: Page) -> Page:
-    """Requires HTTPS and a plain form, and shows each foreseen error as a page."""
+    """Requires HTTPS and one of this site's own forms, and shows each foreseen error as a page."""
 
     async def guarded_page(request: Request) -> Response:
         try:
             if not is_https(request) and request.url.hostname not in _THIS_MACHINE:
                 raise ProblemError(403, _NEEDS_HTTPS)
-            is_form = request.headers.get("content-type", "").startswith(_FORM)
-            if request.method == "POST" and not is_form:
-                raise ProblemError(415, "This address takes its own form. Programs use /v1.")
+            if request.method == "POST":
+                _require_own_form(request)
             return await page(request)
         except UnknownCallerError:
             return await ask_to_sign_in(request)
@@ -57,6 +57,14 @@ def guarded(page: Page) -> Page:
         return response
 
     return guarded_page
+
+
+def _require_own_form(request: Request) -> None:
+    """Another site's form comes without the cookie, and a page with a token would replace that."""
+    if request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+        raise ProblemError(403, _FROM_ELSEWHERE)
+    if not request.headers.get("content-type", "").startswith(_FORM):
+        raise ProblemError(415, "This address takes its own form. Programs use /v1.")
 
 
 def resumable(page: FormPage, signing_in: SigningIn) -> Page:

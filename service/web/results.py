@@ -13,10 +13,11 @@ from service import audit, wording
 from service.audit import AuditRecord
 from service.http.requests import origin_of, service_of
 from service.models import LoadedModel
-from service.web.assessing import Attempt, entered_values, own_result, submit
+from service.web.assessing import Attempt, submit
 from service.web.carrying import offers
 from service.web.form import PatientForm
 from service.web.pages import Interruption, posted_texts, redirect, render, signed_in, units_for
+from service.web.sources import entered_for, own_result, query_of, with_earlier
 from service.web.units import Units
 
 PAGE_SIZE = 50
@@ -36,7 +37,10 @@ class Reading(NamedTuple):
 
 
 async def result(request: Request, interruption: Interruption | None) -> Response:
-    """A result is read from the audit log, so its address holds nothing about the patient."""
+    """A result is read from the audit log, so its address holds nothing about the patient.
+
+    `?from=` names the results that filled its form, whose values go on to the next model too.
+    """
     shown = await own_result(request, request.path_params["id"])
     if shown is None:
         raise NotFoundError("You have no result at this address.")
@@ -48,8 +52,9 @@ async def result(request: Request, interruption: Interruption | None) -> Respons
 
     definition, what_if = model.card.definition, shown if shown.purpose == "what-if" else None
     real = await own_result(request, shown.based_on or "") if what_if else shown
-    units, values = await units_for(request, definition), entered_values(model, shown)
-    attempt = None
+    units, values = await units_for(request, definition), entered_for(model, shown).values
+    sources = await with_earlier(request, entered_for(model, real)) if real else []
+    earlier, attempt = query_of(sources[1:]), None
     if real and model.name in models.champions:
         form = PatientForm.blank(model.scorer.schema, units).filled(values, shown.subject)
         attempt = Attempt(form)
@@ -59,9 +64,9 @@ async def result(request: Request, interruption: Interruption | None) -> Respons
             attempt = Attempt(form, interruption)
             attempt = attempt if interruption else await submit(request, model, form, units, origin)
         if attempt.prediction_id:
-            return redirect(f"/results/{attempt.prediction_id}")
+            return redirect(f"/results/{attempt.prediction_id}{earlier}")
 
-    real_values = entered_values(model, real) if real else {}
+    real_values = sources[0].values if sources else {}
     return render(
         request,
         "result.html",
@@ -72,7 +77,9 @@ async def result(request: Request, interruption: Interruption | None) -> Respons
         what_if=what_if and _read(what_if, model, units),
         changes=wording.list_changes(real_values, values, definition, units.describe),
         limits=wording.limits_in_a_line(model.card),
-        offers=offers(real_values, definition, models.champions),
+        offers=offers(sources, models.champions) if sources else [],
+        onward=query_of(sources),
+        earlier=earlier,
         attempt=attempt,
     )
 

@@ -12,6 +12,7 @@ from starlette.responses import Response
 
 from schemas.errors import NotFoundError, UnavailableError, UserError
 from service.access import accounts
+from service.access.digests import digest_of
 from service.http.requests import service_of
 from service.web.pages import kept_texts, own_address, posted_texts, redirect, render
 
@@ -33,7 +34,7 @@ async def ask_to_sign_in(request: Request) -> Response:
 async def sign_out(request: Request) -> Response:
     """The browser forgets its session even while the database cannot.
 
-    The forms' token is kept, so that tabs which are already open go on working.
+    The forms' token is kept, so that open tabs go on working if the same user comes back.
     """
     token = request.session.pop("token", "")
     with suppress(UnavailableError):
@@ -69,7 +70,7 @@ class SigningIn:
                 self._throttle.hit(*by_address)
                 return await again(403, error="That name and password do not match an account.")
         self._throttle.clear(*by_name)
-        request.session["token"] = token
+        _start_session(request, name, token)
         return None
 
     async def accept_invitation(self, request: Request) -> Response:
@@ -97,8 +98,16 @@ class SigningIn:
             raise
         except UserError as error:
             return form(422, name=name, error=str(error))
-        request.session["token"] = session
+        _start_session(request, invitation.name or name, session)
         return redirect("/")
+
+
+def _start_session(request: Request, name: str, token: str) -> None:
+    """Whoever used this browser before may know the forms' token, so a new user gets a new one."""
+    user = digest_of(name.casefold())
+    if request.session.get("last_user") != user:
+        request.session.pop("csrf_token", None)
+    request.session.update(token=token, last_user=user)
 
 
 async def _sign_in_page(request: Request, status: int = 200, **context: str) -> Response:

@@ -30,7 +30,7 @@ def routes(service: Service) -> list[BaseRoute]:
         Middleware(
             CSRFProtectMiddleware,
             csrf_secret=secret,
-            # A token lasts as long as the browser keeps its cookie. Sessions have their own limits.
+            # A token lasts until another user signs in. Sessions have their own limits.
             csrf_time_limit=None,
             # A proxy may change the Host header, so the token alone decides.
             csrf_ssl_strict=False,

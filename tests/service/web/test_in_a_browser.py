@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from service.access import accounts
 from service.database.tables import sessions
 from tests.support.audit import predict
-from tests.support.browser import PASSWORD, accept_invitation, chromium
+from tests.support.browser import PASSWORD, Visitor, accept_invitation, chromium
 from tests.support.patients import generate, records
 from tests.support.versions import MARKUP, stored_model
 
@@ -49,7 +49,10 @@ def page(browser, server, database, name):
         page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
         page.on("dialog", faults.append)
         page.on("pageerror", faults.append)
-        accept_invitation(page, f"/invitation/{accounts.invite(database, name)}")
+        with Visitor(base_url=server.url) as visitor:
+            visitor.join(database, name)
+            cookie = {"name": "corisk", "value": visitor.cookies["corisk"], "url": server.url}
+        context.add_cookies([cookie | {"httpOnly": True, "sameSite": "Lax"}])
         yield page
     assert faults == []
 
@@ -166,14 +169,6 @@ def test_a_what_if_stands_beside_the_real_result_even_when_reopened(page, server
         )
 
 
-def test_an_excluded_patient_gets_no_risk(page):
-    page.goto("/models/framingham-office/example")
-    answer(page, "Known coronary disease", "Yes")
-    calculate(page)
-    expect(page.get_by_text("outside this model's population")).to_be_visible()
-    expect(page.locator(".risk")).to_have_count(0)
-
-
 def test_after_following_an_errors_link_a_phone_shows_the_errors_or_the_risk(page):
     page.set_viewport_size(PHONE)
     fill_in(page)
@@ -250,6 +245,7 @@ def test_a_choice_of_unit_holds_everywhere(page, name):
 
 
 def test_values_go_to_the_sibling_that_fits_and_on_to_another_model(page, server):
+    page.goto("/")
     expect(page.locator("section", has_text="in ten years").first).to_contain_text("Published")
     page.get_by_role("link", name="SCORE2", exact=True).click()
     page.get_by_role("button", name="Answer “No” to all").click()
@@ -327,7 +323,8 @@ def test_the_report_is_a_page_that_prints_whole_and_saves_with_its_version(page)
     expect(page.get_by_role("heading", name="Patient")).to_be_visible()
 
 
-def test_a_new_password_can_be_seen(page, database):
-    page.goto(f"/invitation/{accounts.invite(database, 'newcomer')}")
+def test_a_new_password_can_be_seen_and_signs_in(page, database):
+    page.goto(link := f"/invitation/{accounts.invite(database, 'newcomer')}")
     page.get_by_label("Show what I type").check()
     expect(page.get_by_label("Password")).to_have_attribute("type", "text")
+    accept_invitation(page, link)

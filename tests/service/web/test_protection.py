@@ -43,6 +43,24 @@ def test_a_post_without_the_forms_token_is_refused(visitor, database):
     assert visitor.get("/").status_code == 200
 
 
+@pytest.mark.parametrize("site", ["cross-site", "same-site"])
+def test_another_sites_form_does_nothing_even_with_the_token(visitor, database, site):
+    visitor.join(database, f"{site} target")
+    form, sent = {"csrf_token": visitor.token("/")}, {"Sec-Fetch-Site": site}
+    assert visitor.post("/sign-out", data=form, headers=sent).status_code == 403
+    assert visitor.get("/").status_code == 200
+    # A browser holds the cookie back, and a new one would sign the user out.
+    visitor.cookies.clear()
+    assert "set-cookie" not in visitor.post("/models/rf-cl", data=form, headers=sent).headers
+
+
+def test_a_token_from_before_a_user_came_is_of_no_use(visitor, database):
+    visitor.join(database, "day shift")
+    visitor.post("/sign-out", data=(form := {"csrf_token": visitor.token("/")}))
+    visitor.join(database, "night shift")
+    assert visitor.post("/sign-out", data=form).status_code == 403
+
+
 def test_a_copied_cookie_dies_with_its_session(visitor, database):
     cookie = visitor.join(database, "leaver").headers["set-cookie"]
     assert "httponly" in cookie

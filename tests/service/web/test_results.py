@@ -1,3 +1,4 @@
+import html
 import re
 
 import pytest
@@ -69,7 +70,46 @@ def test_a_bad_period_or_version_gets_a_clear_page(visitor, query):
 )
 def test_only_a_sibling_that_fits_is_offered(visitor, server, changes, offered):
     refusal = visitor.assess("score2", server.example("score2") | changes)
+    assert (refusal.status_code, 'class="risk"' in refusal.text) == (422, False)
+    assert "outside this model's population" in html.unescape(refusal.text)
     assert re.findall(r'formaction="/models/([^"]+)"', refusal.text) == offered
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_carried"),
+    [({}, True), ({"value.age": "52"}, False), ({"subject": "bed 2"}, False)],
+)
+def test_values_pass_through_a_model_that_does_not_ask_for_them(
+    visitor, server, changes, is_carried
+):
+    def onward(result, name):
+        page = visitor.get(result.headers["location"]).text
+        return html.unescape(re.search(f'href="(/models/{name}\\?[^"]+)"', page)[1])
+
+    shared = {"age": 61, "sex": "male", "current_smoker": False}
+    record = server.example("score2") | shared | {"total_cholesterol": 217}
+    first = visitor.assess("score2", record, subject="bed 1")
+    record = server.example("rf-cl") | shared | {"diabetes": False}
+    entries = {"subject": "bed 1"} | changes
+    second = visitor.assess(onward(first, "rf-cl").removeprefix("/models/"), record, **entries)
+    assert ('value="217"' in visitor.get(onward(second, "pooled-cohort")).text) == is_carried
+
+
+def test_a_what_if_lists_a_value_that_only_it_was_given(visitor, server):
+    record = server.example("score2-diabetes") | {"diabetes": "yes", "egfr": "", "creatinine": 1}
+    real = visitor.assess("score2-diabetes", record).headers["location"]
+    form = re.findall(r'type="hidden" name="(value[^"]+)" value="(\w+)"', visitor.get(real).text)
+    typed = {f"value.{name}": str(x).lower() for name, x in (record | {"egfr": 50}).items()}
+    what_if = visitor.submit(real, **dict(form) | typed).headers["location"]
+    assert "from not entered to <strong>50" in visitor.get(what_if).text
+
+
+def test_a_trained_model_gives_an_excluded_patient_no_risk(visitor, server):
+    form = visitor.get("/models/framingham-office").text
+    [exclusion] = re.findall(r'id="entry-1" name="([^"]+)"', form)
+    record = server.example("framingham-office")
+    refusal = visitor.assess("framingham-office", record, **{exclusion: "yes"})
+    assert "outside this model's population" in html.unescape(refusal.text)
 
 
 def test_an_imported_model_is_listed_answered_and_monitored(visitor, server):

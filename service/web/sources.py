@@ -1,0 +1,69 @@
+"""The results and forms that a patient's values are taken from."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from urllib.parse import urlencode
+
+from starlette.requests import Request
+
+from schemas.errors import NotFoundError, UserError
+from service import audit
+from service.audit import AuditRecord
+from service.http.requests import service_of
+from service.models import LoadedModel
+from service.web.carrying import Entered, of_one_patient
+from service.web.form import PatientForm
+from service.web.pages import served_model, signed_in
+from service.web.units import Units
+
+# Few enough that their ids fit in the address to which signing in returns.
+MOST_SOURCES = 5
+
+
+async def own_result(request: Request, prediction_id: str) -> AuditRecord | None:
+    """One of the user's own results."""
+    return await service_of(request).query(audit.find, prediction_id, await signed_in(request))
+
+
+def entered_for(model: LoadedModel, found: AuditRecord) -> Entered:
+    """The values of a result as they were given, without those that were derived from them."""
+    schema = model.scorer.schema
+    derived = {each.field for each in schema.check(found.record).findings if each.kind == "derived"}
+    values = {name: x for name, x in schema.values_of(found.record).items() if name not in derived}
+    return Entered(model.card.definition, values, found.subject, found)
+
+
+async def sources_of_form(request: Request, posted: dict[str, str]) -> list[Entered]:
+    """What fills a form, newest first: another model's posted form, and the results in `?from=`."""
+    if "source" in posted:
+        source = await served_model(request, posted["source"])
+        blank = PatientForm.blank(source.scorer.schema, Units(source.card.definition, {}))
+        form = blank.submitted(posted)
+        return await with_earlier(
+            request, Entered(source.card.definition, form.values, form.subject)
+        )
+    ids = request.query_params.getlist("from")
+    return await with_earlier(request, await _read(request, ids[0]), skip=1) if ids else []
+
+
+async def with_earlier(request: Request, newest: Entered, skip: int = 0) -> list[Entered]:
+    """`newest`, then the results in `?from=` that can still be read and are of the same patient."""
+    sources = [newest]
+    for prediction_id in request.query_params.getlist("from")[skip:MOST_SOURCES]:
+        with suppress(UserError):
+            sources.append(await _read(request, prediction_id))
+    return of_one_patient(sources)
+
+
+def query_of(sources: Sequence[Entered]) -> str:
+    """The end of an address that names these results, and so holds nothing about the patient."""
+    ids = [source.audited.id for source in sources if source.audited][:MOST_SOURCES]
+    return f"?{urlencode({'from': ids}, doseq=True)}" if ids else ""
+
+
+async def _read(request: Request, prediction_id: str) -> Entered:
+    found = await own_result(request, prediction_id)
+    if found is None or found.purpose == "what-if":
+        raise NotFoundError("You have no patient's result to take values from at this address.")
+    models = service_of(request).models
+    return entered_for(await models.that_answered(found.model, found.version, found.sha256), found)
