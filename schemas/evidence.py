@@ -14,6 +14,7 @@ from schemas.figures import (  # noqa: F401
     Curve,
     CutOff,
     Estimate,
+    Fact,
     Histogram,
     Performance,
     RiskGroup,
