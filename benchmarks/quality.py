@@ -73,16 +73,14 @@ def main():
         rows = []
         for learner, own in results.items():
             *means, slope, excess, refused = own.mean(axis=0)
-            quick = results.get("quick", own)[: len(own)].mean(axis=0)
+            quick = results["quick"][: len(own), :3].mean(axis=0) if "quick" in results else ()
             cells = (
                 *(f"{mean:.4f}" for mean in means),
                 f"{slope:.2f}",
                 f"{excess:+.3f}",
                 f"{refused:g}",
             )
-            rows.append(
-                [learner, len(own), *cells, " / ".join(f"{mean:.4f}" for mean in quick[:3])]
-            )
+            rows.append([learner, len(own), *cells, " / ".join(f"{mean:.4f}" for mean in quick)])
         header = ["Learner", "Seeds", "AUROC", "Log loss", "Brier", "Slope", "Mean risk - rate"]
         print_table([*header, "Refused", "quick on those seeds"], rows, name)
 
