@@ -11,6 +11,9 @@ import msgspec
 import numpy as np
 import pytest
 
+from pipelines.equations import compile_equation
+from pipelines.tables import load_cohort
+from pipelines.validation.memory import find_overlap
 from schemas.catalogue import load_definition
 from scoring.inference.scorer import Scorer
 from scoring.storage.settings import Settings
@@ -25,6 +28,9 @@ from service.models import LoadedModel
 from service.monitoring import Lineup, Period, monitor
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
+VERSIONS = sorted(path.parent for path in Path(__file__).parent.glob("*/*/card.json"))
+# The first release with equations, and with a record of whom a version learned from.
+SECOND = Path(__file__).with_name("0.2.0")
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
@@ -37,22 +43,44 @@ def expected(home):
     return json.loads((home / "expected.json").read_text())
 
 
-def test_there_is_a_release_to_open():
-    assert RELEASES
+def test_each_release_has_its_folder():
+    assert [folder.name for folder in RELEASES] == ["0.1.0", "0.2.0"]
 
 
-@pytest.mark.parametrize("model", ["additive", "tree"])
-def test_a_version_gives_the_answers_it_gave(home, expected, model):
-    scorer = Scorer(StoredModel.read(home / model))
-    inputs = np.array([scorer.schema.check(record).inputs for record in expected["records"]])
-    for now, then in zip(scorer.assess(inputs), expected[model], strict=True):
-        assert now.probability == pytest.approx(then["probability"], abs=1e-9)
-        assert now.interval == pytest.approx(then["interval"], abs=1e-9)
-        assert (now.prediction, now.imputed) == (then["prediction"], then["imputed"])
-        parts = {p["feature"]: p["contribution"] for p in then["explanation"]["contributions"]}
-        assert {p.feature: p.contribution for p in now.contributions} == pytest.approx(
-            parts, abs=1e-6
-        )
+def assert_holds(now, then):
+    """All that was there is there still. Later releases may add keys."""
+    if isinstance(then, dict):
+        for key in then.keys() - {"id"}:
+            assert_holds(now[key], then[key])
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_holds(*pair)
+    else:
+        assert now == (pytest.approx(then, abs=1e-9) if isinstance(then, float) else then)
+
+
+@pytest.mark.parametrize("folder", VERSIONS, ids=lambda each: f"{each.parent.name}-{each.name}")
+def test_a_version_gives_the_answers_it_gave(folder):
+    expected = json.loads((folder.parent / "expected.json").read_text())
+    records = expected.get("records_of", {}).get(folder.name, expected["records"])
+    scorer, then = Scorer(StoredModel.read(folder)), expected[folder.name]
+    now = scorer.answer(list(map(scorer.schema.check, records)), version=then[0]["version"])
+    assert_holds(json.loads(msgspec.json.encode(now)), then)
+
+
+def test_an_equation_s_file_compiles_to_what_it_did():
+    stored = compile_equation(SECOND / "own-score.toml", "own-score")
+    now, then = Scorer(stored), Scorer(StoredModel.read(SECOND / "published"))
+    patients = np.array([[35.0, 0, 100], [61, 1, 160]])
+    assert now.score(patients).probability == pytest.approx(then.score(patients).probability)
+
+
+def test_the_patients_that_a_version_learned_from_are_still_recognised(tmp_path):
+    settings = Settings(home=shutil.copytree(SECOND, tmp_path / "home"))
+    card = StoredModel.read(SECOND / "additive").card
+    cohort = load_cohort(load_definition("clinic", settings.datasets_dir), settings)
+    overlap = find_overlap(settings, card, cohort.definition, cohort.X, None)
+    assert (overlap.result, overlap.rows.all()) == ("content", True)
 
 
 def test_a_drafted_definition_means_what_it_meant(home):
