@@ -76,6 +76,11 @@ class Decoder:
         if replaced := [name for name in constants if self.index.find_all([name])]:
             self.notes.append(f"The value that you set replaces the column for {listed(replaced)}.")
         if absent := [name for name in schema.required if name not in self.fields]:
+            if absent == [self.definition.standard.get("region")]:
+                raise UserError(
+                    "The table has no column for the risk region, which is never guessed: give it "
+                    f"with {option('set', {absent[0]: 'REGION'})}, or set CORISK_REGION."
+                )
             raise UserError(
                 f"The table has no column for {listed(map(self._names, absent))}: add each under "
                 "one of these names, left empty if it was not measured, or name its column, as in "

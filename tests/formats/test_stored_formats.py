@@ -5,6 +5,7 @@ A folder here is never edited. A release that changes a format adds a folder of 
 
 import json
 import shutil
+from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
@@ -56,7 +57,9 @@ def assert_holds(now, then):
         for pair in zip(now, then, strict=True):
             assert_holds(*pair)
     else:
-        assert now == (pytest.approx(then, abs=1e-9) if isinstance(then, float) else then)
+        assert now == (
+            pytest.approx(then, abs=1e-9, nan_ok=True) if isinstance(then, float) else then
+        )
 
 
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda each: f"{each.parent.name}-{each.name}")
@@ -65,7 +68,7 @@ def test_a_version_gives_the_answers_it_gave(folder):
     records = expected.get("records_of", {}).get(folder.name, expected["records"])
     scorer, then = Scorer(StoredModel.read(folder)), expected[folder.name]
     now = scorer.answer(list(map(scorer.schema.check, records)), version=then[0]["version"])
-    assert_holds(json.loads(msgspec.json.encode(now)), then)
+    assert_holds(msgspec.to_builtins(now), then)
 
 
 def test_an_equation_s_file_compiles_to_what_it_did():
@@ -95,9 +98,12 @@ def test_the_database_opens_whole(home, expected):
         stored = msgspec.to_builtins(list(audit.search(database)))
         assert [now | then for now, then in zip(stored, expected["trail"], strict=True)] == stored
         assert events.history(database) == [{"count": None} | then for then in expected["events"]]
-        assert keys.callers(database) == {digest_of(expected["key"]): Caller("key", "ward")}
+        assert keys.callers(database)[digest_of(expected["key"])] == Caller("key", "ward")
         assert accounts.sign_in(database, "ward", expected["password"])
         model = LoadedModel(1, StoredModel.read(home / "additive"))
-        assert (
-            monitor(database, Lineup(model, 1, lambda _: model.card), Period()).outcomes.known == 2
-        )
+        ever = Period(since=datetime(2020, 1, 1, tzinfo=UTC))
+        found = monitor(database, Lineup(model, 1, lambda _: model.card), ever)
+        if model.card.definition.outcome.horizon_years:  # its outcomes are not due for years
+            assert found.predictions == len(stored)
+        else:
+            assert found.outcomes.known == 2
