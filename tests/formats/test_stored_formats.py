@@ -51,7 +51,7 @@ def test_each_release_has_its_folder():
 def assert_holds(now, then):
     """All that was there is there still. Later releases may add keys."""
     if isinstance(then, dict):
-        for key in then.keys() - {"id"}:
+        for key in then.keys() - {"id", "subject"}:  # these belong to the request
             assert_holds(now[key], then[key])
     elif isinstance(then, list):
         for pair in zip(now, then, strict=True):
