@@ -3,6 +3,7 @@
 The tables are read from the folder `follow-up` in CORISK_DATA_DIR.
 """
 
+import argparse
 import os
 import subprocess
 import time
@@ -118,7 +119,7 @@ def theirs(peer, cohort, fold):
         return pd.read_csv(path).risk.to_numpy(), float(seconds)
 
 
-def compare(name, cohort):
+def compare(name, cohort, peers):
     """AUROC is weighted by Kaplan-Meier's weights, which favour no learner."""
     outcome, fold = cohort.outcome, np.empty(len(cohort), dtype=int)
     splits = StratifiedKFold(5, shuffle=True, random_state=0).split(fold, outcome.status == EVENT)
@@ -126,7 +127,7 @@ def compare(name, cohort):
         fold[test] = number
     y, weight = outcome.labels()
     results = {"corisk": ours(cohort, fold)} | {
-        title: theirs(peer, cohort, fold) for title, peer in PEERS.items()
+        title: theirs(PEERS[title], cohort, fold) for title in peers
     }
     for learner, (risk, seconds) in results.items():
         ratio = risk.mean() / outcome.incidence([outcome.horizon])[0]
@@ -149,11 +150,16 @@ def known_answer(cohort, seeds=10):
 
 
 def main():
-    rows = []
+    parser = argparse.ArgumentParser(description=__doc__)
+    slowest = "SurvivalBoost is by far the slowest: NHANES alone takes over seven minutes."
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS), help=slowest)
+    peers, rows = parser.parse_args().peers, []
     for name, (file, *outcome, unused) in TABLES.items():
         if (table := read(file)) is not None:
             cohort = cohort_of(table.drop(columns=unused), *outcome)
-            rows += compare(name, cohort)
+            for row in compare(name, cohort, peers):
+                remark("{}, {}: AUROC {:.3f}, mean risk {:.3f}, {:.2f} s".format(*row))
+                rows.append(row)
             if name == "Framingham":
                 known_answer(cohort)
     header = ["Table", "Learner", "AUROC", "Mean risk / Aalen-Johansen", "One fit, CPU s"]
