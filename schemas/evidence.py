@@ -6,15 +6,10 @@ from typing import Any, Literal
 from pydantic import Field
 
 from schemas.base import Document
-from schemas.figures import (  # noqa: F401
-    COMMONEST_REASONS,
-    METRIC_LABELS,
-    SMALLEST_CELL,
-    Conclusion,
+from schemas.figures import (
     Curve,
     CutOff,
     Estimate,
-    Fact,
     Histogram,
     Performance,
     RiskGroup,

@@ -103,15 +103,6 @@ def in_hundred(share: float) -> str:
     return f"{words} in 100"
 
 
-def counted(count: int, thing: str) -> str:
-    """A count with its noun.
-
-    >>> counted(1, "patient"), counted(1200, "patient")
-    ('1 patient', '1,200 patients')
-    """
-    return f"{count:,} {thing}{'s' * (count != 1)}"
-
-
 def list_reasons(
     prediction: Prediction, definition: Definition, describe: Describe = ClinicalField.in_words
 ) -> list[Reason]:

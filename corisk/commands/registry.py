@@ -63,7 +63,7 @@ def _compare(cards: dict[int, "Card"]) -> None:
 
 
 def _particulars(card: "Card") -> dict[str, object]:
-    from schemas.evidence import METRIC_LABELS
+    from schemas.figures import METRIC_LABELS
 
     metrics = card.evidence.metrics if card.evidence else {}
     return {

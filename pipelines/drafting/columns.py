@@ -14,10 +14,10 @@ from pipelines.drafting.twins import FEWEST_TWINS
 from pipelines.drafting.verdict import Verdict
 from pipelines.drafting.visits import find_visits
 from pipelines.tables.dates import read_dates
-from pipelines.tables.phrases import quoted
 from schemas.arrays import Ints
 from schemas.definition import SUBJECT, OutcomeDefinition
 from schemas.errors import QuestionsError, UserError
+from schemas.phrases import quoted
 from schemas.usage import option
 
 # A table with more follow-up times has one for each of several events.

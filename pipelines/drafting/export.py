@@ -7,11 +7,11 @@ from pipelines.drafting.profile import Profile
 from pipelines.tables.cells import Cells, Distinct, Table
 from pipelines.tables.header import HeaderIndex
 from pipelines.tables.mapping import MappedColumn, map_column, require_standard
-from pipelines.tables.phrases import quoted
 from pipelines.tables.source import TableSource
 from pipelines.tables.values import ValueReader
 from schemas.arrays import Mask
 from schemas.errors import UserError
+from schemas.phrases import quoted
 from schemas.standard import standard_fields
 from schemas.usage import option
 

@@ -19,8 +19,8 @@ from pipelines.drafting.twins import (
     steady_columns,
     telling_columns,
 )
-from pipelines.tables.phrases import quoted
 from schemas.arrays import Ints
+from schemas.phrases import quoted
 from schemas.usage import option
 
 # Only the first so many rows are searched for shared patients.

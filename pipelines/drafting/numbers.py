@@ -17,9 +17,9 @@ from pipelines.drafting.outliers import (
 from pipelines.drafting.profile import WORDS_IN_A_NOTE, AsNumbers, Profile
 from pipelines.drafting.verdict import Verdict, as_code
 from pipelines.tables.misreads import MISREAD_SHARE
-from pipelines.tables.phrases import counted, listed, quoted
 from schemas.arrays import Floats
 from schemas.fields import ClinicalField, Code, normalise
+from schemas.phrases import counted, listed, quoted
 from schemas.usage import option
 
 # A column of up to so many whole numbers may hold codes.

@@ -10,12 +10,12 @@ from pipelines.drafting.options import MISSING, OutcomeOptions, column_names, sp
 from pipelines.drafting.profile import Profile
 from pipelines.drafting.target import BLANK, Target, left_early, means_no_event
 from pipelines.tables.header import HeaderIndex
-from pipelines.tables.phrases import quoted
 from pipelines.tables.source import TableSource
 from pipelines.tables.values import ValueReader
 from schemas.base import first_fault
 from schemas.definition import OutcomeDefinition
 from schemas.errors import QuestionsError, UserError
+from schemas.phrases import quoted
 from schemas.usage import option
 
 

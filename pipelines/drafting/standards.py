@@ -14,9 +14,9 @@ from pipelines.drafting.profile import Profile
 from pipelines.drafting.verdict import Verdict, as_code
 from pipelines.tables.mapping import MappedColumn, example_of_codes
 from pipelines.tables.misreads import MISREAD_SHARE
-from pipelines.tables.phrases import counted, listed, quoted
 from schemas.arrays import Floats
 from schemas.fields import ClinicalField, normalise
+from schemas.phrases import counted, listed, quoted
 from schemas.standard import standard_fields
 from schemas.usage import option
 

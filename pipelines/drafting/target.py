@@ -9,9 +9,9 @@ from pipelines.drafting.choices import FLAG_LABELS, denied_by_the_other
 from pipelines.drafting.options import OutcomeOptions, Several, split_lists
 from pipelines.drafting.profile import FEWEST_OWNERS, FEWEST_OWNERS_OF_A_NOTE, Profile
 from pipelines.drafting.verdict import as_code
-from pipelines.tables.phrases import quoted
 from schemas.errors import UserError
 from schemas.fields import Code, normalise
+from schemas.phrases import quoted
 from schemas.usage import option
 
 MAX_VALUES = 20

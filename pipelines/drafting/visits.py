@@ -15,11 +15,11 @@ from pipelines.drafting.profile import Profile
 from pipelines.tables.cells import Distinct, as_mask
 from pipelines.tables.groups import number_patients, read_keys
 from pipelines.tables.numbers import AmbiguousNumberError
-from pipelines.tables.phrases import counted, quoted
 from pipelines.tables.visits import join_visits
 from schemas.arrays import Floats, Ints, Mask
 from schemas.errors import UserError
 from schemas.fields import UNMEASURED_TOKENS
+from schemas.phrases import counted, quoted
 from schemas.usage import option
 from scoring.statistics.outcome import EVENT
 

@@ -13,13 +13,13 @@ from pipelines.tables.cells import Cells, Table
 from pipelines.tables.decoding import Decoder, names_in
 from pipelines.tables.misreads import MISREAD_RULES
 from pipelines.tables.outcomes import require_follow_up
-from pipelines.tables.phrases import counted, listed
 from pipelines.tables.published import TableUnavailableError, fetch_published
 from pipelines.tables.rows import NO_SITE, RowFacts
 from pipelines.tables.source import TableSource
 from schemas.arrays import Floats, Mask
 from schemas.definition import Definition, ScoreColumn
 from schemas.errors import UserError
+from schemas.phrases import counted, listed
 from schemas.records import RecordSchema
 from schemas.usage import option
 from scoring.storage.settings import Settings

@@ -11,7 +11,6 @@ from pipelines.tables.cells import Cells, Distinct, Table
 from pipelines.tables.header import HeaderIndex
 from pipelines.tables.mapping import MappedColumn, by_field, example_of_codes, map_column
 from pipelines.tables.misreads import MISREAD_RULES, Misreads
-from pipelines.tables.phrases import listed
 from pipelines.tables.source import TableSource
 from pipelines.tables.values import ValueReader
 from schemas.arrays import Floats, Mask
@@ -20,6 +19,7 @@ from schemas.definition import Definition
 from schemas.errors import Problem, UserError
 from schemas.fields import UNMEASURED_TOKENS, ClinicalField, Code, normalise
 from schemas.findings import Finding
+from schemas.phrases import listed
 from schemas.records import RecordSchema
 from schemas.usage import option
 

@@ -6,9 +6,9 @@ from difflib import get_close_matches
 
 from pipelines.tables.cells import Cells
 from pipelines.tables.formats.grid import holds_values, name_key
-from pipelines.tables.phrases import quoted
 from schemas.errors import UserError
 from schemas.fields import normalise
+from schemas.phrases import quoted
 
 MAX_QUOTED_NAME = 60
 

@@ -6,10 +6,10 @@ from typing import NamedTuple, TypeVar
 
 from pipelines.tables.formats import name_key
 from pipelines.tables.header import HeaderIndex
-from pipelines.tables.phrases import listed
 from schemas.definition import Definition
 from schemas.errors import UserError
 from schemas.fields import FLAG_CODES, ClinicalField, normalise, standard_documents
+from schemas.phrases import listed
 from schemas.usage import option
 
 Given = TypeVar("Given")

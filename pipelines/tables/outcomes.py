@@ -7,11 +7,11 @@ import numpy as np
 from pipelines.tables.cells import Cells, Distinct
 from pipelines.tables.dates import read_dates
 from pipelines.tables.decoding import Decoder
-from pipelines.tables.phrases import counted
 from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import OutcomeDefinition
 from schemas.errors import UserError
 from schemas.fields import ClinicalField
+from schemas.phrases import counted
 from schemas.usage import option
 from scoring.statistics.outcome import BinaryOutcome, Outcome, TimeToEventOutcome
 

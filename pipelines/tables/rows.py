@@ -12,12 +12,12 @@ from pipelines.tables.dates import Dates, read_dates
 from pipelines.tables.decoding import Decoder
 from pipelines.tables.groups import group_rows, number_patients, read_keys
 from pipelines.tables.outcomes import RowOutcomes, read_status, read_years
-from pipelines.tables.phrases import counted
 from pipelines.tables.visits import LATER_ROW, join_visits
 from schemas.arrays import Floats, Mask
 from schemas.definition import ScoreColumn
 from schemas.errors import UserError
 from schemas.fields import UNMEASURED_TOKENS, ClinicalField, normalise
+from schemas.phrases import counted
 
 NO_SITE = "not recorded"
 _HIGHEST_SCORE = {"probability": 1.0, "percent": 100.0}

@@ -15,12 +15,12 @@ from pipelines.evaluation.splitters import OuterFold
 from pipelines.evaluation.study import Study
 from pipelines.evaluation.workers import Workers
 from pipelines.evidence import compare_approaches
-from pipelines.tables.phrases import counted, listed
 from pipelines.validation.memory import find_overlap
 from schemas.arrays import Floats, Mask
 from schemas.equation import equation_names
 from schemas.errors import NotFoundError, UserError
 from schemas.evidence import StartedFrom
+from schemas.phrases import counted, listed
 from scoring.statistics.calibration import calibrated_risk
 from scoring.storage.registry import Registry
 from scoring.storage.settings import Settings

@@ -63,9 +63,6 @@ class Registry:
     def aliases(self) -> dict[str, dict[str, int]]:
         return {name: entry.aliases for name, entry in self.entries().items()}
 
-    def resolve(self, name: str) -> int:
-        return self.in_service(name)
-
     def fetch(self, name: str, version: int) -> StoredModel:
         """A version's files, or `DamagedModelError` if they are not the registered ones."""
         return self.fetch_from(self.entry(name), version)

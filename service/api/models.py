@@ -6,8 +6,8 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from schemas.card import Card
-from schemas.evidence import Estimate
 from schemas.fields import Value
+from schemas.figures import Estimate
 from service.api.access import NEEDS_KEY, PROBLEMS
 from service.api.parameters import Version
 from service.http.requests import service_of

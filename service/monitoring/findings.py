@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from scipy.special import bdtrc
 
 from schemas.card import Card
-from schemas.evidence import SMALLEST_CELL, Conclusion, Fact
+from schemas.figures import SMALLEST_CELL, Conclusion, Fact
+from schemas.phrases import counted
 from scoring.statistics.conclusions import Sentences, judge_calibration, judge_ranking
 from service.monitoring.inputs import FALSE_ALARMS, FEWEST_VALUES
 from service.monitoring.outcomes import TOLERANCE, is_far_from_one, ratio
 from service.monitoring.result import EarlyCheck, InputDrift, Monitoring, Outcomes, Replay
-from service.wording import counted
 
 # A share of patients that is worth a word when it is imputed or clipped beyond that in training.
 NOTABLE_SHARE = 0.1

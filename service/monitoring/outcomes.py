@@ -3,7 +3,7 @@
 import numpy as np
 
 from schemas.arrays import Floats, Mask
-from schemas.evidence import Estimate, Performance
+from schemas.figures import Estimate, Performance
 from scoring.statistics.counts import has_enough_of_each
 from scoring.statistics.curves import observed_share
 from scoring.statistics.metrics import measure

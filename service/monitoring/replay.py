@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from schemas.arrays import Floats, Mask
 from schemas.errors import RefusedError
-from schemas.evidence import COMMONEST_REASONS, SMALLEST_CELL
+from schemas.figures import COMMONEST_REASONS, SMALLEST_CELL
 from scoring.statistics.counts import has_enough_of_each
 from scoring.statistics.metrics import performance_of, resample_metrics
 from scoring.statistics.outcome import Outcome

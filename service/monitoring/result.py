@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from schemas.base import Document
-from schemas.evidence import Conclusion, Estimate, Performance, RiskGroup
+from schemas.figures import Conclusion, Estimate, Performance, RiskGroup
 
 Verdict = Literal["too few", "steady", "moved", "drifted"]
 

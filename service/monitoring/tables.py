@@ -5,9 +5,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from schemas.card import Card
-from schemas.evidence import METRIC_LABELS, Estimate, Performance
+from schemas.figures import METRIC_LABELS, Estimate, Performance
+from schemas.phrases import counted
 from service.monitoring.result import EarlyCheck, Feedback, InputDrift, Monitoring, Replay
-from service.wording import OVERRIDE_REASONS, counted
+from service.wording import OVERRIDE_REASONS
 
 ABSENT = "\N{EN DASH}"
 _DATE_FORMATS = {"minute": "%d %b %H:%M", "hour": "%d %b %H:%M", "month": "%b %Y", "year": "%Y"}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from schemas.evidence import Estimate
+from schemas.figures import Estimate
 from service.monitoring.inputs import DRIFTED
 from service.monitoring.outcomes import is_far_from_one
 from service.monitoring.result import EarlyCheck, Monitoring, Step

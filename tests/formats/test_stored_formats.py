@@ -56,10 +56,10 @@ def assert_holds(now, then):
     elif isinstance(then, list):
         for pair in zip(now, then, strict=True):
             assert_holds(*pair)
+    elif then is None or then != then:  # an unmeasured number is NaN until JSON makes it null
+        assert now is None or now != now
     else:
-        assert now == (
-            pytest.approx(then, abs=1e-9, nan_ok=True) if isinstance(then, float) else then
-        )
+        assert now == (pytest.approx(then, abs=1e-9) if isinstance(then, float) else then)
 
 
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda each: f"{each.parent.name}-{each.name}")

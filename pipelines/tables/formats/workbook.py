@@ -17,9 +17,9 @@ from pipelines.tables.formats.grid import (
     find_header,
     parts_of,
 )
-from pipelines.tables.phrases import counted, quoted
 from schemas.errors import QuestionsError, UserError
 from schemas.fields import normalise
+from schemas.phrases import counted, quoted
 from schemas.usage import option
 
 ENDINGS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

@@ -1,4 +1,4 @@
-"""Lists and counts, as messages about tables put them."""
+"""Lists and counts, as messages put them."""
 
 from collections.abc import Iterable
 
