@@ -47,8 +47,8 @@ def monitor(
 
 
 def _show(result: "Monitoring", card: "Card") -> None:
+    from schemas.phrases import counted
     from service.monitoring.tables import tables_of
-    from service.wording import counted
 
     until = f"{result.until:%Y-%m-%d}" if result.until else "now"
     print(
