@@ -7,8 +7,10 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints
 run: .venv/installed-to-run
 	$(BIN)/corisk up $(ARGS)
 
+# Tests start hundreds of processes and often wait for them: hence bytecode, and a spare worker.
 test: lint
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
+	@$(BIN)/python -m compileall -q corisk pipelines schemas scoring service
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/installed-to-test
 	$(BIN)/ruff check

@@ -1,6 +1,7 @@
 """Keeps every test away from the user's own storage settings."""
 
 import os
+import signal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,6 +24,16 @@ property_settings.register_profile("seeded", derandomize=True, deadline=None, ma
 property_settings.load_profile("seeded")
 
 
+def pytest_configure():
+    # A run in the background ignores Ctrl-C, and so would the processes that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: not item.nodeid.startswith(("tests/system", "tests/docs")))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_storage(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
@@ -35,7 +46,7 @@ def _own_storage(tmp_path_factory):
         temporary = str(tmp_path_factory.mktemp("temporary"))
         patch.setenv("TMPDIR", temporary)
         patch.setattr("tempfile.tempdir", temporary)
-        # Two workers already fill two cores.
+        # The tests' own workers already fill the cores.
         patch.setenv("LOKY_MAX_CPU_COUNT", "1")
         yield
 

@@ -38,7 +38,7 @@ def serve(host: str, port: int, workers: int) -> None:
             host=host,
             port=port,
             workers=workers,
-            http="service.http.protocol:Protocol",
+            http="service.http.protocol:HttpProtocol",
             ws="none",
             log_config=None,
             access_log=False,

@@ -23,7 +23,7 @@ PREDICT = "/v1/models/framingham/predict"
 BATCH = f"{PREDICT}/batch"
 PATIENT = records()[0]
 MB = 2**20
-FILES = 256
+FILES = 512
 
 
 @pytest.fixture(scope="module")
