@@ -15,7 +15,7 @@ from pipelines.evaluation.choice import HIGHEST_THRESHOLD, SENSITIVITY, Choice
 from pipelines.evaluation.study import ANCHOR, Study, columns_of
 from pipelines.export import check_parity, export_graph, formula_of, reference_rows
 from pipelines.preparation.base import rounded_quantile
-from schemas.card import Calibration, Card, Reference, Threshold
+from schemas.card import Background, Calibration, Card, Threshold
 from schemas.definition import Definition
 from schemas.fields import Value
 from scoring.statistics.drift import profile_input
@@ -73,7 +73,7 @@ def package(
         )
     elif not is_additive(pipeline):
         rows, weights = reference_rows(X, definition.levels, study.seed)
-        reference = Reference(rows=rows.tolist(), weights=weights.tolist())
+        reference = Background(rows=rows.tolist(), weights=weights.tolist())
     clipped = clip_ranges(pipeline)
     card = Card(
         definition=without_location(definition),

@@ -39,7 +39,7 @@ class Threshold(Document):
     note: str
 
 
-class Reference(Document):
+class Background(Document):
     """Synthetic patients against which a model that is not additive is explained."""
 
     rows: tuple[tuple[float, ...], ...]
@@ -70,7 +70,7 @@ class Card(Document):
     calibration: Calibration = Calibration()
     threshold: Threshold
     # Present when the graph gives no contributions of its own.
-    reference: Reference | None = None
+    reference: Background | None = None
     # The one made-up patient against whom the graph's own contributions are taken, if it has one.
     reference_patient: dict[str, Value] | None = None
     # Gives the interval when the graph gives no standard error.

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
-from service.access.budget import REQUEST_BYTES, Budget
+from service.access.budget import REQUEST_BYTES, MemoryBudget
 from service.access.callers import Caller
 from service.access.issuers import Issuers
 from service.access.keys import KeyRing
@@ -46,7 +46,7 @@ class Service:
         self.issuers = Issuers(settings)
         self.request_log = RequestLog()
         self.rates = RateLimiter(settings.rate_limit)
-        self.budget = Budget(settings.max_in_flight_bytes)
+        self.budget = MemoryBudget(settings.max_in_flight_bytes)
         self.models = Models(settings, self.database)
         self.audit = AuditWriter(self.database, self.troubles)
         predictor = Predictor(self.audit)

@@ -36,7 +36,7 @@ def monitor(
     from service import monitoring
     from service.database import open_database
 
-    settings, period = Settings(), monitoring.Period(since, until)
+    settings, period = Settings(), monitoring.MonitoredPeriod(since, until)
     lineup = monitoring.Lineup.registered(settings, name, version)
     with open_database(settings) as database:
         result = monitoring.monitor(database, lineup, period)

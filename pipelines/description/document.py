@@ -7,7 +7,7 @@ from schemas.fields import Value
 from schemas.figures import Estimate
 
 
-class Row(Document):
+class ValueRow(Document):
     """What one value of an input adds. `value` is None for "not measured"."""
 
     value: Value
@@ -34,9 +34,9 @@ class InputTable(Document):
     # Whether values between two `rows` are read off a straight line.
     is_curve: bool
     reference: str
-    rows: tuple[Row, ...]
+    rows: tuple[ValueRow, ...]
     # A zero that has an effect of its own, and "not measured" where that is accepted.
-    special: tuple[Row, ...] = ()
+    special: tuple[ValueRow, ...] = ()
 
     @property
     def has_intervals(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit, logit
 
-from pipelines.description.document import InputTable, PrintedFormula, Row, Total
+from pipelines.description.document import InputTable, PrintedFormula, Total, ValueRow
 from schemas.arrays import Floats
 from schemas.definition import Definition
 from schemas.fields import Value
@@ -104,11 +104,11 @@ def _starting_table(start: StartingTerm) -> InputTable:
     )
 
 
-def _row(value: Value, label: str, log_odds: float, error: float, least: float) -> Row:
+def _row(value: Value, label: str, log_odds: float, error: float, least: float) -> ValueRow:
     def odds(log_odds: float) -> float:
         return float(f"{math.exp(min(log_odds, 700)):.3g}")
 
-    return Row(
+    return ValueRow(
         value=value,
         label=label,
         log_odds=round(log_odds, DECIMALS) + 0.0,

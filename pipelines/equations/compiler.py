@@ -14,7 +14,7 @@ from pipelines.equations.graph import write_graph
 from pipelines.equations.operations import RISK_FLOOR, Quantity, log_odds
 from pipelines.equations.probes import made_up_patients
 from schemas.base import first_fault
-from schemas.card import Card, InputProfile, Reference, Threshold
+from schemas.card import Background, Card, InputProfile, Threshold
 from schemas.equation import EQUATIONS_DIR, equation_names
 from schemas.errors import NotFoundError, RefusedError, UserError
 from schemas.fields import Code, Value
@@ -75,7 +75,7 @@ def _compile(file: EquationFile) -> StoredModel:
         threshold=Threshold(
             value=definition.threshold, origin="guideline", note=file.threshold_note
         ),
-        reference=None if runner.explains_itself else Reference(rows=[reference], weights=[1]),
+        reference=None if runner.explains_itself else Background(rows=[reference], weights=[1]),
         reference_patient=_readable(schema, file.reference_patient),
         example=_readable(schema, shown),
         equation=file.equation,

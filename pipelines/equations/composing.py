@@ -11,7 +11,7 @@ from onnx import TensorProto
 from pipelines import export
 from pipelines.equations.counterparts import Counterpart, counterparts
 from pipelines.export.writer import GraphWriter
-from schemas.card import Card, Reference
+from schemas.card import Background, Card
 from schemas.definition import Definition
 from schemas.errors import RefusedError
 from schemas.fields import Value
@@ -28,7 +28,7 @@ class Composed(NamedTuple):
 
     graph: bytes
     features: list[str]
-    reference: Reference | None
+    reference: Background | None
     reference_patient: dict[str, Value] | None
 
 
@@ -66,7 +66,7 @@ def compose(
     slope = _anchor_slope(Graph(graph), [name == anchor for name in columns])
     if patient is None or slope is None or "contributions" not in first:
         rows, weights = export.reference_rows(X[features], definition.levels, seed=0)
-        reference = Reference(rows=rows.tolist(), weights=weights.tolist())
+        reference = Background(rows=rows.tolist(), weights=weights.tolist())
         return Composed(writer.serialise(len(features), outputs), features, reference, None)
 
     row = RecordSchema(definition, features).check(patient).inputs

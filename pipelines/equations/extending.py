@@ -19,7 +19,7 @@ from schemas.standard import translate
 from scoring.storage.stored import StoredModel
 
 
-class Extension(NamedTuple):
+class ExtendedDataset(NamedTuple):
     """A dataset, made to hold all that the starting version needs."""
 
     definition: Definition
@@ -36,7 +36,7 @@ def extend(
     definition: Definition,
     X: pd.DataFrame,
     site_values: Mapping[str, str] | None = None,
-) -> Extension:
+) -> ExtendedDataset:
     """The definition with the start's population and inputs, and `X` with their columns.
 
     A flag that excludes patients from the start, but is a field of this dataset, excludes no one:
@@ -72,7 +72,9 @@ def extend(
         for name in allowed.values()
     ]
     notes += _on_horizons(theirs, definition)
-    return Extension(extended, X, applied.log_odds, applied.left_out, [*applied.notes, *notes])
+    return ExtendedDataset(
+        extended, X, applied.log_odds, applied.left_out, [*applied.notes, *notes]
+    )
 
 
 def _on_horizons(theirs: Definition, ours: Definition) -> list[str]:

@@ -10,7 +10,7 @@ from onnx import numpy_helper
 from pipelines.export.writer import GraphWriter
 
 
-class Split(NamedTuple):
+class Branch(NamedTuple):
     """A row goes to `low` when its value in `column` is at most `threshold`."""
 
     column: int
@@ -20,7 +20,7 @@ class Split(NamedTuple):
 
 
 # Reads one node, in whatever form its library keeps it, as a split or as a leaf's value.
-NodeReader: TypeAlias = Callable[[Any], Split | float]
+NodeReader: TypeAlias = Callable[[Any], Branch | float]
 
 
 class Forest:
@@ -34,8 +34,8 @@ class Forest:
         self._links: dict[str, Any] = defaultdict(list)
 
     def add(self, root: Any, read: NodeReader, weight: float = 1.0) -> None:
-        def grow(node: Split | float) -> tuple[int, bool]:
-            if not isinstance(node, Split):
+        def grow(node: Branch | float) -> tuple[int, bool]:
+            if not isinstance(node, Branch):
                 self._leaves.append(weight * node)
                 self._links["leaf_targetids"].append(0)
                 return len(self._leaves) - 1, True
@@ -49,7 +49,7 @@ class Forest:
 
         top = read(root)
         # The operator has no tree without a split, so a lone leaf gets one that changes nothing.
-        self._roots.append(grow(top if isinstance(top, Split) else Split(0, 0.0, root, root))[0])
+        self._roots.append(grow(top if isinstance(top, Branch) else Branch(0, 0.0, root, root))[0])
 
     def write(self, graph: GraphWriter, rows: str) -> str:
         """Each row's sum, of shape [rows, 1]."""

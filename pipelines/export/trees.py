@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import logit
 
 from pipelines.columns import Estimator
-from pipelines.export.forest import Forest, Split
+from pipelines.export.forest import Branch, Forest
 from schemas.arrays import Floats
 
 
@@ -25,7 +25,7 @@ def _add_scikit_tree(
 ) -> None:
     owners = tree.feature if columns is None else np.take(columns, tree.feature, mode="clip")
     parts = (owners, tree.threshold, tree.children_left, tree.children_right)
-    splits = list(map(Split, *(part.tolist() for part in parts)))
+    splits = list(map(Branch, *(part.tolist() for part in parts)))
     values = leaves.tolist()
     forest.add(0, lambda node: values[node] if splits[node].low < 0 else splits[node], weight)
 
@@ -57,11 +57,11 @@ def read_gradient_boosting(forest: Forest, model: Estimator) -> float:
 def read_lightgbm(forest: Forest, model: Estimator) -> float:
     """A LightGBM booster, with any loss."""
 
-    def read(node: dict[str, Any]) -> Split | float:
+    def read(node: dict[str, Any]) -> Branch | float:
         if "leaf_value" in node:
             return float(node["leaf_value"])
         children = node["left_child"], node["right_child"]
-        return Split(node["split_feature"], node["threshold"], *children)
+        return Branch(node["split_feature"], node["threshold"], *children)
 
     for tree in model.booster_.dump_model()["tree_info"]:
         forest.add(tree["tree_structure"], read)
@@ -71,12 +71,12 @@ def read_lightgbm(forest: Forest, model: Estimator) -> float:
 def read_xgboost(forest: Forest, model: Estimator) -> float:
     """An XGBoost booster."""
 
-    def read(tree: dict[str, Any], node: int) -> Split | float:
+    def read(tree: dict[str, Any], node: int) -> Branch | float:
         value, low = tree["split_conditions"][node], tree["left_children"][node]
         if low < 0:
             return float(value)
         below = math.ceil(value) - 1  # XGBoost asks "less than", and ranks are whole numbers
-        return Split(tree["split_indices"][node], below, low, tree["right_children"][node])
+        return Branch(tree["split_indices"][node], below, low, tree["right_children"][node])
 
     learner = json.loads(model.get_booster().save_raw("json"))["learner"]
     for tree in learner["gradient_booster"]["model"]["trees"]:
@@ -88,12 +88,12 @@ def read_catboost(forest: Forest, model: Estimator) -> float:
     """CatBoost's oblivious trees."""
 
     # Every node of a level asks the same question, whose answer is one bit of the leaf's number.
-    def read(tree: dict[str, Any], node: tuple[int, int]) -> Split | float:
+    def read(tree: dict[str, Any], node: tuple[int, int]) -> Branch | float:
         (level, leaf), splits = node, tree["splits"] or []
         if level == len(splits):
             return float(tree["leaf_values"][leaf])
         children = (level + 1, leaf), (level + 1, leaf | 1 << level)
-        return Split(splits[level]["float_feature_index"], splits[level]["border"], *children)
+        return Branch(splits[level]["float_feature_index"], splits[level]["border"], *children)
 
     with TemporaryDirectory() as folder:
         path = Path(folder, "model.json")

@@ -20,7 +20,7 @@ from pipelines.importing.outputs import class_labels, keep_only_the_risk, read_o
 from pipelines.packaging import typical_value, without_location
 from schemas.arrays import Floats
 from schemas.base import first_fault
-from schemas.card import Card, InputProfile, Reference, Threshold
+from schemas.card import Background, Card, InputProfile, Threshold
 from schemas.definition import Definition
 from schemas.errors import RefusedError, UserError
 from schemas.fields import Value
@@ -104,7 +104,7 @@ def _import(
         inputs=dict.fromkeys(names, InputProfile()),
         graph_sha256=hashlib.sha256(graph).hexdigest(),
         threshold=_threshold(definition, threshold),
-        reference=Reference(rows=[reference], weights=[1]),
+        reference=Background(rows=[reference], weights=[1]),
         reference_patient=patient,
         example=patient,
         limits=(_UNTESTED,),

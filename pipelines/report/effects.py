@@ -14,7 +14,7 @@ from scoring.statistics.curves import Z_95
 POINTS = 61
 
 
-class Effect(NamedTuple):
+class EffectCurve(NamedTuple):
     """The change in log-odds at each of some values of an input."""
 
     name: str
@@ -37,7 +37,7 @@ class Effect(NamedTuple):
         return float(shares @ np.abs(sizes - shares @ sizes))
 
 
-def read_effects(scorer: Scorer) -> list[Effect]:
+def read_effects(scorer: Scorer) -> list[EffectCurve]:
     """Each input's effect, strongest first. An equation, which is written out, has none."""
     card = scorer.card
     if card.formula:
@@ -49,15 +49,15 @@ def read_effects(scorer: Scorer) -> list[Effect]:
     return sorted(effects, key=lambda effect: -effect.spread)
 
 
-def shared_limits(effects: list[Effect]) -> tuple[float, float]:
+def shared_limits(effects: list[EffectCurve]) -> tuple[float, float]:
     """One scale for every input, so that a weak effect looks weak."""
     every = np.concatenate([[-0.1, 0.1], *(effect.log_odds for effect in effects)])
     margin = 0.12 * np.ptp(every)
     return float(every.min() - margin), float(every.max() + margin)
 
 
-def _from_term(card: Card, term: Term) -> Effect:
-    return Effect(
+def _from_term(card: Card, term: Term) -> EffectCurve:
+    return EffectCurve(
         term.field,
         card.definition.fields[term.field],
         card.inputs.get(term.field, InputProfile()),
@@ -67,7 +67,7 @@ def _from_term(card: Card, term: Term) -> Effect:
     )
 
 
-def _partial_dependence(scorer: Scorer) -> list[Effect]:
+def _partial_dependence(scorer: Scorer) -> list[EffectCurve]:
     """Each input varied among the patients that the version's explanations start from."""
     card = scorer.card
     others, weights = np.full((1, len(card.inputs)), np.nan), np.ones(1)
@@ -84,7 +84,7 @@ def _partial_dependence(scorer: Scorer) -> list[Effect]:
         log_odds = scorer.graph.log_odds(rows).reshape(len(values), -1)
         change = np.average(log_odds, axis=1, weights=weights) - baseline
         if np.isfinite(change).all():
-            effects.append(Effect(name, card.definition.fields[name], profile, values, change))
+            effects.append(EffectCurve(name, card.definition.fields[name], profile, values, change))
     return effects
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from markupsafe import Markup
 
 from pipelines.evidence.comparisons import EVERYONE
-from pipelines.report.effects import Effect
+from pipelines.report.effects import EffectCurve
 from pipelines.report.svg import Axis, Plot, percent
 from schemas.evidence import Evidence, FollowUp, InputCount
 from schemas.figures import Curve, RiskGroup
@@ -101,7 +101,7 @@ def by_input_count(points: Sequence[InputCount], figure: str, label: str, kept: 
     return plot.html(f"{label} by number of inputs")
 
 
-def effect_curve(effect: Effect, limits: tuple[float, float]) -> Markup:
+def effect_curve(effect: EffectCurve, limits: tuple[float, float]) -> Markup:
     """A number's effect, with its 95% band if it has one."""
     x, y, (low, high) = effect.values, effect.log_odds, limits
     plot = Plot(Axis(x[0], x[-1], whole=effect.field.whole), Axis(low, high), (300, 180))

@@ -24,8 +24,8 @@ from pipelines.reproduction.results import (
     LEAK_FREE,
     MEASURES,
     DatasetResults,
+    ExperimentResult,
     Reproduction,
-    Row,
     Spread,
 )
 from schemas.errors import UserError
@@ -140,7 +140,9 @@ def _table(
     )
 
 
-def _row(label: str, claimed: dict[Any, float], runs: Mapping[str, list[Figures]]) -> Row:
+def _row(
+    label: str, claimed: dict[Any, float], runs: Mapping[str, list[Figures]]
+) -> ExperimentResult:
     measured = {
         protocol: {
             measure: Spread.of(values, claimed.get(measure))
@@ -149,4 +151,4 @@ def _row(label: str, claimed: dict[Any, float], runs: Mapping[str, list[Figures]
         }
         for protocol, seeds in runs.items()
     }
-    return Row(label=label, claimed=claimed, measured=measured)
+    return ExperimentResult(label=label, claimed=claimed, measured=measured)

@@ -41,7 +41,7 @@ class Spread(Document):
         return f"{self.mean:.3f} ± {self.sd:.3f}{reached}"
 
 
-class Row(Document):
+class ExperimentResult(Document):
     """One experiment: what the paper claims, and what each order of steps gave."""
 
     label: str
@@ -60,7 +60,7 @@ class DatasetResults(Document):
     sha256: str
     patients: int
     prevalence: float
-    rows: list[Row]
+    rows: list[ExperimentResult]
 
     @property
     def majority_accuracy(self) -> float:

@@ -11,7 +11,7 @@ _SMALL_BYTES = 64 * 1024
 _RETRY = {"Retry-After": "1"}
 
 
-class Budget:
+class MemoryBudget:
     """Counts bytes. A caller may hold half of them, and the last eighth is for small requests."""
 
     def __init__(self, capacity: int) -> None:

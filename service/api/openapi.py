@@ -10,7 +10,7 @@ from msgspec.json import schema_components
 
 from service.api.access import PROBLEMS, SCHEME
 from service.api.parameters import HEADERS, JSON, query_parameters, reference, replying
-from service.api.predict import Options
+from service.api.predict import PredictQuery
 from service.audit import AuditRecord
 from service.http.problems import ProblemDocument
 from service.models import LoadedModel
@@ -28,7 +28,7 @@ _BATCH_RESULTS = {
     },
     "required": ["results"],
 }
-_PARAMETERS = [*query_parameters(Options), *HEADERS]
+_PARAMETERS = [*query_parameters(PredictQuery), *HEADERS]
 
 
 def describe_api(app: FastAPI, models: Iterable[LoadedModel]) -> dict[str, Any]:

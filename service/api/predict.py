@@ -22,7 +22,7 @@ ONE_RECORD = "/v1/models/{name}/predict"
 ANSWER_BYTES = 3 * 1024
 
 
-class Options(Query):
+class PredictQuery(Query):
     explain: bool = Field(True, description="Whether to explain: true or false.")
 
 
@@ -34,7 +34,7 @@ router = APIRouter(include_in_schema=False)
 async def predict(request: Request, name: str) -> Response:
     """Most such requests are answered by `service.http.express` before they come here."""
     await caller_of(request)
-    service, options = service_of(request), read_query(request.scope["query_string"], Options)
+    service, options = service_of(request), read_query(request.scope["query_string"], PredictQuery)
     model = await service.models.get(name, options.version)
     body = await read_body(request, service.settings.max_record_bytes)
     record = await work_on(request, body, parse_json)
@@ -45,7 +45,7 @@ async def predict(request: Request, name: str) -> Response:
 @router.post(f"{ONE_RECORD}/batch")
 async def predict_batch(request: Request, name: str) -> Response:
     await caller_of(request)
-    service, options = service_of(request), read_query(request.scope["query_string"], Options)
+    service, options = service_of(request), read_query(request.scope["query_string"], PredictQuery)
     model, limits = await service.models.get(name, options.version), service.settings
     body = await read_body(request, limits.max_batch_bytes)
 

@@ -24,7 +24,7 @@ _Query: TypeAlias = Select[*tuple[Any, ...]]
 _ID = re.compile(r"[0-9a-f-]{36}")
 
 
-class Feedback(Struct):
+class CardFeedback(Struct):
     """What a clinician did with the prediction's CDS Hooks card."""
 
     outcome: str
@@ -55,7 +55,7 @@ class AuditRecord(Struct):
         UNSET
     )
     based_on: Annotated[str, Meta(description="A what-if's real prediction.")] | UnsetType = UNSET
-    feedback: list[Feedback] | UnsetType = UNSET
+    feedback: list[CardFeedback] | UnsetType = UNSET
 
 
 def find(engine: Engine, prediction_id: str, caller: Caller) -> AuditRecord | None:
@@ -190,14 +190,14 @@ def _selection(engine: Engine) -> _Query:
 def _records(
     engine: Engine, query: _Query, on_damage: Callable[[str], None] | None = None
 ) -> Iterator[AuditRecord]:
-    feedback: dict[str, list[Feedback]] = defaultdict(list)
+    feedback: dict[str, list[CardFeedback]] = defaultdict(list)
     with engine.connect() as connection:
         rows = connection.execute(query).all()
         if cards := [row.id for row in rows if row.channel == "cds"]:
             given = card_feedback.select().where(card_feedback.c.prediction_id.in_(cards))
             for each in connection.execute(given.order_by(card_feedback.c.occurred_at)):
                 feedback[each.prediction_id].append(
-                    Feedback(
+                    CardFeedback(
                         each.outcome, each.reason, each.comment, events.iso_time(each.occurred_at)
                     )
                 )
@@ -210,7 +210,7 @@ def _records(
             on_damage(row.id)
 
 
-def _audit_record(row: Row[Any], feedback: list[Feedback] | None) -> AuditRecord:
+def _audit_record(row: Row[Any], feedback: list[CardFeedback] | None) -> AuditRecord:
     return AuditRecord(
         id=row.id,
         time=events.iso_time(row.created_at),

@@ -36,7 +36,7 @@ _RESOURCE = {MEDIA_TYPE: {"schema": {"type": "object", "required": ["resourceTyp
 router = APIRouter(tags=["Health records"])
 
 
-class Options(Query):
+class FhirQuery(Query):
     as_of: date | None = Field(
         None, le=date(2999, 1, 1), description="The assessment's date, YYYY-MM-DD. Default: today."
     )
@@ -63,7 +63,7 @@ async def metadata(request: Request) -> Response:
     | {code: PROBLEMS[code] for code in ("400", "408")},
     openapi_extra={
         "security": [{SCHEME: []}],
-        "parameters": [*query_parameters(Options), *HEADERS],
+        "parameters": [*query_parameters(FhirQuery), *HEADERS],
         "requestBody": {
             "required": True,
             "content": {MEDIA_TYPE: {"schema": {"type": "object"}, "example": example_bundle()}},
@@ -85,7 +85,7 @@ async def assess_bundle(request: Request, name: ModelName) -> Response:
 
 async def _assess(request: Request, name: str) -> bytes:
     await caller_of(request)
-    service, options = service_of(request), read_query(request.scope["query_string"], Options)
+    service, options = service_of(request), read_query(request.scope["query_string"], FhirQuery)
     model = await service.models.get(name, options.version)
     body = await read_body(request, service.settings.max_bundle_bytes)
     day = options.as_of or today()

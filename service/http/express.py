@@ -18,7 +18,7 @@ from schemas.errors import RefusedError
 from service.access.budget import REQUEST_BYTES
 from service.access.digests import digest_of
 from service.api.parameters import read_query
-from service.api.predict import ONE_RECORD, Options
+from service.api.predict import ONE_RECORD, PredictQuery
 from service.audit import Origin
 from service.core import Service
 from service.http.authentication import admit, bearer_token, require_key_in_use
@@ -104,7 +104,7 @@ def _target(url: bytes, authorization: bytes) -> tuple[str, int | None, bool, st
     if not (match := _URL.fullmatch(url)):
         return None
     try:
-        options = read_query(match[2] or b"", Options)
+        options = read_query(match[2] or b"", PredictQuery)
     except RefusedError:
         return None
     key_sha256 = digest_of(bearer_token(authorization))

@@ -35,7 +35,7 @@ def connection_limit() -> int:
     return max(wanted - _SPARE_FILES, wanted // 2)
 
 
-class Protocol(HttpToolsProtocol):
+class HttpProtocol(HttpToolsProtocol):
     """One connection. uvicorn itself sets no deadline on a client that has not been answered yet.
 
     The deadlines are checked once a second, so that a request pays nothing for them.
@@ -139,7 +139,7 @@ class Protocol(HttpToolsProtocol):
 
     def _make_room(self) -> None:
         """Drops the connection that has waited longest, and first of all a silent one."""
-        others = cast(set[Protocol], self.connections - {self})
+        others = cast(set[HttpProtocol], self.connections - {self})
         waiting = (other for other in others if not other._is_being_answered)
         oldest = min(waiting, key=lambda c: (bool(c.cycle), c._active_at), default=self)
         oldest._drop("full")

@@ -2,7 +2,7 @@
 
 from service.monitoring.assessment import monitor
 from service.monitoring.lineup import Lineup
-from service.monitoring.period import Period
+from service.monitoring.period import MonitoredPeriod
 from service.monitoring.result import Monitoring
 
-__all__ = ["Lineup", "Monitoring", "Period", "monitor"]
+__all__ = ["Lineup", "MonitoredPeriod", "Monitoring", "monitor"]

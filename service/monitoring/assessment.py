@@ -24,9 +24,9 @@ from service.monitoring.outcomes import (
     outcome_of,
     performance,
 )
-from service.monitoring.period import Period, moment
+from service.monitoring.period import MonitoredPeriod, moment
 from service.monitoring.replay import (
-    Answers,
+    Replayed,
     compare_answers,
     compare_outcomes,
     replay,
@@ -49,7 +49,7 @@ FEW_PATIENTS = 500
 MOST_REPLAYED = 50_000
 
 
-def monitor(database: Engine, lineup: Lineup, period: Period) -> Monitoring:
+def monitor(database: Engine, lineup: Lineup, period: MonitoredPeriod) -> Monitoring:
     """How the lineup's monitored version has done in the period. It blocks while it reads."""
     with database.connect() as connection:
         result = _Assessment(connection, lineup, period).result()
@@ -59,7 +59,7 @@ def monitor(database: Engine, lineup: Lineup, period: Period) -> Monitoring:
 class _Assessment:
     """A patient's inputs are their latest, and their outcome is set against their earliest."""
 
-    def __init__(self, connection: Connection, lineup: Lineup, period: Period) -> None:
+    def __init__(self, connection: Connection, lineup: Lineup, period: MonitoredPeriod) -> None:
         self.connection, self.lineup, self.period = connection, lineup, period
         self.model = model = lineup.monitored
         self.horizon = model.card.definition.outcome.horizon_years
@@ -152,7 +152,7 @@ class _Assessment:
         answers = self.replay(log.latest_of_each_patient(drawn))
         return measure_inputs(self.model.card, self.baseline, answers.accepted_inputs)
 
-    def _share_imputed(self, answers: Answers) -> float | None:
+    def _share_imputed(self, answers: Replayed) -> float | None:
         card, gaps = self.model.card, np.isnan(answers.accepted_inputs)
         is_imputed = [name not in card.definition.optional for name in card.features]
         return float(gaps[:, is_imputed].any(axis=1).mean()) if len(gaps) else None
@@ -203,7 +203,7 @@ class _Assessment:
             performance=performance(outcome, judged["risk"]),
         )
 
-    def _challenger(self, examined: History, answers: Answers) -> tuple[Replay | None, list[str]]:
+    def _challenger(self, examined: History, answers: Replayed) -> tuple[Replay | None, list[str]]:
         """Its replay, or else what rules one out."""
         rival = self.lineup.challenger
         if isinstance(rival, UserError):

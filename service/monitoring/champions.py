@@ -5,7 +5,7 @@ import re
 from sqlalchemy import Connection, select
 
 from service.database.tables import events
-from service.monitoring.period import Period, moment
+from service.monitoring.period import MonitoredPeriod, moment
 from service.monitoring.result import ChampionChange
 
 _ACTIONS = ("model.promoted", "model.rolled_back", "model.served")
@@ -13,7 +13,9 @@ _ACTIONS = ("model.promoted", "model.rolled_back", "model.served")
 _VERSION = re.compile(r"version (\d+)")
 
 
-def champion_changes(connection: Connection, model: str, period: Period) -> list[ChampionChange]:
+def champion_changes(
+    connection: Connection, model: str, period: MonitoredPeriod
+) -> list[ChampionChange]:
     """Oldest first. A command and every service note the same change, which counts once."""
     query = select(events.c.created_at, events.c.action, events.c.detail).order_by(events.c.id)
     changes, serving = [], None

@@ -5,10 +5,10 @@ from collections import Counter
 from sqlalchemy import Connection, func, literal_column, select
 
 from service.database.tables import card_feedback, predictions
-from service.monitoring.result import Feedback
+from service.monitoring.result import FeedbackCounts
 
 
-def count_feedback(connection: Connection, model: str, start: float, end: float) -> Feedback:
+def count_feedback(connection: Connection, model: str, start: float, end: float) -> FeedbackCounts:
     """For the cards that were shown between two times. Each counts by its latest report."""
     shown = (
         # A partial index is used only when its condition is spelled out.
@@ -25,7 +25,7 @@ def count_feedback(connection: Connection, model: str, start: float, end: float)
     )
     latest = {card: (outcome, reason) for card, outcome, reason in connection.execute(reports)}
     reasons = Counter(why or "none" for outcome, why in latest.values() if outcome == "overridden")
-    return Feedback(
+    return FeedbackCounts(
         cards=connection.scalar(select(func.count()).select_from(predictions).where(*shown)),
         accepted=len(latest) - reasons.total(),
         overridden=reasons.total(),

@@ -12,7 +12,7 @@ from service.monitoring.assessment import monitor
 from service.monitoring.findings import BADLY_OFF
 from service.monitoring.lineup import Lineup
 from service.monitoring.outcomes import is_far_from_one
-from service.monitoring.period import Period
+from service.monitoring.period import MonitoredPeriod
 from service.monitoring.result import Monitoring
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class Gauges(Collector):
 
 def _timed(database: Engine, lineup: Lineup) -> tuple[Monitoring, float]:
     started = time.thread_time()
-    return monitor(database, lineup, Period()), time.thread_time() - started
+    return monitor(database, lineup, MonitoredPeriod()), time.thread_time() - started
 
 
 def _samples(result: Monitoring, when: float) -> Iterator[tuple[str, dict[str, str], float]]:

@@ -12,7 +12,7 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, Text, case, cast, 
 from schemas.arrays import Ints
 from scoring.statistics.outcome import CENSORED, COMPETING, EVENT
 from service.database.tables import outcomes, predictions
-from service.monitoring.period import Period
+from service.monitoring.period import MonitoredPeriod
 
 # Few enough that splitting their text holds the interpreter's lock for about a millisecond.
 _ROWS_AT_ONCE = 10_000
@@ -33,7 +33,7 @@ History: TypeAlias = NDArray[np.void]
 Posted: TypeAlias = NDArray[np.void]
 
 
-def read_history(connection: Connection, model: str, period: Period) -> History:
+def read_history(connection: Connection, model: str, period: MonitoredPeriod) -> History:
     """Every prediction of the period. Times are in whole seconds, and risks have nine decimals."""
     rows, version = bytearray(), -1
     first_after = select(func.min(predictions.c.version)).where(*_real(model))
@@ -44,7 +44,7 @@ def read_history(connection: Connection, model: str, period: Period) -> History:
     return _oldest_first(np.frombuffer(rows, _ANSWER))
 
 
-def read_posted(connection: Connection, model: str, period: Period) -> Posted:
+def read_posted(connection: Connection, model: str, period: MonitoredPeriod) -> Posted:
     """The predictions of the period that have an outcome."""
     status = case((outcomes.c.outcome, EVENT), (outcomes.c.competing, COMPETING), else_=CENSORED)
     # As an expression the model matches no index, so the search starts from the fewer outcomes.
@@ -109,7 +109,7 @@ def sample(history: History, most: int) -> History:
 
 
 def _read_version(
-    connection: Connection, model: str, version: int, period: Period
+    connection: Connection, model: str, version: int, period: MonitoredPeriod
 ) -> Iterator[History]:
     """The database joins each column into one text, which is far quicker to read than rows."""
     time, own = predictions.c.created_at, (*_real(model), predictions.c.version == version)

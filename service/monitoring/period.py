@@ -21,7 +21,7 @@ _TO_MONDAY = 4 * DAY
 
 
 @dataclass(frozen=True)
-class Period:
+class MonitoredPeriod:
     """Predictions made from `since` and before `until`. Either may be left open."""
 
     since: datetime | None = None

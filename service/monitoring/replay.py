@@ -17,7 +17,7 @@ from service.monitoring.history import History, read_records
 from service.monitoring.result import HeadToHead, Replay
 
 
-class Answers(NamedTuple):
+class Replayed(NamedTuple):
     """One version's view of some records. A record that it refuses has a NaN probability."""
 
     inputs: Floats
@@ -34,11 +34,11 @@ class Answers(NamedTuple):
         return self.inputs[self.accepted]
 
 
-def replay(connection: Connection, model: LoadedModel, history: History) -> Answers:
+def replay(connection: Connection, model: LoadedModel, history: History) -> Replayed:
     """What the version answers to the record of each row. Records are read and not kept."""
     scorer, count = model.scorer, len(history)
     inputs = np.empty((count, len(scorer.features)))
-    answers = Answers(inputs, np.zeros(count), np.zeros(count, bool), Counter())
+    answers = Replayed(inputs, np.zeros(count), np.zeros(count, bool), Counter())
     for row, record in enumerate(read_records(connection, history)):
         try:
             inputs[row] = scorer.schema.check(record).inputs
@@ -64,7 +64,7 @@ def shown_mean(values: Floats | Mask) -> float | None:
 
 
 def compare_answers(
-    version: int, champion: Answers, challenger: Answers, outcomes: HeadToHead | None
+    version: int, champion: Replayed, challenger: Replayed, outcomes: HeadToHead | None
 ) -> Replay:
     """How the challenger, which is `version`, would answer the same records."""
     both = champion.accepted & challenger.accepted
@@ -80,7 +80,9 @@ def compare_answers(
     )
 
 
-def compare_outcomes(outcome: Outcome, champion: Answers, challenger: Answers) -> HeadToHead | None:
+def compare_outcomes(
+    outcome: Outcome, champion: Replayed, challenger: Replayed
+) -> HeadToHead | None:
     """Paired figures on the patients whom both answer, or None if they are too few."""
     both = champion.accepted & challenger.accepted
     y, weight = outcome.take(both).labels()

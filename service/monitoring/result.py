@@ -116,7 +116,7 @@ class Replay(Document):
     outcomes: HeadToHead | None = None
 
 
-class Step(Document):
+class TrendPoint(Document):
     """The predictions of one day, week or the like, as whichever version answered them."""
 
     start: datetime
@@ -135,7 +135,7 @@ class ChampionChange(Document):
     version: int
 
 
-class Feedback(Document):
+class FeedbackCounts(Document):
     """What clinicians did with the CDS Hooks cards."""
 
     cards: int
@@ -169,12 +169,12 @@ class Monitoring(Document):
     baseline: Literal["training", "first"] | None
     baseline_patients: int
     inputs: tuple[InputDrift, ...]
-    feedback: Feedback
+    feedback: FeedbackCounts
     # Outcomes come late, so these cover all history unless the period was given a start.
     outcomes: Outcomes
     versions: tuple[VersionRecord, ...]
     step: str | None
-    trend: tuple[Step, ...]
+    trend: tuple[TrendPoint, ...]
     champion_changes: tuple[ChampionChange, ...]
     challenger: Replay | None
     # Why the challenger could not be replayed, if it could not.

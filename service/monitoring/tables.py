@@ -7,7 +7,7 @@ from typing import NamedTuple
 from schemas.card import Card
 from schemas.figures import METRIC_LABELS, Estimate, Performance
 from schemas.phrases import counted
-from service.monitoring.result import EarlyCheck, Feedback, InputDrift, Monitoring, Replay
+from service.monitoring.result import EarlyCheck, FeedbackCounts, InputDrift, Monitoring, Replay
 from service.wording import OVERRIDE_REASONS
 
 ABSENT = "\N{EN DASH}"
@@ -15,7 +15,7 @@ _DATE_FORMATS = {"minute": "%d %b %H:%M", "hour": "%d %b %H:%M", "month": "%b %Y
 _OTHER_REASONS = {"other": "Another reason", "none": "No reason given"}
 
 
-class Table(NamedTuple):
+class FigureTable(NamedTuple):
     """`concerns` holds the positions of the rows that call for a look."""
 
     title: str
@@ -24,7 +24,7 @@ class Table(NamedTuple):
     concerns: Sequence[int] = ()
 
 
-def tables_of(result: Monitoring, card: Card) -> list[Table]:
+def tables_of(result: Monitoring, card: Card) -> list[FigureTable]:
     """The tables that have anything to show. `card` is the monitored version's."""
     tables = [_inputs(result), _outcomes(result, card), _versions(result)]
     if result.outcomes.early:
@@ -44,7 +44,7 @@ def shifts_in_words(shifts: Sequence[InputDrift]) -> str:
     return "; ".join(f"{drift.label}: {drift.direction}" for drift in shifts)
 
 
-def _inputs(result: Monitoring) -> Table:
+def _inputs(result: Monitoring) -> FigureTable:
     rows = [
         [
             drift.label,
@@ -55,7 +55,7 @@ def _inputs(result: Monitoring) -> Table:
         ]
         for drift in result.inputs
     ]
-    return Table(
+    return FigureTable(
         f"Inputs of {counted(result.examined, 'patient')}",
         ["Input", "Drift", "Stability index", "Imputed", "Imputed in training", "Beyond range"],
         rows,
@@ -63,11 +63,11 @@ def _inputs(result: Monitoring) -> Table:
     )
 
 
-def _outcomes(result: Monitoring, card: Card) -> Table:
+def _outcomes(result: Monitoring, card: Card) -> FigureTable:
     live, replayed = result.outcomes.performance, result.outcomes.replayed
     on_card = card.evidence.metrics if card.evidence else {}
     how = f"replayed for {replayed:,} of them" if replayed else "on its own answers"
-    return Table(
+    return FigureTable(
         f"Version {result.version} against {live.rows if live else 0:,} patients' outcomes, {how}",
         ["Figure", "Live (95% interval)", "On its card"],
         [
@@ -77,25 +77,25 @@ def _outcomes(result: Monitoring, card: Card) -> Table:
     )
 
 
-def _early(check: EarlyCheck) -> Table:
+def _early(check: EarlyCheck) -> FigureTable:
     points = [(f"The {check.followed:,} with follow-up", point) for point in check.curve[-1:]]
     points.append((f"All {check.patients:,}, event-free unless posted", check.at_least))
     ranking = f", AUROC {check.auroc}" if check.auroc else ""
-    return Table(
+    return FigureTable(
         f"Early check at {check.years:.1f} years{ranking}",
         ["Patients", "Expected", "Observed (95% interval)"],
         [[who, _share(point.expected), _interval(point.observed)] for who, point in points],
     )
 
 
-def _versions(result: Monitoring) -> Table:
+def _versions(result: Monitoring) -> FigureTable:
     def figures(live: Performance | None) -> list[str]:
         if live is None:
             return [ABSENT] * 2
         rates = f"{_share(live.mean_risk)} and {_share(live.observed_rate)}"
         return [str(live.metrics["auroc"]), rates]
 
-    return Table(
+    return FigureTable(
         "Each version on its own answers",
         ["Version", "Answered", "Predictions", "Outcomes", "AUROC", "Predicted and observed"],
         [
@@ -111,7 +111,7 @@ def _versions(result: Monitoring) -> Table:
     )
 
 
-def _challenger(replay: Replay, own: int) -> Iterator[Table]:
+def _challenger(replay: Replay, own: int) -> Iterator[FigureTable]:
     risks = replay.champion_mean_risk, replay.challenger_mean_risk
     rows = [["Mean risk in the window", *map(_share, risks), ""]] if None not in risks else []
     if both := replay.outcomes:
@@ -121,16 +121,16 @@ def _challenger(replay: Replay, own: int) -> Iterator[Table]:
             for name, change in both.differences.items()
         ]
     judged = f", {both.champion.rows:,} patients with outcomes" if both else ""
-    yield Table(
+    yield FigureTable(
         f"The challenger, replayed on the same records{judged}",
         ["Figure", f"Version {own}", f"Version {replay.version}", "Difference (95% interval)"],
         rows,
     )
     reasons = [[why, f"{records:,}"] for why, records in replay.reasons.items()]
-    yield Table("Records that the challenger would refuse", ["Reason", "Records"], reasons)
+    yield FigureTable("Records that the challenger would refuse", ["Reason", "Records"], reasons)
 
 
-def _feedback(feedback: Feedback) -> Table:
+def _feedback(feedback: FeedbackCounts) -> FigureTable:
     labels = OVERRIDE_REASONS | _OTHER_REASONS
     counts = {
         "Accepted": feedback.accepted,
@@ -138,12 +138,12 @@ def _feedback(feedback: Feedback) -> Table:
         "No feedback": feedback.cards - feedback.accepted - feedback.overridden,
     }
     rows = [[what, f"{cards:,}"] for what, cards in counts.items() if cards]
-    return Table(
+    return FigureTable(
         f"Feedback on {counted(feedback.cards, 'CDS Hooks card')}", ["Feedback", "Cards"], rows
     )
 
 
-def _trend(result: Monitoring) -> Table:
+def _trend(result: Monitoring) -> FigureTable:
     rows: list[list[str]] = []
     concerns = []
     for step in result.trend:
@@ -161,7 +161,7 @@ def _trend(result: Monitoring) -> Table:
                 ]
             )
     header = ["From (UTC)", "Shifts", "Predictions", "Mean risk", "Observed over expected"]
-    return Table(f"By {result.step}, as answered", [*header, "New champion"], rows, concerns)
+    return FigureTable(f"By {result.step}, as answered", [*header, "New champion"], rows, concerns)
 
 
 def _share(share: float | None) -> str:

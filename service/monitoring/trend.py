@@ -5,9 +5,9 @@ from itertools import pairwise
 
 from service.monitoring.history import History, Posted, between, first_of_each_patient
 from service.monitoring.outcomes import observed_to_expected, outcome_of
-from service.monitoring.period import Period, divide, moment
+from service.monitoring.period import MonitoredPeriod, divide, moment
 from service.monitoring.replay import shown_mean
-from service.monitoring.result import InputDrift, Step
+from service.monitoring.result import InputDrift, TrendPoint
 
 # The records that are examined for drift, which the steps share.
 MOST_EXAMINED = 5_000
@@ -17,9 +17,9 @@ def measure_trend(
     history: History,
     due: Posted,
     horizon: float | None,
-    period: Period,
+    period: MonitoredPeriod,
     drift_of: Callable[[History, int], tuple[InputDrift, ...]],
-) -> tuple[str | None, list[Step]]:
+) -> tuple[str | None, list[TrendPoint]]:
     """The name of the step, and the steps from the first prediction to the period's end.
 
     `drift_of` examines at most so many of some rows.
@@ -34,7 +34,7 @@ def measure_trend(
         judged = first_of_each_patient(between(due, start, end))
         inputs, outcome = drift_of(rows, share), outcome_of(judged, horizon)
         steps.append(
-            Step(
+            TrendPoint(
                 start=moment(start),
                 end=moment(end),
                 predictions=len(rows),

@@ -7,10 +7,10 @@ from starlette.responses import Response
 
 from schemas.errors import UserError
 from service.http.requests import service_of
-from service.monitoring import Lineup, Period, monitor
+from service.monitoring import Lineup, MonitoredPeriod, monitor
 from service.monitoring.tables import tables_of
-from service.web.charts import charts_of
 from service.web.pages import render, served_model
+from service.web.plots import plots_of
 
 _PRESETS = {"Last 7 days": 7, "Last 90 days": 90, "Last 12 months": 365}
 
@@ -21,7 +21,7 @@ async def page(request: Request) -> Response:
     given = {key: request.query_params.get(key, "") for key in ("version", "since", "until")}
     try:
         version = int(given["version"]) if given["version"] else None
-        period = Period(_midnight(given["since"]), _midnight(given["until"]))
+        period = MonitoredPeriod(_midnight(given["since"]), _midnight(given["until"]))
     except ValueError:
         raise UserError("Give the version as a number, and dates as 2026-01-31.") from None
     lineup = await Lineup.served(service.models, champion.name, version)
@@ -35,7 +35,7 @@ async def page(request: Request) -> Response:
         given=given,
         versions=sorted({result.version, result.in_service, *(v.version for v in result.versions)}),
         presets={label: today - timedelta(days) for label, days in _PRESETS.items()},
-        charts=charts_of(result),
+        charts=plots_of(result),
         tables=tables_of(result, lineup.monitored.card),
     )
 

@@ -23,7 +23,7 @@ from service.web.units import Units
 PAGE_SIZE = 50
 
 
-class Reading(NamedTuple):
+class WordedResult(NamedTuple):
     """One stored result, in words."""
 
     audited: AuditRecord
@@ -101,10 +101,10 @@ async def recent(request: Request, _: Interruption | None) -> Response:
     )
 
 
-def _read(audited: AuditRecord, model: LoadedModel, units: Units) -> Reading:
+def _read(audited: AuditRecord, model: LoadedModel, units: Units) -> WordedResult:
     reply, scorer, definition = audited.result, model.scorer, model.card.definition
     findings = scorer.warnings_of(scorer.schema.check(audited.record))
-    return Reading(
+    return WordedResult(
         audited,
         wording.list_reasons(reply, definition, units.describe),
         wording.reference_in_words(reply, definition, units.describe),

@@ -26,7 +26,7 @@ from service.access.digests import digest_of
 from service.audit import events
 from service.database import open_database
 from service.models import LoadedModel
-from service.monitoring import Lineup, Period, monitor
+from service.monitoring import Lineup, MonitoredPeriod, monitor
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
 VERSIONS = sorted(path.parent for path in Path(__file__).parent.glob("*/*/card.json"))
@@ -101,7 +101,7 @@ def test_the_database_opens_whole(home, expected):
         assert keys.callers(database)[digest_of(expected["key"])] == Caller("key", "ward")
         assert accounts.sign_in(database, "ward", expected["password"])
         model = LoadedModel(1, StoredModel.read(home / "additive"))
-        ever = Period(since=datetime(2020, 1, 1, tzinfo=UTC))
+        ever = MonitoredPeriod(since=datetime(2020, 1, 1, tzinfo=UTC))
         found = monitor(database, Lineup(model, 1, lambda _: model.card), ever)
         if model.card.definition.outcome.horizon_years:  # its outcomes are not due for years
             assert found.predictions == len(stored)

@@ -39,7 +39,7 @@ _DAMAGE = (
     csv.Error,
     CalamineError,
     pa.ArrowInvalid,
-    statistics.UnreadableError,
+    statistics.UnreadableFileError,
 )
 
 

@@ -28,7 +28,7 @@ READERS = {
 _CATALOGUE = ".sas7bcat"
 
 
-class UnreadableError(Exception):
+class UnreadableFileError(Exception):
     """The library could not read the file."""
 
 
@@ -57,7 +57,7 @@ def _read(path: Path, expected: Expected, **options: Any) -> tuple[pd.DataFrame,
             path, **options
         )
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
-        raise UnreadableError from error
+        raise UnreadableFileError from error
     return frame, about
 
 

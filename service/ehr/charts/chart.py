@@ -17,7 +17,7 @@ from service.ehr.charts.resources import (
     Reference,
     Section,
 )
-from service.ehr.charts.searches import Coverage, Search, coverage_of
+from service.ehr.charts.searches import Coverage, FhirSearch, coverage_of
 from service.ehr.charts.terminology import Terminology
 from service.ehr.charts.topics import (
     CONDITION,
@@ -61,7 +61,7 @@ class Chart:
     """
 
     def __init__(
-        self, searches: list[Search], terminology: Terminology, day: date, *, is_whole: bool
+        self, searches: list[FhirSearch], terminology: Terminology, day: date, *, is_whole: bool
     ) -> None:
         self.searches, self.terminology, self.day = searches, terminology, day
         self.is_whole = is_whole

@@ -42,7 +42,7 @@ class Coverage(Enum):
     UNREADABLE = auto()
 
 
-class Search:
+class FhirSearch:
     """The pages of one search, or a Bundle that was put together in some other way.
 
     `is_own` marks one that corisk made itself, and so knows to have asked for everything.
@@ -58,7 +58,7 @@ class Search:
         # The places of the settled Observations among the entries, by each code in them.
         self._places: dict[bytes, list[int]] = defaultdict(list)
 
-    def add(self, json: Raw, depth: int = 0) -> list["Search"]:
+    def add(self, json: Raw, depth: int = 0) -> list["FhirSearch"]:
         """Takes in a page or a single resource. Returns the searches that are nested in it."""
         self.next_url, entry = None, entry_of(json)
         if entry.kind == "Bundle":
@@ -71,7 +71,7 @@ class Search:
             self.scope = Scope(topic_of(entry.kind), self.scope.codes, is_narrow)
         return []
 
-    def _add_bundle(self, bundle: Bundle, depth: int) -> list["Search"]:
+    def _add_bundle(self, bundle: Bundle, depth: int) -> list["FhirSearch"]:
         if depth > MOST_DEPTH:
             raise refusal("structure", f"Bundles are nested more than {MOST_DEPTH} deep.")
         if bundle.is_redacted or (bundle.follows_a_page and not (self.entries or bundle.total)):
@@ -81,7 +81,7 @@ class Search:
             entry = entry_of(item.resource, item.full_url, number) if item.resource else None
             has_failed = item.response and not str(item.response.status).startswith("2")
             if has_failed or (entry and entry.kind == "Bundle"):
-                inner = Search(scope_of_url(item.request.url if item.request else ""))
+                inner = FhirSearch(scope_of_url(item.request.url if item.request else ""))
                 nested += [inner, *(inner.add(entry.json, depth + 1) if entry else ())]
                 if has_failed:
                     inner.lost.add(ANY)
@@ -164,19 +164,19 @@ class Search:
         return [time for time in found if time]
 
 
-def searches_in(json: Raw | None, scope: Scope) -> list[Search]:
+def searches_in(json: Raw | None, scope: Scope) -> list[FhirSearch]:
     """The search behind a document, and any nested in it. None is a search that found nothing."""
-    search = Search(scope)
+    search = FhirSearch(scope)
     return [search, *(search.add(json) if json else ())]
 
 
-def deciding(searches: Iterable[Search], asked: Scope) -> list[Search]:
+def deciding(searches: Iterable[FhirSearch], asked: Scope) -> list[FhirSearch]:
     """Those that may concern what was asked. A whole search of corisk's own outranks the rest."""
     concerned = [search for search in searches if search.may_concern(asked)]
     return [each for each in concerned if each.is_own and not each.lacks(asked)] or concerned
 
 
-def coverage_of(searches: Iterable[Search], asked: Scope) -> Coverage:
+def coverage_of(searches: Iterable[FhirSearch], asked: Scope) -> Coverage:
     """Whether the searches show that what they do not hold is not there."""
     concerned = deciding(searches, asked)
     if any(search.lacks(asked) for search in concerned):

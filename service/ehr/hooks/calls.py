@@ -13,7 +13,7 @@ from schemas.errors import RefusedError
 from service.ehr.adapters import Task
 from service.ehr.charts.chart import Chart
 from service.ehr.charts.documents import Json, check_size, members, parse_small, refusal
-from service.ehr.charts.searches import Search, searches_in
+from service.ehr.charts.searches import FhirSearch, searches_in
 from service.ehr.charts.topics import ANY, scope_of_key
 from service.ehr.filling import Filled, fill_record
 from service.ehr.hooks.queries import Fetch, queries_for, still_to_fetch
@@ -97,7 +97,7 @@ def read_again(task: Task, size: int, fetched: list[Fetched], text: bytes) -> Fi
     searches = _searches(prefetch)
     for (_, scope, continues), pages in fetched:
         if continues is None:
-            search = Search(scope, is_own=True)
+            search = FhirSearch(scope, is_own=True)
             searches.append(search)
             if not pages:
                 search.lost.add(ANY)
@@ -127,7 +127,7 @@ def _is_null(json: Raw) -> bool:
     return json == Raw(b"null")
 
 
-def _searches(prefetch: dict[str, Raw]) -> list[Search]:
+def _searches(prefetch: dict[str, Raw]) -> list[FhirSearch]:
     # Null means that the client looked and found nothing; an absent key, that it did not look.
     return [
         search
@@ -137,7 +137,7 @@ def _searches(prefetch: dict[str, Raw]) -> list[Search]:
 
 
 def _fill(
-    task: Task, searches: list[Search], patient_id: str | None, passed: Json
+    task: Task, searches: list[FhirSearch], patient_id: str | None, passed: Json
 ) -> Filled | RefusedError:
     try:
         chart = Chart(searches, task.terminology, task.day, is_whole=False)

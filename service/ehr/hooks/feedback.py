@@ -37,13 +37,13 @@ class _Item(_Part):
     override_reason: _OverrideReason | None = None
 
 
-class Feedback(_Part):
+class PostedFeedback(_Part):
     """A card may be reported several times. A comment is treated as patient data."""
 
     feedback: Annotated[list[_Item], Field(max_length=MOST_ITEMS)]
 
 
-def store_feedback(engine: Engine, model: str, caller: Caller, given: Feedback) -> list[str]:
+def store_feedback(engine: Engine, model: str, caller: Caller, given: PostedFeedback) -> list[str]:
     """Returns the cards that have no prediction of this model, whose feedback is not stored."""
     cards = {str(item.card) for item in given.feedback}
     own = select(predictions.c.id).where(

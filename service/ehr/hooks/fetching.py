@@ -11,7 +11,7 @@ from msgspec import Raw
 from schemas.errors import RefusedError
 from service.ehr.adapters import health_records_of
 from service.ehr.charts.documents import check_size, entry_of
-from service.ehr.charts.searches import Search
+from service.ehr.charts.searches import FhirSearch
 from service.ehr.charts.topics import OBSERVATION, PATIENT
 from service.ehr.hooks.queries import Fetch
 from service.ehr.hooks.servers import Server
@@ -81,7 +81,7 @@ def _next_link(fetch: Fetch, page: bytes, *, is_first: bool) -> tuple[bool, str 
     with suppress(RefusedError, ProblemError):
         check_size(page)
         if entry_of(Raw(page)).kind == (PATIENT if scope.topic == PATIENT else "Bundle"):
-            (search := Search(scope, is_own=True)).add(Raw(page))
+            (search := FhirSearch(scope, is_own=True)).add(Raw(page))
             has_newest = is_first and fetch.continues is None and scope.topic == OBSERVATION
             is_enough = has_newest and search.order_of(scope.codes) == "newest first"
             return True, None if is_enough else search.next_url

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from schemas.chart import ChartSource
 from schemas.records import RecordSchema
 from service.ehr.charts.codes import SYSTEM_URLS, Code, CodeSet
-from service.ehr.charts.searches import Coverage, Search, coverage_of, deciding
+from service.ehr.charts.searches import Coverage, FhirSearch, coverage_of, deciding
 from service.ehr.charts.terminology import Terminology
 from service.ehr.charts.topics import (
     CONDITION,
@@ -28,7 +28,7 @@ PAGE_SIZE = 500
 MOST_CONTINUED = 4
 
 
-class Query(NamedTuple):
+class PrefetchQuery(NamedTuple):
     """`path` has `{}` where the patient's id goes."""
 
     key: str
@@ -50,13 +50,13 @@ class Query(NamedTuple):
         return self.path.format(patient) + f"&_count={count}" * ("?" in self.path)
 
 
-_PATIENT = Query("patient", "Patient/{}", Scope(PATIENT))
-_CONDITIONS = Query("conditions", "Condition?patient={}", Scope(CONDITION))
-_PROCEDURES = Query("procedures", "Procedure?patient={}", Scope(PROCEDURE))
-_MEDICATIONS = Query(
+_PATIENT = PrefetchQuery("patient", "Patient/{}", Scope(PATIENT))
+_CONDITIONS = PrefetchQuery("conditions", "Condition?patient={}", Scope(CONDITION))
+_PROCEDURES = PrefetchQuery("procedures", "Procedure?patient={}", Scope(PROCEDURE))
+_MEDICATIONS = PrefetchQuery(
     "medications", "MedicationRequest?patient={}&status=active,on-hold", Scope(MEDICATION)
 )
-_FAMILY = Query("family-history", "FamilyMemberHistory?patient={}", Scope(FAMILY))
+_FAMILY = PrefetchQuery("family-history", "FamilyMemberHistory?patient={}", Scope(FAMILY))
 
 
 class Fetch(NamedTuple):
@@ -67,7 +67,7 @@ class Fetch(NamedTuple):
     continues: int | None = None
 
 
-def queries_for(schema: RecordSchema, terminology: Terminology) -> list[Query]:
+def queries_for(schema: RecordSchema, terminology: Terminology) -> list[PrefetchQuery]:
     """Every search that may be needed to fill the model's record."""
     definition = schema.definition
     fields = [
@@ -79,7 +79,7 @@ def queries_for(schema: RecordSchema, terminology: Terminology) -> list[Query]:
     return list({query.key: query for query in (_PATIENT, *found)}.values())
 
 
-def _queries_of(source: ChartSource, terminology: Terminology) -> Iterator[Query]:
+def _queries_of(source: ChartSource, terminology: Terminology) -> Iterator[PrefetchQuery]:
     if source.kind in ("measurement", "answer"):
         yield _observations(terminology.of(source), source.panels)
     elif source.kind != "race":
@@ -92,14 +92,16 @@ def _queries_of(source: ChartSource, terminology: Terminology) -> Iterator[Query
         yield _MEDICATIONS if source.kind == "medication" else _FAMILY
 
 
-def _observations(codes: CodeSet, panels: Iterable[str] = ()) -> Query:
+def _observations(codes: CodeSet, panels: Iterable[str] = ()) -> PrefetchQuery:
     asked = [*codes.codes, *(Code("loinc", panel) for panel in panels)]
     tokens = (f"{SYSTEM_URLS.get(system, system)}|{code}" for system, code in asked)
     path = f"Observation?patient={{}}&code={quote(','.join(tokens), safe=':/|,')}&_sort=-date"
-    return Query("-".join(asked[0]), path, scope_of(codes))
+    return PrefetchQuery("-".join(asked[0]), path, scope_of(codes))
 
 
-def still_to_fetch(searches: list[Search], queries: list[Query], patient_id: str) -> list[Fetch]:
+def still_to_fetch(
+    searches: list[FhirSearch], queries: list[PrefetchQuery], patient_id: str
+) -> list[Fetch]:
     """What would complete the prefetch: its own further pages, or else a search from the start."""
     fetches: dict[int | str, Fetch] = {}
     for query in queries:
@@ -115,7 +117,7 @@ def still_to_fetch(searches: list[Search], queries: list[Query], patient_id: str
     return list(fetches.values())
 
 
-def _unfinished(searches: list[Search], asked: Scope) -> list[Search] | None:
+def _unfinished(searches: list[FhirSearch], asked: Scope) -> list[FhirSearch] | None:
     """The searches that began to find what was asked. None if nothing more is needed."""
     if asked.topic == PATIENT:
         return None if any(e.kind == PATIENT for each in searches for e in each.entries) else []

@@ -21,7 +21,7 @@ from service.ehr.examples import example_call, example_feedback
 from service.ehr.filling import Filled
 from service.ehr.hooks.calls import VALUES, Call, read_again, read_call, with_pages
 from service.ehr.hooks.cards import quiet_card, risk_card
-from service.ehr.hooks.feedback import Feedback, store_feedback
+from service.ehr.hooks.feedback import PostedFeedback, store_feedback
 from service.ehr.hooks.fetching import Fetcher
 from service.ehr.hooks.queries import queries_for
 from service.http.authentication import caller_of
@@ -41,7 +41,7 @@ _REQUEST_HEADERS = ("Authorization", "Content-Type", "Content-Encoding", "Idempo
 router = APIRouter(prefix=PATH, tags=["Health records"], responses=PROBLEMS)
 
 
-def _taking(body: type[Call | Feedback], example: Json) -> Json:
+def _taking(body: type[Call | PostedFeedback], example: Json) -> Json:
     """A route's entry in OpenAPI, whose schemas cannot have definitions of their own."""
     schema = body.model_json_schema(ref_template="{model}")
     definitions = schema.pop("$defs")
@@ -95,14 +95,14 @@ async def call(request: Request, name: ModelName) -> Response:
 @router.post(
     "/{name}/feedback",
     summary="Report what became of cards",
-    openapi_extra=_taking(Feedback, example_feedback()),
+    openapi_extra=_taking(PostedFeedback, example_feedback()),
 )
 async def feedback(request: Request, name: ModelName) -> Json:
     """`unstored` lists the cards that have no prediction: quiet ones, and unknown ones."""
     caller, service = await _caller_for(request, name), service_of(request)
     body = await read_body(request, service.settings.max_record_bytes)
     try:
-        given = Feedback.model_validate(parse_json(body))
+        given = PostedFeedback.model_validate(parse_json(body))
     except ValidationError as error:
         # The reason for a faulty UUID quotes a part of it.
         raise refusal("structure", f"{first_fault(error).partition(', ')[0]}.") from None

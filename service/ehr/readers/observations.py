@@ -11,7 +11,7 @@ from schemas.fields import ClinicalField, Value
 from service.ehr.charts.chart import Chart, is_masked
 from service.ehr.charts.codes import CodeSet
 from service.ehr.charts.resources import Component, Concept, Condition, Observation, Quantity
-from service.ehr.charts.searches import Search, deciding
+from service.ehr.charts.searches import FhirSearch, deciding
 from service.ehr.charts.topics import OBSERVATION, Scope
 from service.ehr.readers.values import ChartValue, UnreadableError, UnretrievedError, require_whole
 
@@ -138,7 +138,7 @@ def _check_is_newest(chart: Chart, source: ChartSource, results: list[Result]) -
     return ("A search of Observations was cut short, so there may be newer results.",)
 
 
-def _goes_past(source: ChartSource, search: Search, chart: Chart) -> bool:
+def _goes_past(source: ChartSource, search: FhirSearch, chart: Chart) -> bool:
     """Whether a search's further pages can hold only results that are too old to use."""
     scope = scope_of(chart.terminology.of(source))
     times = search.times_of(scope.codes)

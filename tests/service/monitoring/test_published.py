@@ -15,7 +15,7 @@ from service.database import open_database
 from service.database.tables import card_feedback
 from service.database.tables import outcomes as outcomes_table
 from service.models import LoadedModel
-from service.monitoring import Lineup, Period, monitor
+from service.monitoring import Lineup, MonitoredPeriod, monitor
 from service.monitoring import history as log
 from tests.support.audit import DAY, post_outcomes, predict
 
@@ -46,7 +46,9 @@ def patients(count, ages=(50, 69), **values):
 def monitored(settings, stored=None, since=None):
     with open_database(settings) as database:
         result = monitor(
-            database, Lineup(LoadedModel(1, stored or score2()), 1, {}.__getitem__), Period(since)
+            database,
+            Lineup(LoadedModel(1, stored or score2()), 1, {}.__getitem__),
+            MonitoredPeriod(since),
         )
     return result, {finding.kind: finding for finding in result.findings}
 
@@ -201,7 +203,7 @@ def test_reading_in_parts_loses_and_repeats_no_row(settings, monkeypatch):
         for reply in predict(settings, score2(), patients(count), version=version)
     ]
     with open_database(settings) as database, database.connect() as connection:
-        history = log.read_history(connection, "score2", Period())
+        history = log.read_history(connection, "score2", MonitoredPeriod())
     assert history["id"].astype(str).tolist() == [reply["id"] for reply in replies]
     assert history["risk"] == pytest.approx([reply["probability"] for reply in replies], abs=1e-8)
     assert log.count_patients(history) == 20

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from schemas.figures import Estimate
 from service.monitoring.inputs import DRIFTED
 from service.monitoring.outcomes import is_far_from_one
-from service.monitoring.result import EarlyCheck, Monitoring, Step
+from service.monitoring.result import EarlyCheck, Monitoring, TrendPoint
 from service.monitoring.tables import shifts_in_words, step_label
 
 
@@ -22,7 +22,7 @@ class Point(NamedTuple):
     is_concern: bool = False
 
 
-class Chart(NamedTuple):
+class Plot(NamedTuple):
     title: str
     note: str
     points: Sequence[Point]
@@ -44,7 +44,7 @@ class Chart(NamedTuple):
         return next(step * scale for step in (1, 2, 3, 4, 6, 8, 10, 20) if step * scale >= highest)
 
 
-def charts_of(result: Monitoring) -> list[Chart]:
+def plots_of(result: Monitoring) -> list[Plot]:
     """Volume, mean risk, drift and calibration over time, and the early check if there is one."""
     if not (steps := result.trend):
         return []
@@ -53,7 +53,7 @@ def charts_of(result: Monitoring) -> list[Chart]:
     def x(time: datetime) -> float:
         return 100 * ((time - first) / (steps[-1].end - first))
 
-    def points(point: Callable[[float, Step], Point | None]) -> list[Point]:
+    def points(point: Callable[[float, TrendPoint], Point | None]) -> list[Point]:
         return _labelled(
             (step_label(step.start, result.step), point(x(step.start) + width / 2, step))
             for step in steps
@@ -66,13 +66,13 @@ def charts_of(result: Monitoring) -> list[Chart]:
     changes = [change for change in result.champion_changes if first <= change.time]
     marks = [(x(change.time), f"v{change.version}") for change in changes]
     charts = [
-        Chart("Predictions", f"In each {result.step}.", points(_volume), ticks, marks)._replace(
+        Plot("Predictions", f"In each {result.step}.", points(_volume), ticks, marks)._replace(
             number_format="{:,.0f}", bar_width=min(0.8 * width, 12)
         ),
-        Chart("Mean risk", "As answered at the time.", points(_risk), ticks, marks)._replace(
+        Plot("Mean risk", "As answered at the time.", points(_risk), ticks, marks)._replace(
             number_format="{:.1%}"
         ),
-        Chart(
+        Plot(
             "Drift",
             "The largest stability index of any input. Orange is beyond chance.",
             points(_drift),
@@ -80,7 +80,7 @@ def charts_of(result: Monitoring) -> list[Chart]:
             marks,
             guide=[(0, DRIFTED), (100, DRIFTED)],
         ),
-        Chart(
+        Plot(
             "Calibration",
             "Observed events over those expected. Above 1, risk was understated.",
             points(_calibration),
@@ -98,28 +98,28 @@ def _labelled(points: Iterable[tuple[str, Point | None]]) -> list[Point]:
     return [point._replace(label=f"{when}: {point.label}") for when, point in points if point]
 
 
-def _volume(x: float, step: Step) -> Point:
+def _volume(x: float, step: TrendPoint) -> Point:
     return Point(x, step.predictions, f"{step.predictions:,}")
 
 
-def _risk(x: float, step: Step) -> Point | None:
+def _risk(x: float, step: TrendPoint) -> Point | None:
     return None if step.mean_risk is None else Point(x, step.mean_risk, f"{step.mean_risk:.1%}")
 
 
-def _drift(x: float, step: Step) -> Point | None:
+def _drift(x: float, step: TrendPoint) -> Point | None:
     label = shifts_in_words(step.shifts) or "no clear shift"
     return None if step.drift is None else Point(x, step.drift, label, None, bool(step.shifts))
 
 
-def _calibration(x: float, step: Step) -> Point | None:
+def _calibration(x: float, step: TrendPoint) -> Point | None:
     if (ratio := step.observed_to_expected) is None:
         return None
     return _estimated(x, ratio, str(ratio))._replace(is_concern=is_far_from_one(ratio))
 
 
-def _early(check: EarlyCheck) -> Chart:
+def _early(check: EarlyCheck) -> Plot:
     curve = {96 * point.years / check.years: point for point in check.curve}
-    return Chart(
+    return Plot(
         "Early calibration",
         "Patients with the event since their prediction. The dashed line is what was expected.",
         [
