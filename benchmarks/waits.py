@@ -1,13 +1,20 @@
 """Everything else that a user waits for, on small and large inputs."""
 
+import os
 import re
+import subprocess
+import sys
 import time
+from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+import corisk
 from benchmarks.processes import measure
 from corisk.console import print_table
+from pipelines.equations import load_equation
 from pipelines.evaluation.workers import Workers
 from pipelines.models import MODELS
 from pipelines.training.fitting import fit_version
@@ -35,14 +42,38 @@ def milliseconds(work, repeats=9):
 
 
 def commands(settings):
-    generate(rows=100_000, seed=3).to_csv(site := settings.home / "site.csv", index=False)
-    yield "corisk --help", milliseconds(lambda: measure(settings.home, "--help"))
+    def run(*arguments):
+        environment = os.environ | {"CORISK_HOME": str(settings.home)}
+        command = [sys.executable, *map(str, arguments)]
+        subprocess.run(command, env=environment, check=True, capture_output=True)
+
+    for script in ("import corisk", "import corisk; corisk.load('framingham')"):
+        yield script, milliseconds(partial(run, "-c", script), 5)
+    small, site = settings.home / "small.csv", settings.home / "site.csv"
+    generate(rows=1_000, seed=3).to_csv(small, index=False)
+    generate(rows=100_000, seed=3).to_csv(site, index=False)
     for label, arguments in {
-        "corisk keys list": ("keys", "list"),
-        "corisk models": ("models",),
-        "corisk validate, 100,000 rows, with its report": ("validate", "framingham", site),
+        "corisk --help": ["--help"],
+        "corisk keys list": ["keys", "list"],
+        "corisk models": ["models"],
+        "corisk describe": ["describe", "framingham"],
+        "corisk score, 1,000 rows": ["score", "framingham", small],
+        "corisk validate, 1,000 rows": ["validate", "framingham", small],
+        "corisk validate, 100,000 rows": ["validate", "framingham", site],
     }.items():
-        yield label, f"{1000 * measure(settings.home, *arguments).seconds:,.0f}"
+        yield label, milliseconds(partial(run, "-m", "corisk", *arguments), 3)
+
+
+def frames(settings):
+    patients = generate(rows=100_000, seed=3).assign(hdl=45.0, region="moderate", diabetes=0)
+    patients = patients.rename(columns={"male": "sex", "currentSmoker": "current_smoker"})
+    patients = patients.rename(columns={"sysBP": "systolic_bp", "totChol": "total_cholesterol"})
+    patients["sex"] = patients["sex"].map({0: "female", 1: "male"})
+    for stored in (stored_model(), load_equation("score2")):
+        model = corisk.Model(stored, 1, settings)
+        for method, rows in product((model.predict, model.explain), (100, 100_000)):
+            label = f"{model.name}.{method.__name__}, {rows:,} rows"
+            yield label, milliseconds(partial(method, patients[:rows]), 3)
 
 
 def requests(settings):
@@ -51,7 +82,7 @@ def requests(settings):
         yield "Service start", f"{1000 * (time.perf_counter() - started):,.0f}"
         link = f"/invitation/{accounts.invite(database, 'benchmark')}"
         token = re.search(r'csrf_token" value="([^"]+)', server.get(link).text)[1]
-        server.post(link, data={"csrf_token": token, "password": PASSWORD})
+        server.post(link, data={"csrf_token": token, "password": PASSWORD, "again": PASSWORD})
 
         def timed(method, path, body=None):
             request = server.build_request(method, path, json=body)
@@ -72,7 +103,9 @@ def monitoring(settings):
     for first in range(0, AUDIT_ROWS, AT_ONCE):
         named = [record | {"subject": f"p{first + i}"} for i, record in enumerate(patients)]
         predict(settings, stored_model(), named)
-    seconds, megabytes, _ = measure(settings.home, "monitor", "framingham")
+    seconds, megabytes, _ = sorted(measure(settings.home, "monitor", "framingham") for _ in "123")[
+        1
+    ]
     yield f"corisk monitor, {AUDIT_ROWS:,} rows ({megabytes:.0f} MB)", f"{1000 * seconds:,.0f}"
 
 
@@ -89,7 +122,7 @@ def explanations():
 def main():
     with TemporaryDirectory() as home:
         settings = new_home(Path(home), stored_model(), stored_model("framingham-office"))
-        rows = [*commands(settings), *requests(settings), *monitoring(settings)]
+        rows = [*commands(settings), *frames(settings), *requests(settings), *monitoring(settings)]
     print_table(["Wait", "ms"], rows)
     print_table(["Model", "ms"], explanations(), "Explaining one patient with 8 inputs")
 
