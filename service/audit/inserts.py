@@ -3,8 +3,10 @@
 import os
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import cache
 from itertools import chain
+from threading import Lock
 from typing import Any
 
 from msgspec.structs import astuple
@@ -33,11 +35,16 @@ class LostCommitError(UnavailableError):
 
 
 class Inserter:
-    """Keeps a connection of its own. It blocks, and is for one thread."""
+    """Keeps a connection of its own. It blocks, and is for one thread.
 
-    def __init__(self, engine: Engine) -> None:
+    Inserters of one process share `filling`, which is held while one fills a transaction in SQLite.
+    SQLite's own wait for a writer sleeps ever longer, and so would outlast a large batch by far.
+    """
+
+    def __init__(self, engine: Engine, filling: "Lock") -> None:
         self._engine = engine.execution_options(isolation_level="AUTOCOMMIT")
         self._is_sqlite = engine.dialect.name == "sqlite"
+        self._filling = filling if self._is_sqlite else nullcontext()
         self._connection: Connection | None = None
         self._trusted_until = 0.0
         self._files = [f"{engine.url.database}{end}" for end in ("", "-wal") if self._is_sqlite]
@@ -47,7 +54,8 @@ class Inserter:
         self, rows: Sequence[AuditRow], receipts: Sequence[Receipt], unwanted: Sequence[str]
     ) -> None:
         """In one transaction, adds rows and receipts, and then deletes the `unwanted` ids."""
-        self.require_files()
+        with self._filling:
+            self.require_files()
         connection = self._connect()
         cursor: Any = connection.connection.cursor()
         try:
@@ -86,13 +94,14 @@ class Inserter:
     ) -> None:
         mark = "?" if self._is_sqlite else "%s"
         names, marks = ", ".join(Receipt._fields), ", ".join([mark] * len(Receipt._fields))
-        cursor.execute("BEGIN")
-        # In one order everywhere, so that two replicas cannot deadlock.
-        for receipt in sorted(receipts):
-            cursor.execute(f"INSERT INTO receipts ({names}) VALUES ({marks})", receipt)
-        self._add(cursor, rows)
-        if unwanted:
-            cursor.executemany(f"DELETE FROM predictions WHERE id = {mark}", zip(unwanted))
+        cursor.execute("BEGIN IMMEDIATE" if self._is_sqlite else "BEGIN")
+        with self._filling:
+            # In one order everywhere, so that two replicas cannot deadlock.
+            for receipt in sorted(receipts):
+                cursor.execute(f"INSERT INTO receipts ({names}) VALUES ({marks})", receipt)
+            self._add(cursor, rows)
+            if unwanted:
+                cursor.executemany(f"DELETE FROM predictions WHERE id = {mark}", zip(unwanted))
         cursor.execute("COMMIT")
 
     def _add(self, cursor: Any, rows: Sequence[AuditRow]) -> None:

@@ -3,6 +3,7 @@
 import time
 from collections import Counter, deque
 from operator import attrgetter
+from threading import Lock
 from typing import NamedTuple
 
 from sqlalchemy import Engine
@@ -41,7 +42,9 @@ class AuditWriter:
         troubles = troubles or Troubles()
         # Batches have a connection of their own. On PostgreSQL nobody then waits for them, and on
         # SQLite nobody waits for the checkpoint that follows each.
-        self._small, self._large = _Committer(engine, troubles), _Committer(engine, troubles)
+        filling = Lock()
+        self._small = _Committer(Inserter(engine, filling), engine, troubles)
+        self._large = _Committer(Inserter(engine, filling), engine, troubles)
         self._groups = MicroBatcher(self._small.commit)
 
     async def store(self, rows: list[AuditRow], receipt: Receipt | None = None) -> None:
@@ -71,9 +74,9 @@ class AuditWriter:
 class _Committer:
     """A thread with its connection."""
 
-    def __init__(self, engine: Engine, troubles: Troubles) -> None:
+    def __init__(self, inserter: Inserter, engine: Engine, troubles: Troubles) -> None:
         self._troubles, self._driver = troubles, engine.dialect.loaded_dbapi
-        self._inserter, self._thread = Inserter(engine), Pool("The database", 1, WAIT_SECONDS)
+        self._inserter, self._thread = inserter, Pool("The database", 1, WAIT_SECONDS)
         # Ids of rows whose callers got an error, and that may have been committed all the same.
         self.in_doubt: deque[str] = deque()
 
