@@ -151,7 +151,7 @@ def known_answer(cohort, seeds=10):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    slowest = "SurvivalBoost is by far the slowest: NHANES alone takes over seven minutes."
+    slowest = "SurvivalBoost is by far the slowest: it takes over 20 minutes in all."
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS), help=slowest)
     peers, rows = parser.parse_args().peers, []
     for name, (file, *outcome, unused) in TABLES.items():
