@@ -4,6 +4,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
@@ -27,5 +28,9 @@ def whole_output(path: Path | None, *, private: bool = False) -> Iterator[IO[byt
     with TemporaryFile() as spool:
         yield spool
         spool.seek(0)
-        shutil.copyfileobj(spool, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+        if hasattr(sys.stdout, "buffer"):
+            shutil.copyfileobj(spool, sys.stdout.buffer)
+        else:  # a notebook's takes only text
+            with TextIOWrapper(spool, "utf-8", newline="") as text:
+                shutil.copyfileobj(text, sys.stdout)
+        sys.stdout.flush()

@@ -1,8 +1,9 @@
 """`corisk.describe`"""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from corisk.api.arguments import FilePath, checked
 
 if TYPE_CHECKING:
     from pipelines.description import Description
@@ -10,8 +11,9 @@ if TYPE_CHECKING:
     from scoring.storage.stored import StoredModel
 
 
+@checked
 def describe(
-    name: str, *, version: int | None = None, report: str | os.PathLike[str] | None = None
+    name: str, *, version: int | None = None, report: FilePath | None = None
 ) -> "Description":
     """The whole model: its formula with odds ratios and a points chart, or its equation.
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal
 
+from corisk.api.arguments import Codes, Columns, checked
 from schemas.fields import Code
 
 if TYPE_CHECKING:
@@ -10,19 +11,20 @@ if TYPE_CHECKING:
     from pipelines.tables import TableData
 
 
+@checked
 def init(
     name: str,
     data: "TableData",
     *,
-    target: str,
-    positive: Code | Sequence[Code] | None = None,
-    negative: Code | Sequence[Code] | None = None,
-    time: str | Sequence[str] | None = None,
+    target: str | int,
+    positive: Codes | None = None,
+    negative: Codes | None = None,
+    time: str | int | Sequence[str | int] | None = None,
     time_unit: str | None = None,
     horizon: float | None = None,
-    competing: Code | Sequence[Code] | None = None,
-    exclude: str | Sequence[str] | None = None,
-    keep: str | Sequence[str] | None = None,
+    competing: Codes | None = None,
+    exclude: Columns | None = None,
+    keep: Columns | None = None,
     map: Mapping[str, str] | None = None,
     read_as: Mapping[str, Code | None] | None = None,
     group: str | Literal[False] | None = None,
@@ -31,7 +33,7 @@ def init(
     site: str | None = None,
     date: str | None = None,
     date_order: str | None = None,
-    subgroups: str | Sequence[str] | None = None,
+    subgroups: Columns | None = None,
     start_from: str | None = None,
     sheet: str | None = None,
     encoding: str = "utf-8",

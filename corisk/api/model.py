@@ -1,12 +1,12 @@
 """`corisk.load`, and the model that it returns."""
 
-import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
+from corisk.api.arguments import FilePath, checked
 from corisk.database import record_event
 from corisk.output import require_another_file, whole_output
 from pipelines.batch_scoring.files import Scored, score_to_csv
@@ -22,6 +22,7 @@ from scoring.storage.stored import StoredModel
 _NOT_CSV = (".xlsx", ".xls", ".parquet", ".jsonl", ".tsv", ".zip", ".gz", ".sav", ".dta")
 
 
+@checked
 def load(name: str, version: int | None = None) -> "Model":
     """A registered model: the version in service, unless `version` names another.
 
@@ -50,12 +51,13 @@ class Model:
         self.name, self.version, self.card = stored.card.definition.name, version, stored.card
         self.features, self.baseline = self._scorer.features, self._scorer.baseline
 
+    @checked
     def predict(
         self,
         data: TableData,
         *,
         map: Mapping[str, str] | None = None,
-        set: Mapping[str, Code] | None = None,
+        set: Mapping[str, Code | None] | None = None,
         sheet: str | None = None,
         encoding: str = "utf-8",
     ) -> pd.DataFrame:
@@ -67,12 +69,13 @@ class Model:
         answers = self._score(source, explain=False).answers
         return answers[[*answers.columns.drop(["reasons", "error"]), "error"]]
 
+    @checked
     def explain(
         self,
         data: TableData,
         *,
         map: Mapping[str, str] | None = None,
-        set: Mapping[str, Code] | None = None,
+        set: Mapping[str, Code | None] | None = None,
         sheet: str | None = None,
         encoding: str = "utf-8",
     ) -> pd.DataFrame:
@@ -83,14 +86,15 @@ class Model:
         source = TableSource(data, encoding, sheet, map or {}, set or {})
         return self._score(source, explain=True).contributions
 
+    @checked
     def score(
         self,
         data: TableData,
-        output: str | os.PathLike[str] | None,
+        output: FilePath | None,
         *,
         explain: bool = True,
         map: Mapping[str, str] | None = None,
-        set: Mapping[str, Code] | None = None,
+        set: Mapping[str, Code | None] | None = None,
         sheet: str | None = None,
         encoding: str = "utf-8",
     ) -> Scored:
@@ -116,7 +120,7 @@ class Model:
     def _score(self, source: TableSource, *, explain: bool) -> ScoredFrames:
         scored = score_to_frames(self._scorer, source, explain=explain)
         for note in scored.notes:
-            warnings.warn(note, stacklevel=3)
+            warnings.warn(note, stacklevel=4)
         if source.path:
             self._record(len(scored.answers))
         return scored

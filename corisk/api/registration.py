@@ -1,6 +1,5 @@
 """`corisk.register`"""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from corisk.api.arguments import FilePath, checked
 from schemas.card import Card
 from schemas.catalogue import definition_paths, load_definition
 from schemas.definition import NAME_PATTERN
@@ -66,11 +66,12 @@ class Registration:
         }
 
 
+@checked
 def register(
     name: str,
-    file: str | os.PathLike[str] | None = None,
+    file: FilePath | None = None,
     *,
-    features: Sequence[str] = (),
+    features: str | Sequence[str] | None = None,
     threshold: float | None = None,
     data: "TableData | None" = None,
 ) -> Registration:
@@ -84,11 +85,11 @@ def register(
     A name's first version becomes champion, and a later one challenger. Raises `UserError` for
     anything that the caller can put right.
     """
-    settings, path = Settings(), None if file is None else Path(file).expanduser()
+    settings, path = Settings(), None if file is None else Path(file)
     if not re.fullmatch(NAME_PATTERN, name):
         raise UserError("A name has up to 64 lower-case letters, digits, - and _.")
     if path and path.suffix.casefold() != ".toml":
-        stored, notes = _imported(name, path, settings, features, threshold, data)
+        stored, notes = _imported(name, path, settings, features or (), threshold, data)
     elif features or threshold is not None or data is not None:
         raise UserError(
             f"{option('features')}, {option('threshold')} and {option('data')} are for an ONNX "
@@ -144,7 +145,7 @@ def _imported(
     name: str,
     path: Path,
     settings: Settings,
-    features: Sequence[str],
+    features: str | Sequence[str],
     threshold: float | None,
     data: "TableData | None",
 ) -> tuple[StoredModel, list[str]]:
@@ -158,8 +159,9 @@ def _imported(
     from pipelines.importing import import_model
     from pipelines.tables import TableSource, load_cohort
 
-    names = features.split(",") if isinstance(features, str) else list(features)
-    fields = [definition.aliases[key] for key in names if key in definition.aliases]
+    if isinstance(features, str):
+        features = [name.strip() for name in features.split(",") if name.strip()]
+    fields = [definition.aliases[key] for key in features if key in definition.aliases]
     cohort, notes = None, []
     try:
         cohort = load_cohort(
@@ -169,7 +171,7 @@ def _imported(
         if data is not None:
             raise
         notes.append(f"The dataset's table was not used. {error}")
-    imported = import_model(path, definition, cohort, names, threshold)
+    imported = import_model(path, definition, cohort, features, threshold)
     return imported.stored, [*notes, *imported.notes]
 
 

@@ -4,9 +4,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from corisk.api.arguments import checked
 from schemas.card import Card
-from schemas.errors import DamagedModelError, NotFoundError, UserError
-from schemas.usage import option
+from schemas.errors import UserError
+from schemas.usage import command, option
+from scoring.storage import changes
 from scoring.storage.registry import Registry
 from scoring.storage.settings import Settings
 
@@ -26,10 +28,13 @@ class Promotion:
     is_rollback: bool
     # Why callers of the previous version would be refused or misread.
     breaks: list[str]
+    # What could not be checked.
+    notes: list[str]
     # Of both versions, as far as they can be read.
     cards: dict[int, Card] = field(repr=False)
 
 
+@checked
 def models() -> "pd.DataFrame":
     """Every registered version: a row for each, with its aliases and whether it is in service."""
     import pandas as pd
@@ -37,6 +42,7 @@ def models() -> "pd.DataFrame":
     return pd.DataFrame(list_versions(), columns=_COLUMNS)
 
 
+@checked
 def promote(name: str, version: int, *, force: bool = False) -> Promotion:
     """Make a version the champion. A running service follows within seconds.
 
@@ -46,6 +52,7 @@ def promote(name: str, version: int, *, force: bool = False) -> Promotion:
     return carry_out(plan(name, version), force=force)
 
 
+@checked
 def rollback(name: str, *, force: bool = False) -> Promotion:
     """Return to the version that was in service before the present one.
 
@@ -80,38 +87,57 @@ def plan(name: str, version: int | None) -> Promotion:
     model = registry.entry(name)
     previous = registry.champion(model, record=False).version
     target = registry.previous_champion(name) if version is None else version
-    card, cards = registry.checked_card(model, target), {}
+    card = registry.checked_card(model, target)
     # Callers of a withdrawn model were written for the last version that it had.
     in_use = previous or next(reversed(model.champion_history), None)
-    with suppress(DamagedModelError, NotFoundError):
-        cards = {in_use: registry.fetch_from(model, in_use).card} if in_use else {}
-    breaks = registry.breaks(model, in_use, card, rollback=version is None)
-    return Promotion(name, target, previous, version is None, breaks, cards | {target: card})
+    is_rollback, breaks, notes, cards = version is None, [], [], {}
+    if in_use and (before := registry.readable_card(model, in_use)):
+        breaks, cards = changes.breaks(before, card, rollback=is_rollback), {in_use: before}
+    elif in_use:
+        notes = [f"Version {in_use} is deleted or damaged, so units and codes were not compared."]
+    return Promotion(name, target, previous, is_rollback, breaks, notes, cards | {target: card})
 
 
 def carry_out(promotion: Promotion, *, force: bool) -> Promotion:
     """Changes the champion as planned, and records who did so."""
-    from service.audit import events
-    from service.database import open_database
-
     name, version, breaks = promotion.model, promotion.version, promotion.breaks
     if breaks and not force:
         raise UserError(
             f"With version {version}, callers would get a 422 or a wrong answer, because "
             f"{'; '.join(breaks)}: add {option('force', True)} once they are ready."
         )
+
+    from pipelines.tracking import uninterrupted
+    from service.audit import events
+    from service.database import open_database
+
     action = "model.rolled_back" if promotion.is_rollback else "model.promoted"
     detail = f"version {version}, after {promotion.previous or 'none'}" + ", forced" * bool(breaks)
+    detail += ", not compared" * bool(promotion.notes)
     settings = Settings()
+    registry = Registry(settings)
     # Opened first, so that a change that cannot be recorded is not made.
-    with open_database(settings) as database:
+    with open_database(settings) as database, registry.changing(), uninterrupted():
+        _require_current(promotion, registry)
         if promotion.is_rollback:
-            Registry(settings).rollback(name)
+            registry.rollback(name)
         else:
-            Registry(settings).promote(name, version)
+            registry.promote(name, version)
         with database.begin() as connection:
             events.record(connection, action, name, detail)
     return promotion
+
+
+def _require_current(promotion: Promotion, registry: Registry) -> None:
+    """The plan's checks hold only for the versions that it compared."""
+    name = promotion.model
+    if registry.champion(registry.entry(name), record=False).version != promotion.previous or (
+        promotion.is_rollback and registry.previous_champion(name) != promotion.version
+    ):
+        raise UserError(
+            f"Someone changed the champion of {name} meanwhile, so nothing was done: see "
+            f"{command('models')}, and try again."
+        )
 
 
 def _number(kind: type[float], tag: str | None) -> float | None:

@@ -1,14 +1,13 @@
 """`corisk.train`"""
 
 import html
-import os
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from corisk.api import registry
+from corisk.api.arguments import Fields, FilePath, checked
 from schemas.card import Card
 from schemas.catalogue import load_definition
 from schemas.errors import UserError
@@ -94,6 +93,7 @@ class NotRegisteredError(UserError):
         self.summary = summary
 
 
+@checked
 def train(
     name: str,
     data: "TableData | None" = None,
@@ -111,10 +111,10 @@ def train(
     scaler: str | None = None,
     tuner: str | None = None,
     trials: int | None = None,
-    features: Sequence[str] = (),
-    always: Sequence[str] = (),
-    increasing: Sequence[str] = (),
-    decreasing: Sequence[str] = (),
+    features: Fields | None = None,
+    always: Fields | None = None,
+    increasing: Fields | None = None,
+    decreasing: Fields | None = None,
     start_from: str | None = None,
     max_features: int | None = None,
     threshold: float | None = None,
@@ -122,7 +122,7 @@ def train(
     time_budget: float | None = None,
     allow_patient_rows: bool = False,
     dask_scheduler: str | None = None,
-    out_of_fold: str | os.PathLike[str] | None = None,
+    out_of_fold: FilePath | None = None,
     promote: bool = False,
     force: bool = False,
     progress: bool = True,
@@ -155,10 +155,10 @@ def train(
         preset=preset,
         recipe=recipe,
         parts={part: choice for part, choice in parts.items() if choice is not None},
-        features=features,
-        always=always,
-        increasing=increasing,
-        decreasing=decreasing,
+        features=_listed(features),
+        always=_listed(always),
+        increasing=_listed(increasing),
+        decreasing=_listed(decreasing),
         start_from=start_from,
         max_features=max_features,
         threshold=threshold,
@@ -183,9 +183,14 @@ def train(
 
 def promoted(result: TrainingResult, *, force: bool) -> TrainingResult:
     """Makes the version the champion, as `promote` does."""
-    if result.alias != CHAMPION:
-        registry.promote(result.model, result.version, force=force)
-    return replace(result, alias=CHAMPION)
+    if result.alias == CHAMPION:
+        return result
+    promotion = registry.promote(result.model, result.version, force=force)
+    return replace(result, alias=CHAMPION, notes=[*result.notes, *promotion.notes])
+
+
+def _listed(fields: Fields | None) -> list[str]:
+    return [fields] if isinstance(fields, str) and fields else list(fields or ())
 
 
 def _read(

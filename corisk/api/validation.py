@@ -1,45 +1,46 @@
 """`corisk.validate`"""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from corisk.api.arguments import Codes, Fields, FilePath, checked
+from schemas.fields import Code
+
 if TYPE_CHECKING:
-    from pipelines.drafting.options import Several
     from pipelines.tables import TableData
     from pipelines.validation.validating import Validation
-    from schemas.fields import Code
 
 
+@checked
 def validate(
     name: str,
     data: "TableData",
     *,
     version: int | None = None,
     target: str | None = None,
-    positive: "Several" = None,
-    negative: "Several" = None,
-    time: "Several" = None,
+    positive: Codes | None = None,
+    negative: Codes | None = None,
+    time: str | int | Sequence[str | int] | None = None,
     time_unit: str | None = None,
     horizon: float | None = None,
-    competing: "Several" = None,
+    competing: Codes | None = None,
     group: str | None = None,
     own_keys: bool = False,
     site: str | None = None,
     date: str | None = None,
     date_order: str | None = None,
-    subgroups: "Several" = None,
-    scores: "Several" = None,
+    subgroups: Fields | None = None,
+    scores: Fields | None = None,
     threshold: float | None = None,
     map: Mapping[str, str] | None = None,
-    set: "Mapping[str, Code | None] | None" = None,
+    set: Mapping[str, Code | None] | None = None,
     sheet: str | None = None,
     encoding: str = "utf-8",
     recalibrate: bool = False,
     as_: str | None = None,
-    report: str | os.PathLike[str] | None = None,
+    report: FilePath | None = None,
 ) -> "Validation":
     """Measure a version, by default the one in service, on patients whose outcomes are known.
 

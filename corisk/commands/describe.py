@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from corisk.api import description
 from corisk.console import AsJson, ModelName, Version, print_json
 
 app = typer.Typer()
@@ -21,6 +20,8 @@ def describe(
     as_json: AsJson = False,
 ) -> None:
     """Write a model out in full: its formula, odds ratios and points chart, or its equation."""
+    from corisk.api import description
+
     found = description.describe(name, version=version, report=report)
     if as_json:
         print_json(found.model_dump(mode="json"))

@@ -33,6 +33,7 @@ Competing = Annotated[
 DateOrder = Annotated[
     str | None, typer.Option(metavar="dmy|mdy", help="How to read dates such as 01/02/2024.")
 ]
+Subgroups = Annotated[Several, typer.Option(help="Categories to report on one by one: A,B.")]
 
 
 @app.command()
@@ -84,9 +85,7 @@ def init(
         str | None, typer.Option(help="The column of entry dates, to validate on the latest.")
     ] = None,
     date_order: DateOrder = None,
-    subgroups: Annotated[
-        Several, typer.Option(help="Categories to report on one by one: A,B.")
-    ] = None,
+    subgroups: Subgroups = None,
     start_from: Annotated[
         str | None, typer.Option(help="An equation or a model for training to extend.")
     ] = None,

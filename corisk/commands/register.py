@@ -36,8 +36,7 @@ def register(
     """Register a published equation, or a model that was built elsewhere."""
     from corisk.api import registration
 
-    columns = [column.strip() for column in features.split(",") if column.strip()]
-    result = registration.register(name, file, features=columns, threshold=threshold, data=data)
+    result = registration.register(name, file, features=features, threshold=threshold, data=data)
     if as_json:
         print_json(result.summary())
         return

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from corisk.console import AsJson, Encoding, Force, Sheet, print_json, print_table
+from corisk.console import AsJson, Encoding, Force, Sheet, print_json, print_table, remark
 
 if TYPE_CHECKING:
     from corisk.api.training import TrainingResult
@@ -84,10 +84,10 @@ def train(
                 scaler=scaler,
                 tuner=tuner,
                 trials=trials,
-                features=features or (),
-                always=always or (),
-                increasing=increasing or (),
-                decreasing=decreasing or (),
+                features=features,
+                always=always,
+                increasing=increasing,
+                decreasing=decreasing,
                 start_from=start_from,
                 max_features=max_features,
                 threshold=threshold,
@@ -105,7 +105,9 @@ def train(
         raise
     try:
         if promote:
-            result = training.promoted(result, force=force)
+            said, result = len(result.notes), training.promoted(result, force=force)
+            for note in result.notes[said:]:
+                remark(note)
     finally:  # the version exists even if it may not be promoted
         if as_json:
             print_json(result.summary())

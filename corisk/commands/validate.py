@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corisk.api import validation
 from corisk.commands.init import (
     Competing,
     DateOrder,
@@ -13,6 +12,7 @@ from corisk.commands.init import (
     Negative,
     Positive,
     Several,
+    Subgroups,
     Time,
     TimeUnit,
 )
@@ -62,9 +62,7 @@ def validate(
         str | None, typer.Option(help="The column of entry dates, to report by period.")
     ] = None,
     date_order: DateOrder = None,
-    subgroups: Annotated[
-        Several, typer.Option(help="Categories to report on one by one: A,B.")
-    ] = None,
+    subgroups: Subgroups = None,
     scores: Annotated[
         Several,
         typer.Option(help="To compare with: EQUATION, or COLUMN:probability|percent|points."),
@@ -87,6 +85,8 @@ def validate(
     as_json: AsJson = False,
 ) -> None:
     """Measure a model or an equation on patients whose outcomes are known."""
+    from corisk.api import validation
+
     found = validation.validate(
         name,
         file,

@@ -1,8 +1,10 @@
 """`import corisk`, as a pandas user meets it."""
 
 import inspect
+import io
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import msgspec
@@ -154,3 +156,56 @@ def test_the_registry_s_functions_speak_python(settings):
     with pytest.raises(corisk.NotFoundError, match=r"corisk\.models\(\)"):
         corisk.load("framingham", version=9)
     assert corisk.rollback("framingham").version == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda m, f: corisk.train("x", f, seed="a"), "`seed=` takes a whole number, but got: str"),
+        (lambda m, f: corisk.train("x", f, sead=1), "The nearest is `seed=`"),
+        (lambda m, f: corisk.train(f, "x"), "`name=` takes a string, but got: DataFrame"),
+        (lambda m, f: corisk.load("x", version="2"), "`version=` takes a whole number"),
+        (lambda m, f: corisk.promote("x", None), "`version=` takes a whole number"),
+        (lambda m, f: corisk.rollback("x", force="no"), "`force=` takes a boolean"),
+        (lambda m, f: corisk.describe("x", 2), "too many positional arguments"),
+        (lambda m, f: corisk.init("x", f), "missing a required argument: 'target'"),
+        (lambda m, f: corisk.init("x", None, target="y"), "A table is a pandas DataFrame"),
+        (lambda m, f: corisk.init("x", f, target="y", exclude=f["name"]), "got: Series"),
+        (lambda m, f: corisk.register("x", features={"a", "b"}), "got: set of str"),
+        (lambda m, f: corisk.validate("x", f, scores=[f]), "got: list of DataFrame"),
+        (lambda m, f: m.predict(f.to_dict("records")), "A table is a pandas DataFrame"),
+        (lambda m, f: m.predict(f.to_csv()), "not the file's text"),
+        (lambda m, f: m.explain(f.to_json()), "not the file's text"),
+        (lambda m, f: m.score(f, None, set="name=Okafor"), "`set=` takes a dictionary"),
+    ],
+)
+def test_a_wrong_call_names_its_cause_and_no_value(model, call, cause):
+    with pytest.raises(corisk.UserError, match=cause) as refusal:
+        call(model, pd.DataFrame({"name": ["Okafor"]}))
+    assert "Okafor" not in f"{refusal.value} {refusal.value.__context__}"
+
+
+def test_numpy_s_and_pandas_own_values_are_taken(settings, patients):
+    register(settings, stored_model())
+    assert repr(corisk.load("framingham", corisk.models()["version"].max()).version) == "1"
+    table = generate(rows=200)
+    options = {"exclude": table.columns[:2], "positive": {np.int64(1)}, "keep": "glucose"}
+    assert {"male", "age"} <= set(corisk.init("x", table, target="TenYearCHD", **options).left_out)
+
+
+def test_scores_go_to_a_notebook_s_output_and_to_the_user_s_folder(
+    model, patients, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with redirect_stdout(io.StringIO()) as shown:
+        model.score(patients, None)
+    model.score(patients, "~/scored.csv")
+    assert shown.getvalue() == (tmp_path / "scored.csv").read_bytes().decode()
+    with pytest.raises(corisk.UserError, match="would replace the input"):
+        model.score(tmp_path / "scored.csv", "~/scored.csv")
+
+
+def test_a_warning_points_at_the_caller(model, patients):
+    with pytest.warns(UserWarning, match="replaces the column") as caught:
+        model.predict(patients, set={"age": 50})
+    assert caught[0].filename == __file__
