@@ -3,6 +3,7 @@
 import os
 import shutil
 import sqlite3
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,7 +34,7 @@ def back_up(settings: Settings, folder: Path) -> list[Path]:
         raise UserError(f"There is nothing to back up in {settings.home}: check CORISK_HOME.")
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise UserError(f"{folder} is not empty: choose a new folder.")
-    if any(target.is_relative_to(each) for each in own):
+    if any(target.is_relative_to(each.resolve()) for each in own):
         raise UserError(f"{folder} lies within what is to be copied: choose another place.")
     record_event(settings, "backup.taken", str(target))
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -47,7 +48,7 @@ def back_up(settings: Settings, folder: Path) -> list[Path]:
         copied = {Path(f"{each}{end}") for each in (audit_log, registry) for end in _SQLITE_ENDINGS}
         tables = _tables(settings)
         inside = [table for table in tables if table.is_relative_to(settings.home)]
-        for file in (*(file for each in own for file in each.rglob("*")), *inside):
+        for file in (*(file for each in own for file in _files_in(each)), *inside):
             if file not in copied:
                 _copy_file(file, copy.home / file.relative_to(settings.home))
         copy.home.replace(target)
@@ -67,6 +68,14 @@ def _copy_database(source: Path, target: Path) -> None:
             live.backup(copy)
     except sqlite3.Error as error:
         raise UserError(f"{source} could not be copied ({error}): no backup was made.") from None
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    """`rglob` would pass over a linked folder, and one that may not be read, without a word."""
+    with suppress(FileNotFoundError):
+        for path in folder.iterdir():
+            if path.name != "lost+found":  # a mounted volume's own, which only root can read
+                yield from _files_in(path) if path.is_dir() else [path]
 
 
 def _copy_file(source: Path, target: Path) -> None:

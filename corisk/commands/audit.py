@@ -96,6 +96,8 @@ def erase(
     """Delete a patient's predictions, outcomes and feedback, for good."""
     from service import audit
 
+    if caller == "":  # as from a shell variable that was never set
+        raise UserError("`--caller` is empty: name one, or leave it out to erase from all callers.")
     with service_database() as database:
         erased = audit.erase(database, subject, caller)
         is_postgresql = database.dialect.name == "postgresql"

@@ -72,3 +72,11 @@ def test_a_copy_that_would_not_be_whole_is_refused(
     result = corisk("backup", tmp_path / folder)
     assert (result.status, remedy in result.err) == (2, True)
     assert [path.name for path in tmp_path.iterdir()] == ["home"]
+
+
+def test_a_linked_folder_is_copied_too(settings, tmp_path):
+    (tmp_path / "disk").mkdir()
+    (tmp_path / "disk" / "model.onnx").write_bytes(b"graph")
+    (settings.mlruns_dir / "artifacts").symlink_to(tmp_path / "disk")
+    assert corisk("backup", tmp_path / "copy").status == 0
+    assert (tmp_path / "copy/mlruns/artifacts/model.onnx").read_bytes() == b"graph"

@@ -31,6 +31,7 @@ def test_help_imports_no_heavy_library():
         ("users disable absent", "corisk users list"),
         ("keys add w\udce9rd", "not UTF-8"),
         ("audit export --version 1", "--model"),
+        ("audit erase --subject visit-1 --caller=", "leave it out"),
     ],
 )
 def test_a_mistake_is_one_line_with_its_remedy(settings, command, remedy):
