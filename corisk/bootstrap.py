@@ -58,10 +58,12 @@ def _register(name: str, _: Settings) -> None:
 
 
 def _train(name: str, settings: Settings) -> None:
-    # The training libraries take seconds to import, so first see whether there is a table.
-    from pipelines.tables import load_cohort
+    # The training libraries take seconds to import, and a public table is often not to be had.
+    from pipelines.tables.published import fetch_published
 
-    load_cohort(load_definition(name, settings.datasets_dir), settings)
+    definition = load_definition(name, settings.datasets_dir)
+    if not definition.source.path:
+        fetch_published(definition, settings)
 
     from corisk.api.training import train
 

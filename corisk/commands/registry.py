@@ -44,6 +44,8 @@ def _change_champion(name: str, version: int | None, *, force: bool, as_json: bo
     if not as_json:
         _compare(promotion.cards)
     carry_out(promotion, force=force)
+    for note in promotion.notes:
+        remark(note)
     remark(f"{name} version {promotion.version} is the champion.")
     if as_json:
         figures = {

@@ -7,6 +7,14 @@ from schemas.definition import Definition
 from schemas.fields import index_tokens, normalise
 
 
+def breaks(old: Card, new: Card, *, rollback: bool = False) -> list[str]:
+    """Why callers of the old version would be refused or misread by the new.
+
+    A rollback must not wait, so it takes callers to send what they used to.
+    """
+    return changes_of_meaning(old, new) + ([] if rollback else new_demands(old, new))
+
+
 def changes_of_meaning(old: Card, new: Card) -> list[str]:
     """Changes after which a record that was sent before would be misread or refused."""
     changes = [] if has_same_outcome(old, new) else ["the outcome changes"]

@@ -1,7 +1,7 @@
 """Model versions and their aliases, kept in MLflow's registry, and which version is in service."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,7 +10,7 @@ from schemas.card import Card
 from schemas.equation import equation_names
 from schemas.errors import DamagedModelError, NotFoundError, UnavailableError, UserError
 from schemas.usage import command, option
-from scoring.storage.changes import changes_of_meaning, new_demands
+from scoring.storage.changes import breaks
 from scoring.storage.embedded import EmbeddedStore
 from scoring.storage.registered import (
     CHALLENGER,
@@ -104,19 +104,26 @@ class Registry:
         last = history[-1] if history else None
         if moved_to is None:
             return Champion(last)
+        kept = last if last in model.versions else None
         try:
-            breaks = self.breaks(model, last, self.checked_card(model, moved_to))
+            card = self.checked_card(model, moved_to)
         except (DamagedModelError, NotFoundError) as error:
-            return Champion(last, str(error))
-        if breaks and not model.is_forced(moved_to):
+            return Champion(kept, str(error))
+        if last is None or model.is_forced(moved_to):
+            faults = []
+        elif before := self.readable_card(model, last):
+            faults = breaks(before, card)
+        else:  # or deleting the old version would let a refused one in
+            faults = [f"it cannot be compared with version {last}, which is deleted or damaged"]
+        if faults:
             return Champion(
-                last,
-                f"{model.name} version {moved_to} is refused, because {'; '.join(breaks)}. Once "
+                kept,
+                f"{model.name} version {moved_to} is refused, because {'; '.join(faults)}. Once "
                 f"callers are ready, give that version the tag {FORCE_TAG} = true in MLflow, or "
                 f"use {command('promote', model.name, moved_to)} with {option('force', True)}.",
             )
         # A reader that may not write still gets the same answer.
-        with suppress(UnavailableError):
+        with suppress(UnavailableError, OSError):
             if record:
                 self._record(model, [*history, moved_to])
         return Champion(moved_to)
@@ -131,20 +138,18 @@ class Registry:
         except DamagedModelError as error:
             raise DamagedModelError(f"{model.name} version {version} is refused. {error}") from None
 
-    def breaks(
-        self, model: RegisteredModel, old: int | None, new: Card, *, rollback: bool = False
-    ) -> list[str]:
-        """Why callers of version `old` would be refused or misread by the version with `new`.
-
-        A rollback must not wait, so it takes callers to send what they used to.
-        """
+    def readable_card(self, model: RegisteredModel, version: int) -> Card | None:
+        """None if the version has been deleted or damaged."""
         with suppress(DamagedModelError, NotFoundError):
-            if old is not None:
-                before = self.fetch_from(model, old).card
-                return changes_of_meaning(before, new) + (
-                    [] if rollback else new_demands(before, new)
-                )
-        return []
+            return self.fetch_from(model, version).card
+        return None
+
+    def changing(self) -> AbstractContextManager[None]:
+        """What is read within this block is fresh, and no other process changes it meanwhile.
+
+        MLflow has no conditional write, so on a tracking server only the first half holds.
+        """
+        return self._writer.turn()  # the writer takes seconds to import, so it precedes any read
 
     def register(
         self, stored: StoredModel, run_id: str, report: Callable[[int], bytes] | None = None
@@ -158,10 +163,11 @@ class Registry:
         known = self.entries().get(name)
         likely = max(known.versions if known else (), default=0) + 1
         version = self._writer.add_version(stored, run_id, report, likely)
-        if self.entry(name).has_had_a_champion or stored.card.keeps_patient_rows:
-            self._writer.set_challenger(name, version)
-            return version, CHALLENGER
-        self.promote(name, version)
+        with self.changing():
+            if self.entry(name).has_had_a_champion or stored.card.keeps_patient_rows:
+                self._writer.set_challenger(name, version)
+                return version, CHALLENGER
+            self.promote(name, version)
         return version, CHAMPION
 
     def require_own_name(self, name: str, *, published: bool = False) -> None:
@@ -175,10 +181,11 @@ class Registry:
 
     def promote(self, name: str, version: int) -> None:
         """Makes a version the champion, with no check, and remembers the one that it replaces."""
-        model = self.entry(name)
-        model.sha256(version)
-        history = [*self._served(model), version]
-        self._writer.set_champion(model, [number for number, _ in groupby(history)])
+        with self.changing():
+            model = self.entry(name)
+            model.sha256(version)
+            history = [*self._served(model), version]
+            self._writer.set_champion(model, [number for number, _ in groupby(history)])
 
     def previous_champion(self, name: str) -> int:
         """The version that `rollback` would return to."""
@@ -186,13 +193,14 @@ class Registry:
 
     def rollback(self, name: str) -> None:
         """Each further rollback goes one champion further back."""
-        model = self.entry(name)
-        self._writer.set_champion(model, self._rolled_back(model))
+        with self.changing():
+            model = self.entry(name)
+            self._writer.set_champion(model, self._rolled_back(model))
 
     def _record(self, model: RegisteredModel, history: list[int]) -> None:
-        writer = self._writer  # this can take seconds, in which a promotion must not be undone
-        if self.entry(model.name).tags == model.tags:
-            writer.set_history(model.name, history)
+        with self.changing():
+            if self.entry(model.name).tags == model.tags:  # or a promotion would be undone
+                self._writer.set_history(model.name, history)
 
     def _served(self, model: RegisteredModel) -> list[int]:
         version, history = self.champion(model, record=False).version, model.champion_history
@@ -201,6 +209,8 @@ class Registry:
     def _rolled_back(self, model: RegisteredModel) -> list[int]:
         """An alias that was refused or deleted goes back to the last version in service."""
         alias, earlier = model.aliases.get(CHAMPION), self._served(model)
+        if earlier and alias and not model.moved_to:  # a change cut short leaves the alias behind
+            alias = earlier[-1]
         while earlier and (earlier[-1] == alias or earlier[-1] not in model.versions):
             earlier.pop()
         if not earlier:
@@ -221,4 +231,5 @@ class Registry:
     def _writer(self) -> "RegistryWriter":
         from scoring.storage.writing import RegistryWriter
 
-        return RegistryWriter(self.client)
+        settings = self._settings
+        return RegistryWriter(self.client, None if settings.tracking_uri else settings.mlruns_dir)

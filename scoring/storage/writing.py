@@ -1,11 +1,16 @@
 """Every change that corisk makes to MLflow's registry."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from filelock import FileLock, Timeout
+
+from schemas.errors import UnavailableError
 from scoring.mlflow_store import mlflow, mlflow_errors
+from scoring.storage.embedded import LOCK_WAIT_SECONDS
 from scoring.storage.registered import (
     CHALLENGER,
     CHAMPION,
@@ -23,8 +28,21 @@ _REQUIREMENTS = ["mlflow", "onnxruntime", "pandas", "pydantic"]
 
 
 class RegistryWriter:
-    def __init__(self, client: mlflow.MlflowClient) -> None:
+    def __init__(self, client: mlflow.MlflowClient, folder: Path | None) -> None:
+        """`folder` is the embedded store's, and None for a tracking server."""
         self._client = client
+        self._lock = FileLock(folder / ".aliases.lock", LOCK_WAIT_SECONDS) if folder else None
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Keeps other writers of the embedded store waiting. Turns can be nested."""
+        try:
+            with self._lock or nullcontext():
+                yield
+        except Timeout:
+            raise UnavailableError(
+                "Another process is changing a champion: try again once it has ended."
+            ) from None
 
     @mlflow_errors()
     def add_version(

@@ -1,9 +1,15 @@
 import shutil
+import sys
 
+import pytest
+
+from corisk.api.registry import carry_out, plan
 from pipelines.tracking import start_run
+from schemas.errors import UnavailableError, UserError
 from scoring.mlflow_store import tracking_uri
 from scoring.storage.registry import Registry
 from tests.support.commands import corisk
+from tests.support.patients import generate
 from tests.support.versions import redefined, register, stored_model, with_another_unit
 
 
@@ -100,3 +106,68 @@ def test_a_report_gets_its_version_s_number_even_after_a_deletion(settings):
         assert registry.fetch("framingham", version).report == b"version %d" % expected
         if version == 2:
             registry.client.delete_model_version("framingham", "2")
+
+
+@pytest.fixture
+def registry(settings):
+    """Version 1 is in service, and version 2 takes another unit."""
+    for stored in (stored_model(), with_another_unit(stored_model())):
+        register(settings, stored)
+    return Registry(settings)
+
+
+def test_a_change_that_was_overtaken_is_not_made(registry):
+    for version in (2, 1):
+        registry.promote("framingham", version)
+    first, second = plan("framingham", None), plan("framingham", None)
+    carry_out(first, force=True)
+    with pytest.raises(UserError, match="changed the champion of framingham meanwhile"):
+        carry_out(second, force=True)
+    assert registry.in_service("framingham") == 2
+
+
+def test_writers_take_turns(settings, registry, monkeypatch):
+    monkeypatch.setattr("scoring.storage.writing.LOCK_WAIT_SECONDS", 0)
+    with registry.changing(), pytest.raises(UnavailableError, match="Another process"):
+        Registry(settings).promote("framingham", 2)
+    assert registry.in_service("framingham") == 1
+
+
+def test_a_rollback_undoes_a_promotion_that_was_cut_short(registry, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(registry.client, "set_registered_model_alias", lambda *_: sys.exit())
+        with pytest.raises(SystemExit):
+            registry.promote("framingham", 2)
+    assert registry.in_service("framingham") == 2
+    registry.rollback("framingham")
+    assert registry.in_service("framingham") == 1
+
+
+def test_deleting_the_old_version_lets_no_change_through_in_silence(registry):
+    registry.client.set_registered_model_alias("framingham", "champion", "2")
+    registry.client.delete_model_version("framingham", "1")
+    with pytest.raises(UserError, match="cannot be compared with version 1"):
+        registry.in_service("framingham")
+    assert "units and codes were not compared" in corisk("promote", "framingham", 2).err
+    assert registry.in_service("framingham") == 2
+
+
+def test_a_reader_that_may_not_write_follows_a_move_in_the_ui(settings, registry, monkeypatch):
+    def denied(*_):
+        raise PermissionError
+
+    registry.client.set_model_version_tag("framingham", "2", "force", "true")
+    registry.client.set_registered_model_alias("framingham", "champion", "2")
+    monkeypatch.setattr("scoring.mlflow_store.FileLock", denied)
+    assert Registry(settings).in_service("framingham") == 2
+
+
+def test_bootstrap_leaves_the_reading_of_a_table_to_train(settings, monkeypatch):
+    (settings.home / "own.csv").write_text(generate(rows=200).to_csv(index=False))
+    corisk("init", "own", "--data", settings.home / "own.csv", "--target", "TenYearCHD")
+    monkeypatch.setattr("corisk.bootstrap.GUIDELINE_EQUATIONS", ())
+    monkeypatch.setattr("corisk.api.training.train", lambda name, **_: f"Trained {name}.")
+    monkeypatch.setattr("pipelines.tables.TableSource.open", None)
+    monkeypatch.setenv("CORISK_DATA_DIR", str(settings.home))
+    said = corisk("bootstrap").err
+    assert ("Trained own." in said, "Trained cleveland." in said) == (True, False)
