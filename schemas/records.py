@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from pydantic import (
     AliasChoices,
     BaseModel,
@@ -40,7 +41,7 @@ Subject = Annotated[
 ]
 
 
-class Record(NamedTuple):
+class Record(Struct, frozen=True, gc=False):
     """A valid record. `inputs` are the features as the model sees them, NaN where not measured."""
 
     inputs: list[float]

@@ -51,6 +51,7 @@ class Service:
         self.audit = AuditWriter(self.database, self.troubles)
         predictor = Predictor(self.audit)
         self.predict, self.predict_batch = predictor.predict, predictor.predict_batch
+        self.predict_for = predictor.predict_for
         self._queries = Pool("The database", 4, WAIT_SECONDS)
         self._reports = Pool("Reporting", 1, LONG_WORK_SECONDS, MOST_REPORTS)
         self._small_bodies = Pool("The reader of bodies", 1, LONG_WORK_SECONDS)

@@ -124,13 +124,13 @@ class Scorer:
         """As `assess`, for checked records, whose subjects and findings the replies then carry."""
         inputs = np.array([record.inputs for record in records])
         predictions = self.assess(inputs, explain=explain, version=version)
-        for (_, subject, unused, findings), prediction in zip(records, predictions, strict=True):
-            if subject is not None:
-                prediction.subject = subject
-            if unused:
-                prediction.unused = list(unused)
-            if findings:
-                prediction.warnings += map(self._word, findings)
+        for record, prediction in zip(records, predictions, strict=True):
+            if record.subject is not None:
+                prediction.subject = record.subject
+            if record.unused:
+                prediction.unused = list(record.unused)
+            if record.findings:
+                prediction.warnings += map(self._word, record.findings)
         return predictions
 
     def warnings_of(self, record: Record) -> list[Finding]:
@@ -189,8 +189,9 @@ class Scorer:
     def _note_unusual_inputs(self, inputs: Floats, predictions: list[Prediction]) -> None:
         imputed, warnings = self.unusual.by_kind(inputs)
         for finding, rows in warnings.items():
+            warning = self._word(finding)
             for row in rows.nonzero()[0].tolist():
-                predictions[row].warnings.append(self._word(finding))
+                predictions[row].warnings.append(warning)
         for name, rows in imputed.items():
             for row in rows.nonzero()[0].tolist():
                 predictions[row].imputed.append(name)

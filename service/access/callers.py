@@ -1,19 +1,22 @@
 """Who is asking."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 CallerKind: TypeAlias = Literal["key", "issuer", "user"]
 
 
-class Caller(NamedTuple):
+class Caller(str):
     """A program with an API key, a health record that signs tokens, or a user of the web page.
 
-    >>> str(Caller("key", "ward"))  # as the audit log and the request log name it
+    >>> Caller("key", "ward")  # as the audit log and the request log name it
     'key:ward'
     """
 
-    kind: CallerKind
-    name: str
+    __slots__ = ()
 
-    def __str__(self) -> str:
-        return f"{self.kind}:{self.name}"
+    def __new__(cls, kind: CallerKind, name: str) -> Self:
+        return super().__new__(cls, f"{kind}:{name}")
+
+    @property
+    def name(self) -> str:
+        return self.partition(":")[2]

@@ -1,6 +1,7 @@
 """Inserts audit rows through the driver, since SQLAlchemy's share would cost more than scoring."""
 
 import os
+import sqlite3
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -28,6 +29,10 @@ _SQLITE_MARKS = {"record": "CAST(? AS TEXT)", "reply": "CAST(? AS TEXT)"}
 _OTHER_THAN_TEXT = {"record": "bytea", "reply": "bytea", "version": "int4"}
 _OTHER_THAN_TEXT |= {"created_at": "float8", "probability": "float8"}
 _POSTGRESQL_TYPES = [_OTHER_THAN_TEXT.get(name, "text") for name in _COLUMNS]
+
+# Both stay as they are. Told nothing, the driver searches for an adapter again for every value.
+sqlite3.register_adapter(bytes, bytes.__bytes__)
+sqlite3.register_adapter(type(None), {None: None}.get)
 
 
 class LostCommitError(UnavailableError):

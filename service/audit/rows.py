@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -32,7 +32,7 @@ class AuditRow(Struct, gc=False):
     receipt: str | None = None
 
 
-class Origin(NamedTuple):
+class Origin(Struct, frozen=True, gc=False):
     """Who asked, by which way, and whether about a real patient."""
 
     caller: Caller
@@ -48,8 +48,8 @@ class Origin(NamedTuple):
 def new_ids(count: int) -> list[str]:
     """Version 7 UUIDs in rising order: the time, 38 random bits, and a counter."""
     milliseconds, fraction = divmod(time.time_ns(), 1_000_000)
-    clock, chance = f"{milliseconds:012x}", secrets.token_hex(6)
-    variant = 8 + secrets.randbits(2)
+    clock, chance = f"{milliseconds:012x}", secrets.token_hex(5)
+    variant = 8 + int(chance[9], 16) % 4
     start = (
         f"{clock[:8]}-{clock[8:]}-7{fraction * 4096 // 1_000_000:03x}-"
         f"{variant:x}{chance[:3]}-{chance[3:9]}"

@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 from fastapi import Path, Request
 from msgspec import Raw
 from msgspec.json import decode
+from msgspec.structs import replace
 
 from schemas.errors import Problem, RefusedError
 from schemas.records import RecordSchema
@@ -71,6 +72,6 @@ async def predict(
 ) -> Prediction:
     """Scores and audits a record that has no gaps."""
     if filled.subject == SUBJECT_OF_EXAMPLES:
-        origin = origin._replace(purpose="example")
+        origin = replace(origin, purpose="example")
     answer = await service_of(request).predict(model, filled.record, origin)
     return decode(answer, type=Prediction)

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 
+from msgspec.structs import replace
 from starlette.requests import Request
 
 from schemas.errors import Problem, RefusedError
@@ -42,7 +43,7 @@ async def _under_key(
     request_sha256 = await _fingerprint(request, body)
     if not (first := await _find(state, key_sha256)):
         rows: list[AuditRow] = []
-        reply = await answer(origin._replace(unstored=rows))
+        reply = await answer(replace(origin, unstored=rows))
         if not rows:  # nothing to repeat, and no row by which an erasure could find the reply
             return reply
         try:

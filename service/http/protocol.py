@@ -10,6 +10,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from service.core import Service
 from service.http.express import ExpressRequest, express_request
+from service.http.heads import plain_head
 from service.http.problems import MEDIA_TYPE, ProblemError
 from service.observability import metrics
 
@@ -44,9 +45,10 @@ class HttpProtocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._service: Service = self.app_state["service"]
+        # One whose body has not all come.
         self._express: ExpressRequest | None = None
-        # The scopes of the last request that arrived whole, and of the last that a tick saw.
-        self._arrived = self._seen = self.scope
+        # How many requests have begun, have arrived whole, and had begun at the last tick.
+        self._begun = self._arrived = self._seen = 0
         self._head_bytes = self._received = self._unsent = 0
         self._active_at, self._waited = time.monotonic(), 0.0
         self._timer = self.loop.call_later(_TICK_SECONDS, self._tick)
@@ -59,37 +61,53 @@ class HttpProtocol(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         self._received += len(data)
-        self._head_bytes += len(data)
-        super().data_received(data)
-        if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
-            self.send_400_response(f"The headers are over the limit of {MAX_HEAD_BYTES:,} bytes.")
+        if rest := self._take_express(data):
+            self._head_bytes += len(rest)
+            super().data_received(rest)
+            if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
+                limit = f"The headers are over the limit of {MAX_HEAD_BYTES:,} bytes."
+                self.send_400_response(limit)
+
+    def on_message_begin(self) -> None:
+        self._begun += 1
+        super().on_message_begin()
 
     def on_headers_complete(self) -> None:
-        self._head_bytes, self._express, parser = 0, None, self.parser
-        is_free = (not self.cycle or self.cycle.response_complete) and not self.flow.write_paused
-        if is_free and parser.get_method() == b"POST" and parser.get_http_version() == "1.1":
-            self._express = express_request(self._service, self.url, self.headers, self._reply)
-        if self._express:
-            self._express.keep_alive = parser.should_keep_alive()
-            self.cycle = self._express  # type: ignore[assignment]
-        elif len(self.pipeline) < MAX_PIPELINED:
+        self._head_bytes = 0
+        if len(self.pipeline) < MAX_PIPELINED:
             super().on_headers_complete()
         else:
             self._drop("pipelining")
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
-        if self._express:
-            self._express.body += body
-        else:
-            super().on_body(body)
+        super().on_body(body)
 
     def on_message_complete(self) -> None:
-        self._arrived = self.scope
-        if self._express:
-            self._express.answer()
+        self._arrived += 1
+        super().on_message_complete()
+
+    def _take_express(self, data: bytes) -> bytes:
+        """Takes what belongs to a request that goes the short way, and returns the rest."""
+        request, start = self._express, 0
+        if not request:
+            is_free = self._begun == self._arrived and not self.flow.write_paused
+            is_free = is_free and (not self.cycle or self.cycle.response_complete)
+            head = plain_head(data) if is_free else None
+            if not (head and (request := express_request(self._service, head, self._reply))):
+                return data
+            self._unset_keepalive_if_required()
+            self._begun += 1
+            self.cycle, start = request, head.head_bytes  # type: ignore[assignment]
+        end = start + request.head.body_bytes - len(request.body)
+        request.body += data[start:end]
+        if len(data) < end:
+            self._express = request
         else:
-            super().on_message_complete()
+            self._express = None
+            self._arrived += 1
+            request.answer()
+        return data[end:]
 
     def _reply(self, status: int, headers: bytes, body: bytes, keep_alive: bool) -> None:
         """Sends a whole reply in one packet. Each of the `headers` ends its line."""
@@ -109,7 +127,7 @@ class HttpProtocol(HttpToolsProtocol):
 
     @property
     def _is_arriving(self) -> bool:
-        return self.scope is not self._arrived and not self.flow.read_paused
+        return self._begun > self._arrived and not self.flow.read_paused
 
     @property
     def _is_being_answered(self) -> bool:
@@ -120,8 +138,8 @@ class HttpProtocol(HttpToolsProtocol):
         now, unsent = time.monotonic(), self.transport.get_write_buffer_size()
         moved = self._received + abs(self._unsent - unsent)
         self._received, self._unsent = 0, unsent
-        if self.scope is not self._seen or (self._is_being_answered and not unsent):
-            self._seen, self._active_at, self._waited = self.scope, now, 0
+        if self._begun > self._seen or (self._is_being_answered and not unsent):
+            self._seen, self._active_at, self._waited = self._begun, now, 0
         elif unsent or self._is_arriving or not self.cycle:
             self._waited = max(0, self._waited + _TICK_SECONDS - moved / MIN_BYTES_A_SECOND)
             if self._waited >= self._service.settings.client_seconds:

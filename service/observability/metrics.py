@@ -4,7 +4,7 @@ import collections
 import os
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 
 from prometheus_client import (
     REGISTRY,
@@ -31,6 +31,7 @@ class _BulkHistogram(Histogram):
 _requests = Counter("corisk_requests", "Requests answered.", ["route", "status"])
 _seconds = _BulkHistogram("corisk_request_seconds", "Time to answer.", ["route"], buckets=_BUCKETS)
 _predictions = Counter("corisk_predictions", "Predictions stored.", ["model", "version"])
+_predictions_of = cache(_predictions.labels)
 refusals = Counter("corisk_refused_records", "Records that broke a rule.", ["model"])
 failures = Counter("corisk_failures", "Failures of the database or another part.", ["part"])
 dropped_connections = Counter("corisk_dropped_connections", "Connections cut off.", ["cause"])
@@ -47,7 +48,7 @@ def count_requests(route: str, status: int, seconds: Sequence[float]) -> None:
 
 
 def count_predictions(model: str, version: int, count: int) -> None:
-    _predictions.labels(model, version).inc(count)
+    _predictions_of(model, version).inc(count)
 
 
 def exposition() -> bytes:

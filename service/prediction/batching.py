@@ -3,12 +3,13 @@
 import asyncio
 import contextvars
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from schemas.errors import UnavailableError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Taken = TypeVar("Taken", contravariant=True)
 
 FULL_GROUP = 128
 TURNS_TO_JOIN = 3
@@ -18,6 +19,14 @@ async def let_others_run() -> None:
     """Pauses long work for as many turns of the loop as a small request needs."""
     for _ in range(4 * TURNS_TO_JOIN):
         await asyncio.sleep(0)
+
+
+class Waiter(Protocol[Taken]):
+    """Whoever waits for a result: a future, or something that costs less."""
+
+    def done(self) -> bool: ...
+    def set_result(self, result: Taken, /) -> None: ...
+    def set_exception(self, error: BaseException, /) -> None: ...
 
 
 class MicroBatcher(Generic[Item, Result]):
@@ -33,28 +42,28 @@ class MicroBatcher(Generic[Item, Result]):
     ) -> None:
         """If it `gathers`, a group also takes in requests that have only just arrived."""
         self._work, self._gathers = work, gathers
-        self._waiting: dict[asyncio.Future[Result], Item] = {}
+        self._waiting: list[tuple[Item, Waiter[Result]]] = []
         self._task: asyncio.Task[None] | None = None
 
     def submit(self, item: Item) -> asyncio.Future[Result]:
         """Cancelling the future withdraws an item whose turn has not come."""
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[Result] = loop.create_future()
-        self._waiting[future] = item
+        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self.add(item, future)
+        return future
+
+    def add(self, item: Item, waiter: Waiter[Result]) -> None:
+        self._waiting.append((item, waiter))
         if self._task is None:
             # The work belongs to no one request, and must not log under this one's id.
-            self._task = loop.create_task(self._drain(), context=contextvars.Context())
-        return future
+            self._task = asyncio.create_task(self._drain(), context=contextvars.Context())
 
     async def _drain(self) -> None:
         try:
             while self._waiting:
                 if self._gathers:
                     await self._gather()
-                group = {f: item for f, item in self._waiting.items() if not f.cancelled()}
-                self._waiting.clear()
-                if group:
-                    await self._serve(group)
+                group, self._waiting = self._waiting, []
+                await self._serve(group)
         finally:
             self._waiting.clear()
             self._task = None
@@ -67,18 +76,19 @@ class MicroBatcher(Generic[Item, Result]):
             for _ in range(TURNS_TO_JOIN):
                 await asyncio.sleep(0)
 
-    async def _serve(self, group: dict[asyncio.Future[Result], Item]) -> None:
+    async def _serve(self, group: list[tuple[Item, Waiter[Result]]]) -> None:
+        if not (group := [each for each in group if not each[1].done()]):
+            return
         try:
-            results = await self._work(list(group.values()))
-            for future, result in zip(group, results, strict=True):
-                if not future.done():
-                    future.set_result(result)
+            results = await self._work([item for item, _ in group])
         except Exception as error:  # noqa: BLE001 - each caller raises it
             is_shared = len(group) == 1 or isinstance(error, UnavailableError)
-            for future, item in group.items():
-                if future.done():
-                    continue
-                if is_shared:
-                    future.set_exception(error)
-                else:
-                    await self._serve({future: item})
+            for item, waiter in group:
+                if not is_shared:
+                    await self._serve([(item, waiter)])
+                elif not waiter.done():
+                    waiter.set_exception(error)
+        else:
+            for (_, waiter), result in zip(group, results, strict=True):
+                if not waiter.done():
+                    waiter.set_result(result)

@@ -16,7 +16,7 @@ from service.access.callers import Caller
 from service.audit import AuditRow, AuditWriter, Origin
 from service.models import LoadedModel
 from service.pools import Pool
-from service.prediction.batching import MicroBatcher, let_others_run
+from service.prediction.batching import MicroBatcher, Waiter, let_others_run
 from service.prediction.questions import Question, audit_rows, check
 
 # A batch lets other requests run after this long, or after this many records.
@@ -50,9 +50,22 @@ class Predictor:
         self, model: LoadedModel, record: object, origin: Origin, explain: bool = True
     ) -> asyncio.Future[bytes]:
         """Raises `RefusedError` for a bad record, and `UnavailableError` if it cannot be stored."""
+        reply: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
+        self.predict_for(reply, model, record, origin, explain)
+        return reply
+
+    def predict_for(
+        self,
+        waiter: Waiter[bytes],
+        model: LoadedModel,
+        record: object,
+        origin: Origin,
+        explain: bool,
+    ) -> None:
+        """As `predict`, with the answer or the failure to store it given to `waiter`."""
         is_quick = model.scorer.is_quick(explain=explain)
         group = self._singles if is_quick else self._slow_singles[origin.caller]
-        return group.submit((model, explain, check(model, record, origin)))
+        group.add((model, explain, check(model, record, origin)), waiter)
 
     async def predict_batch(
         self,

@@ -19,7 +19,7 @@ DAY = 24 * 3600
 
 def predict(settings, stored, records, outcomes=(), version=1, days_ago=0, **origin):
     """Returns the replies. `outcomes` are posted for the first so many."""
-    origin = Origin(CALLER, "request")._replace(**origin)
+    origin = Origin(**{"caller": CALLER, "request_id": "request", **origin})
     # In a thread, since a browser test's own thread already has an event loop.
     with open_database(settings) as engine, ThreadPoolExecutor(1) as thread:
         writer = AuditWriter(engine)
