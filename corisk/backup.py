@@ -12,8 +12,9 @@ from corisk.database import record_event
 from schemas.catalogue import load_definition
 from schemas.errors import UserError
 from scoring.storage.embedded import LOCK_WAIT_SECONDS, EmbeddedStore
+from scoring.storage.paths import expanded
 from scoring.storage.settings import Settings
-from service.database import sqlite_file
+from service.database import needs_migrating, sqlite_file
 
 _SQLITE_ENDINGS = ("", "-wal", "-shm", "-journal")
 
@@ -36,7 +37,9 @@ def back_up(settings: Settings, folder: Path) -> list[Path]:
         raise UserError(f"{folder} is not empty: choose a new folder.")
     if any(target.is_relative_to(each.resolve()) for each in own):
         raise UserError(f"{folder} lies within what is to be copied: choose another place.")
-    record_event(settings, "backup.taken", str(target))
+    # Recording would migrate an older release's database, which that release then cannot open.
+    if not needs_migrating(audit_log):
+        record_event(settings, "backup.taken", str(target))
     target.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(".part", ".corisk-", target.parent) as scratch:
         copy = Settings(home=Path(scratch, "home"), database_url=None)
@@ -92,5 +95,5 @@ def _tables(settings: Settings) -> list[Path]:
     for definition in settings.datasets_dir.glob("*.toml"):
         with suppress(UserError):  # a definition that is being edited is still copied
             paths.append(load_definition(definition.stem, settings.datasets_dir).source.path)
-    found = (settings.datasets_dir / Path(path).expanduser() for path in filter(None, paths))
+    found = (settings.datasets_dir / expanded(path) for path in filter(None, paths))
     return sorted({Path(os.path.normpath(path)) for path in found})

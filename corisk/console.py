@@ -18,7 +18,9 @@ ModelName = Annotated[str, typer.Argument(help="The model: see `corisk models`."
 TableFile = Annotated[Path, typer.Argument(help=FORMATS)]
 Version = Annotated[int | None, typer.Option(min=1, help="Default: the version in service.")]
 Encoding = Annotated[str, typer.Option(help="The encoding of a text file.")]
-Force = Annotated[bool, typer.Option("--force", help="Change the champion even if callers must.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Go ahead even if callers must change what they send.")
+]
 Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook to read.")]
 Map = Annotated[
     list[str] | None,

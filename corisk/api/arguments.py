@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from schemas.errors import UserError
 from schemas.fields import Code
 from schemas.usage import option
+from scoring.storage.paths import expanded
 
 FilePath: TypeAlias = str | os.PathLike[str]
 # One or several. A frame's columns may be numbered, and a set will do where order does not matter.
@@ -72,7 +73,7 @@ def _accepted(parameter: inspect.Parameter, given: object) -> object:
         pass  # it quotes the value, so it must not be the refusal's context
     else:
         if os.PathLike[str] in get_args(annotation) and isinstance(value, str | os.PathLike):
-            return os.path.expanduser(value)  # noqa: PTH111 (`Path` raises for a name like ~draft)
+            return expanded(value)
         return value
     found = type(given).__name__
     if isinstance(value, list | frozenset | dict) and value:

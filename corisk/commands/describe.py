@@ -19,7 +19,7 @@ def describe(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write a model out in full: its formula, odds ratios and points chart, or its equation."""
+    """Write out a model's formula, odds ratios and points chart."""
     from corisk.api import description
 
     found = description.describe(name, version=version, report=report)

@@ -94,7 +94,7 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier draft.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Draft a dataset's definition from a table, ready for `corisk train`."""
+    """Draft a dataset's definition from a table."""
     from corisk.api import drafting
 
     if group and no_group:
@@ -146,7 +146,8 @@ def _print(draft: "Draft") -> None:
     if draft.suggested_map:
         print(
             "Some columns may be standard fields, which have a range, a role and a chart source. "
-            f"If these are right, draft again with {option('map', draft.suggested_map)}."
+            f"If these are right, draft again with {option('map', draft.suggested_map)} "
+            f"and {option('force', True)}."
         )
     print(timing_advice())
     print(f"Read {draft.path}, then run: corisk train {draft.definition.name}")

@@ -31,7 +31,7 @@ def monitor(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show drift, live calibration and the challenger's answers, from the audit log."""
+    """Show drift, live calibration and the challenger's answers."""
     from scoring.storage.settings import Settings
     from service import monitoring
     from service.database import open_database

@@ -33,7 +33,7 @@ def register(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Register a published equation, or a model that was built elsewhere."""
+    """Register a published equation, or a model built elsewhere."""
     from corisk.api import registration
 
     result = registration.register(name, file, features=features, threshold=threshold, data=data)

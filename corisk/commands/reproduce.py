@@ -26,7 +26,7 @@ def reproduce(
     data: Annotated[Path | None, typer.Option(help="Another table of that dataset.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Put a paper's claims beside its own order of steps and a leak-free one."""
+    """Test a paper's claims, with and without its leaks."""
     from pipelines.reproduction import ReproductionOptions, reproduce_papers
     from scoring.storage.settings import Settings
 

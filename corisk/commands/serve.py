@@ -23,7 +23,10 @@ def up(
 
 @app.command()
 def bootstrap() -> None:
-    """Register the guideline equations, and train each dataset that has no champion."""
+    """Register the equations and train the datasets.
+
+    Those that already have a champion are left as they are.
+    """
     from corisk import bootstrap
     from scoring.storage.settings import Settings
 

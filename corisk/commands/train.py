@@ -62,7 +62,7 @@ def train(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Compare candidates by nested cross-validation, and register the winner."""
+    """Compare candidate models, and register the winner."""
     from corisk.api import training
     from pipelines.training.recording import recording_apart
 

@@ -84,7 +84,7 @@ def validate(
     report: Annotated[Path | None, typer.Option(help="Also save the HTML report here.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure a model or an equation on patients whose outcomes are known."""
+    """Measure a model or equation on patients with known outcomes."""
     from corisk.api import validation
 
     found = validation.validate(

@@ -187,7 +187,8 @@ def _advice(cohort: Cohort, verdicts: Sequence[Verdict]) -> list[str]:
     if not definition.outcome.time and (dates > 1 or rules.follow_up.__name__ in found):
         advice.append(
             f"If patients were followed for different times, draft again with {option('time')}, "
-            f"which takes a column of time or the first and the last date, and {option('horizon')}."
+            f"which takes a column of time or the first and the last date, {option('horizon')} and "
+            f"{option('force', True)}."
         )
     return advice
 

@@ -132,7 +132,7 @@ def _on_competing(target: Target, labels: Sequence[str]) -> list[str]:
     if not unclear or len(labels) + len(target.negative) == 1:
         return []
     return [
-        f"What does {quoted(unclear)} mean in {target.name!r}? For an event that rules the outcome "
-        f"out, such as another cause of death, say {option('competing', unclear)}. If the patient "
-        f"was last seen without an event, say {option('negative', unclear)}."
+        f"What is meant by {quoted(unclear)} in {target.name!r}? For an event that rules the "
+        f"outcome out, such as another cause of death, say {option('competing', unclear)}. If the "
+        f"patient was last seen without an event, say {option('negative', unclear)}."
     ]

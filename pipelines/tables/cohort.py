@@ -22,6 +22,7 @@ from schemas.errors import UserError
 from schemas.phrases import counted, listed
 from schemas.records import RecordSchema
 from schemas.usage import option
+from scoring.storage.paths import expanded
 from scoring.storage.settings import Settings
 
 
@@ -96,7 +97,7 @@ def refuse_ragged(cells: Cells) -> None:
 
 
 def _own_table(definition: Definition, stored: str, settings: Settings) -> TableSource:
-    path = Path(os.path.normpath(settings.datasets_dir / Path(stored).expanduser()))
+    path = Path(os.path.normpath(settings.datasets_dir / expanded(stored)))
     if not path.is_file():
         raise TableUnavailableError(
             f"The table of {definition.name} is no longer at {path}: put it back, "
@@ -143,8 +144,8 @@ def _require_columns(decoder: Decoder) -> None:
 def _describe(cohort: Cohort, fields: Sequence[str]) -> Iterator[str]:
     if (groups := len(np.unique(cohort.patient))) < len(cohort):
         yield (
-            f"Repeated rows or patients: the {len(cohort):,} rows form {groups:,} groups, "
-            "and each group stays in one fold."
+            "Rows that share a key, or are alike in every input, could be one patient and stay in "
+            f"one fold: the {len(cohort):,} rows form {groups:,} groups."
         )
     if cohort.key is not None and (blank := int(np.sum(cohort.key == ""))):
         yield (

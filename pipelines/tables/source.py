@@ -17,6 +17,7 @@ from pipelines.tables.formats.workbook import ENDINGS as WORKBOOKS
 from schemas.errors import UserError
 from schemas.fields import Code
 from schemas.usage import option
+from scoring.storage.paths import expanded
 
 TableData: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
@@ -43,7 +44,7 @@ class TableSource:
     @property
     def path(self) -> Path | None:
         """The file, or None for a DataFrame."""
-        return None if isinstance(self.data, pd.DataFrame) else Path(self.data).expanduser()
+        return None if isinstance(self.data, pd.DataFrame) else expanded(self.data)
 
     def open(
         self, names: Iterable[str], header: Sequence[str] = ()
@@ -57,7 +58,7 @@ class TableSource:
         mapped = (name for text in self.mapping.values() for name in (text, text.split(":")[0]))
         keys = frozenset(map(name_key, (*names, *mapped)))
         expected = Expected(keys, self.encoding, header, self.sheet)
-        return open_table(Path(self.data).expanduser(), expected)
+        return open_table(expanded(self.data), expected)
 
     def sha256(self) -> str:
         """A digest of the file's bytes, or of the DataFrame's names and cells."""

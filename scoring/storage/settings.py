@@ -8,6 +8,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from schemas.base import first_fault
 from schemas.errors import UserError
+from scoring.storage.paths import expanded
 
 
 class Settings(BaseSettings):
@@ -37,7 +38,7 @@ class Settings(BaseSettings):
     @field_validator("home", "data_dir")
     @classmethod
     def _absolute(cls, folder: Path | None) -> Path | None:
-        return folder and folder.expanduser().resolve()
+        return folder and expanded(folder).resolve()
 
     @property
     def site_values(self) -> dict[str, str]:

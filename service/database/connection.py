@@ -72,6 +72,18 @@ def sqlite_file(settings: Settings) -> Path | None:
     return Path(str(url.database)).absolute() if url.drivername == "sqlite" else None
 
 
+def needs_migrating(file: Path) -> bool:
+    """Whether this SQLite database is there, and is another release's. It is left as it is."""
+    if not file.is_file():
+        return False
+    engine = _sqlite_engine(file)
+    try:
+        with database_errors(), engine.connect() as connection:
+            return not _is_current(connection)
+    finally:
+        engine.dispose()
+
+
 def _url(settings: Settings) -> URL:
     if not settings.database_url:
         return URL.create("sqlite", database=str(settings.state_dir / "corisk.db"))
@@ -94,7 +106,7 @@ def _engine(url: URL, **options: Any) -> Engine:
 
 def _sqlite(file: Path) -> Engine:
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    engine = _engine(URL.create("sqlite", database=str(file)), creator=partial(_open_sqlite, file))
+    engine = _sqlite_engine(file)
     with FileLock(f"{file}.lock", mode=0o600):
         # SQLite gives its other files the permissions of this one.
         if not file.exists():
@@ -106,6 +118,10 @@ def _sqlite(file: Path) -> Engine:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
                 _migrate(connection)
     return engine
+
+
+def _sqlite_engine(file: Path) -> Engine:
+    return _engine(URL.create("sqlite", database=str(file)), creator=partial(_open_sqlite, file))
 
 
 def _open_sqlite(file: Path) -> sqlite3.Connection:

@@ -1,6 +1,9 @@
 import json
 import shutil
+import sqlite3
 import threading
+from contextlib import closing
+from pathlib import Path
 
 import httpx
 import pytest
@@ -80,3 +83,12 @@ def test_a_linked_folder_is_copied_too(settings, tmp_path):
     (settings.mlruns_dir / "artifacts").symlink_to(tmp_path / "disk")
     assert corisk("backup", tmp_path / "copy").status == 0
     assert (tmp_path / "copy/mlruns/artifacts/model.onnx").read_bytes() == b"graph"
+
+
+def test_an_older_release_can_still_open_both_the_home_and_the_copy(settings, tmp_path):
+    settings.state_dir.mkdir(exist_ok=True)
+    shutil.copy(Path(__file__).parents[1] / "formats/0.1.0/corisk.db", settings.state_dir)
+    assert corisk("backup", tmp_path / "copy").status == 0
+    for home in (settings.home, tmp_path / "copy"):
+        with closing(sqlite3.connect(home / "state/corisk.db")) as database:
+            assert database.execute("SELECT * FROM corisk_version").fetchall() == [("0001",)]

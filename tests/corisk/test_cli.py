@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from tests.support.commands import corisk
+from tests.support.patients import generate
 
 
 def test_help_imports_no_heavy_library():
@@ -48,3 +49,13 @@ def test_a_bad_setting_is_a_sentence(settings, monkeypatch, name, value):
     result = corisk("up")
     assert result.status == 2
     assert name.removeprefix("CORISK_") in result.err.upper()
+
+
+def test_no_summary_of_a_command_is_cut_short():
+    assert "...\n" not in corisk("--help").out.partition("Commands:")[2]
+
+
+def test_a_name_that_only_looks_like_a_home_folder_is_a_name(settings, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    generate(rows=200).to_csv(tmp_path / "~draft.csv", index=False)
+    assert corisk("init", "own", "--data", "~draft.csv", "--target", "TenYearCHD").status == 0
