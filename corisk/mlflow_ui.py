@@ -1,9 +1,8 @@
 """Starts MLflow's own server on corisk's store."""
 
 import os
-import sys
+import warnings
 from collections.abc import Iterable
-from typing import NoReturn
 from urllib.parse import urlsplit
 
 from corisk.ports import LOOPBACK
@@ -32,20 +31,24 @@ def runs_pages(settings: Settings, ui_url: str, names: Iterable[str]) -> dict[st
         return {each.name: page.format(each.experiment_id) for each in found}
 
 
-def become_ui(settings: Settings, port: int) -> NoReturn:
-    """Replaces this process with MLflow's server."""
+def run_ui(settings: Settings, port: int) -> None:
+    """Runs MLflow's own `server` command, in this process so that MLflow is imported only once."""
+    os.environ.update(
+        MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
+        MLFLOW_ENABLE_AI_GATEWAY="false",
+        MLFLOW_LOGGING_LEVEL="ERROR",
+        PYTHONWARNINGS="ignore",
+    )
+    warnings.simplefilter("ignore")
     from scoring.mlflow_store import artifact_root, connect, mlflow_errors, tracking_uri
 
     with mlflow_errors():
         connect(settings)  # creates the store, or follows it if it was moved
-    environment = os.environ | {
-        "MLFLOW_BACKEND_STORE_URI": tracking_uri(settings),
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-        "MLFLOW_ENABLE_AI_GATEWAY": "false",
-        "MLFLOW_LOGGING_LEVEL": "ERROR",
-        "PYTHONWARNINGS": "ignore",
-    }
-    command = [sys.executable, "-P", "-m", "mlflow", "server", f"--host={LOOPBACK}"]
-    command += [f"--port={port}", "--workers=1", "--uvicorn-opts=--log-level=warning"]
-    command += ["--no-serve-artifacts", f"--default-artifact-root={artifact_root(settings)}"]
-    os.execve(sys.executable, command, environment)
+
+    from mlflow.cli import server
+
+    # Not as an option, since the address can hold a password.
+    os.environ["MLFLOW_BACKEND_STORE_URI"] = tracking_uri(settings)
+    options = [f"--host={LOOPBACK}", f"--port={port}", "--workers=1"]
+    options += ["--uvicorn-opts=--log-level=warning", "--no-serve-artifacts"]
+    server([*options, f"--default-artifact-root={artifact_root(settings)}"], "mlflow server")

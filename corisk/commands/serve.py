@@ -49,7 +49,7 @@ def serve(
 @app.command()
 def ui(port: Port = UI_PORT) -> None:
     """Run the MLflow UI on this machine's loopback address."""
-    from corisk.mlflow_ui import become_ui, remote_ui
+    from corisk.mlflow_ui import remote_ui, run_ui
     from scoring.storage.settings import Settings
 
     settings = Settings()
@@ -58,4 +58,4 @@ def ui(port: Port = UI_PORT) -> None:
         return
     require_free(LOOPBACK, port)
     remark(f"The MLflow UI is starting at http://{LOOPBACK}:{port}")
-    become_ui(settings, port)
+    run_ui(settings, port)
