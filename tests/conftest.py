@@ -1,5 +1,6 @@
 """Keeps every test away from the user's own storage settings."""
 
+import gc
 import os
 import signal
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import settings as property_settings
 from hypothesis.configuration import set_hypothesis_home_dir
 
+from tests.support.machine import QUICK_PROCESSES
 from tests.support.versions import new_home
 
 # Read before the settings are cleared: these are the only outside files that tests use.
@@ -27,11 +29,16 @@ property_settings.load_profile("seeded")
 def pytest_configure():
     # A run in the background ignores Ctrl-C, and so would the processes that tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.environ.update(QUICK_PROCESSES)
 
 
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that no worker is left with one at the end."""
     items.sort(key=lambda item: not item.nodeid.startswith(("tests/system", "tests/docs")))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection would walk through every library's objects
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -46,8 +53,6 @@ def _own_storage(tmp_path_factory):
         temporary = str(tmp_path_factory.mktemp("temporary"))
         patch.setenv("TMPDIR", temporary)
         patch.setattr("tempfile.tempdir", temporary)
-        # The tests' own workers already fill the cores.
-        patch.setenv("LOKY_MAX_CPU_COUNT", "1")
         yield
 
 

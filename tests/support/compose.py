@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import yaml
 
-from tests.support.machine import free_port
+from tests.support.machine import QUICK_PROCESSES, free_port
 from tests.support.patients import generate, records
 from tests.support.postgres import postgres_server
 from tests.support.server import running
@@ -79,6 +79,7 @@ class LocalProcesses(Containers):
 
     def inside(self, command, environment):
         return ["env", f"--chdir={self.folder}/corisk", *command], environment | {
+            **QUICK_PROCESSES,
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "HOME": str(self.folder),
             "TMPDIR": str(self.folder),

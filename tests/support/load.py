@@ -26,8 +26,9 @@ class Traffic(list):
     def statuses(self, start=0):
         return [reply and reply.status_code for _, reply in self[start:]]
 
-    def answered(self):
-        return [(sent, reply.json()) for sent, reply in self if reply and reply.status_code == 200]
+    def answered(self, start=0):
+        calls = self[start:]
+        return [(sent, reply.json()) for sent, reply in calls if reply and reply.status_code == 200]
 
 
 @contextmanager

@@ -4,11 +4,20 @@ import os
 import socket
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NoReturn, TypeVar
 
 import pytest
 
 Found = TypeVar("Found")
+
+# For every process that a test starts. The tests' own workers already fill the cores.
+QUICK_PROCESSES = {
+    "LOKY_MAX_CPU_COUNT": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONPATH": str(Path(__file__).with_name("startup")),
+}
 
 
 def lacking(what: str) -> NoReturn:

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
@@ -16,6 +17,8 @@ from service.access.keys import own_key
 from tests.support.machine import eventually, free_port
 
 CORISK = [sys.executable, "-m", "corisk"]
+# A client that is given none loads every certificate, which takes longer than most tests.
+_TLS = ssl.create_default_context()
 
 
 def environment_of(settings, **variables):
@@ -27,7 +30,7 @@ def environment_of(settings, **variables):
 
 def status_of(url):
     with suppress(httpx.TransportError):
-        return httpx.get(url, trust_env=False).status_code
+        return httpx.get(url, trust_env=False, verify=_TLS).status_code
 
 
 class Process:
@@ -83,7 +86,11 @@ class Server(httpx.Client):
 
     def __init__(self, url, key, process, settings):
         super().__init__(
-            base_url=url, headers={"Authorization": f"Bearer {key}"}, timeout=60, trust_env=False
+            base_url=url,
+            headers={"Authorization": f"Bearer {key}"},
+            timeout=60,
+            trust_env=False,
+            verify=_TLS,
         )
         self.url, self.key, self.process, self.settings = url, key, process, settings
 

@@ -40,7 +40,7 @@ def test_fifty_promotions_under_load_with_two_workers(settings):
 
     def is_ready_and_serving(version):
         assert server.get("/health/ready").status_code == 200
-        return {reply["version"] for _, reply in traffic.answered()[-4:]} == {version}
+        return {reply["version"] for _, reply in traffic.answered(-4)} == {version}
 
     with serving(settings, workers=2, poll_seconds=0.05) as server:
         server.headers["Connection"] = "close"  # so that calls spread over the workers

@@ -9,7 +9,7 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from pipelines.evaluation.workers import Workers
-from tests.support.machine import eventually
+from tests.support.machine import QUICK_PROCESSES, eventually
 
 SPREADS = """
 import os, sys, time
@@ -43,6 +43,8 @@ def is_running(pid):
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 @pytest.mark.parametrize("kind", ["WORTH_FORKING_SECONDS", "WORTH_WORKERS_SECONDS"])
 def test_busy_workers_end_with_their_parent(monkeypatch, kind, ending):
+    for name in QUICK_PROCESSES:
+        monkeypatch.delenv(name)
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "2")
     command = [sys.executable, "-c", SPREADS, kind]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as parent:

@@ -250,7 +250,7 @@ def test_a_signed_token_works_once_and_only_for_cds_hooks(server, issuer):
     token = signed(issuer)
     statuses = [server.post(SERVICE, json=call(), headers=token).status_code for _ in range(2)]
     assert statuses == [200, 401]
-    assert '"cause":"already used"' in server.process.log
+    server.process.wait_until(lambda: '"cause":"already used"' in server.process.log)
     elsewhere = signed(issuer, aud="http://corisk.example/v1/models")
     assert server.get("/v1/models", headers=elsewhere).status_code == 401
 
