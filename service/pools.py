@@ -77,5 +77,10 @@ class Pool:
             except Exception as error:  # noqa: BLE001 - `run` raises it
                 settle = partial(future.set_exception, error)
             with suppress(RuntimeError):  # the loop has closed meanwhile
-                future.get_loop().call_soon_threadsafe(lambda: future.done() or settle())
+                future.get_loop().call_soon_threadsafe(_unless_given_up, future, settle)
         return future is not None
+
+
+def _unless_given_up(future: asyncio.Future[Any], settle: Callable[[], None]) -> None:
+    if not future.done():
+        settle()

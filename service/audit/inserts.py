@@ -30,7 +30,7 @@ _OTHER_THAN_TEXT = {"record": "bytea", "reply": "bytea", "version": "int4"}
 _OTHER_THAN_TEXT |= {"created_at": "float8", "probability": "float8"}
 _POSTGRESQL_TYPES = [_OTHER_THAN_TEXT.get(name, "text") for name in _COLUMNS]
 
-# Both stay as they are. Told nothing, the driver searches for an adapter again for every value.
+# These adapters change nothing. Without one, the driver searches anew for each such value.
 sqlite3.register_adapter(bytes, bytes.__bytes__)
 sqlite3.register_adapter(type(None), {None: None}.get)
 
@@ -59,7 +59,7 @@ class Inserter:
         self, rows: Sequence[AuditRow], receipts: Sequence[Receipt], unwanted: Sequence[str]
     ) -> None:
         """In one transaction, adds rows and receipts, and then deletes the `unwanted` ids."""
-        with self._filling:
+        with self._filling:  # waits until another inserter's large batch is about to commit
             self.require_files()
         connection = self._connect()
         cursor: Any = connection.connection.cursor()

@@ -109,15 +109,15 @@ class _Committer:
             self._inserter.close()
 
     def _write_trial(self) -> None:
+        text = b" " * _TRIAL_BYTES
         rows = [
             AuditRow(key, time.time(), "", "", "api", "example", None, "", 0, "", 0.0, b"{}", text)
             for key in new_ids(_TRIAL_ROWS)
-            for text in [b" " * _TRIAL_BYTES]
         ]
         self._write(rows, [], [row.id for row in rows])
 
     def _write(self, rows: list[AuditRow], receipts: list[Receipt], unwanted: list[str]) -> None:
-        doubted = list(self.in_doubt.copy())
+        doubted = list(self.in_doubt.copy())  # `copy` is safe while the loop's thread adds to it
         try:
             self._inserter.commit(rows, receipts, unwanted + doubted)
         except (self._driver.IntegrityError, self._driver.DataError, UnicodeError) as error:

@@ -37,7 +37,7 @@ class ExpressRequest(Struct):
     head: PlainHead
     send: Send
     body: bytes = b""
-    # uvicorn reads or sets the rest.
+    # uvicorn reads or sets the rest. Nothing waits for the event, so all requests share one.
     keep_alive: bool = True
     response_complete: bool = False
     disconnected: bool = False

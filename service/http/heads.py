@@ -53,7 +53,8 @@ class _Headers(dict[bytes, bytes]):
         self[name.lower()] = value.rstrip(b" \t")
 
 
-# Most callers' heads differ only in the body's length, so each is parsed once.
+# Most callers' heads differ only in the body's length, so each is parsed once. The caches hold
+# keys as they were sent, and whether a key is still in use is asked anew for every request.
 @lru_cache(512)
 def _read(head: bytes) -> PlainHead | None:
     if not (line := _FIRST_LINE.match(head)):

@@ -115,12 +115,13 @@ class Predictor:
             key: iter(await self._answer(key[0], own, key[1])) for key, own in groups.items()
         }
         rows = [next(answers[model, explain]) for model, explain, _ in asked]
-        places = [question.origin.unstored for _, _, question in asked]
-        if due := [row for row, place in zip(rows, places, strict=True) if place is None]:
-            await self._audit.store(due)
-        for row, place in zip(rows, places, strict=True):
-            if place is not None:
-                place.append(row)
+        # A request with an Idempotency-Key stores its own row, together with its receipt.
+        unstored = [question.origin.unstored for _, _, question in asked]
+        if to_store := [row for row, own in zip(rows, unstored, strict=True) if own is None]:
+            await self._audit.store(to_store)
+        for row, own in zip(rows, unstored, strict=True):
+            if own is not None:
+                own.append(row)
         return [row.reply for row in rows]
 
     async def _answer(
@@ -132,7 +133,7 @@ class Predictor:
             return audit_rows(model, questions, score(records))
         predictions: list[Prediction] = []
         size, caller = 1, questions[0].origin.caller
-        while part := records[len(predictions) :][:size]:
+        while part := records[len(predictions) : len(predictions) + size]:
             started = time.perf_counter()
             predictions += await self._explainers.run(score, part, turn_of=caller)
             size = math.ceil(size * EXPLAINING_TURN_SECONDS / (time.perf_counter() - started))

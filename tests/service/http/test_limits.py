@@ -3,8 +3,10 @@
 import gzip
 import json
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
+from http.client import HTTPResponse
 from select import select
 
 import psutil
@@ -65,6 +67,18 @@ def test_silent_connections_make_room_and_time_out(server):
         assert server.metric(f'corisk_dropped_connections_total{{cause="{cause}"}}') > 0
 
 
+def test_newcomers_take_the_place_of_idle_connections_and_not_each_others(server):
+    def ask(connection):
+        connection.sendall(b"HEAD /health/live HTTP/1.1\r\nHost: a\r\n\r\n")
+        return connection.recv(1000)[:9]
+
+    with ExitStack() as stack:
+        for _ in range(FILES):
+            ask(stack.enter_context(server.connect()))
+        newcomers = [stack.enter_context(server.connect()) for _ in range(10)]
+        assert list(map(ask, reversed(newcomers))) == [b"HTTP/1.1 "] * 10
+
+
 def test_a_request_that_trickles_gets_a_408(server):
     starts = b"GET / HTTP/1.1\r\nX: ", server.head_of(PREDICT, 9000), server.head_of(BATCH, MB)
     with ExitStack() as stack:
@@ -117,6 +131,18 @@ def test_a_reply_that_is_never_read_is_given_up(server):
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
         connection.sendall(server.head_of(BATCH, len(body)) + body)
         eventually(lambda: server.metric(dropped) > before)
+
+
+def test_a_long_reply_may_be_read_slowly(server):
+    body = json.dumps({"records": [PATIENT] * 5000}).encode()
+    with server.connect() as connection:
+        connection.sendall(server.head_of(BATCH, len(body)) + body)
+        reply, parts = HTTPResponse(connection), []
+        reply.begin()
+        for _ in range(50):
+            parts.append(reply.read(12_000))
+            time.sleep(0.1)
+        assert len(json.loads(b"".join([*parts, reply.read()]))["results"]) == 5000
 
 
 @pytest.mark.parametrize("padding", [0, 20_000], ids=["express", "ordinary"])
