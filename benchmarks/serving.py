@@ -148,12 +148,14 @@ def default(bench):
         bench.corisk("additive") as single,
         bench.corisk("additive", database_url=url) as on_postgresql,
         bench.corisk(EQUATION) as equation,
+        # Apart, or single records would be timed on a far larger table than the peer's.
+        bench.corisk("additive") as bulk,
     ):
         ours = {
             "corisk": single,
             "corisk on PostgreSQL": on_postgresql,
             f"corisk, {EQUATION}": equation,
-            in_batches: single._replace(url=f"{single.url}/batch", bodies=batches, connections=2),
+            in_batches: bulk._replace(url=f"{bulk.url}/batch", bodies=batches, connections=2),
         }
         loads = bench.compare("Default model, explained", ours, "additive", "logistic", PEERS)
     rates = loads[in_batches].rate * BATCH
@@ -200,7 +202,7 @@ def main():
     parts = {"default": default, "forest": forest, "explained-forest": explained_forest}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    parser.add_argument("--rounds", type=int, default=5, help="in which each server has a turn")
+    parser.add_argument("--rounds", type=int, default=9, help="in which each server has a turn")
     everyone = ",".join(dict.fromkeys(peer.environment for peer in PEERS.values()))
     parser.add_argument("--peers", default=everyone, help=f"some of {everyone}, or none")
     options = parser.parse_args()
