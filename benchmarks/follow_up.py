@@ -101,10 +101,12 @@ def ours(cohort, fold):
         risk[test] = served(
             fit_version(QUICK, cohort.take(~test), Workers()).stored, cohort.X[test]
         )
-        study, started = Study(cohort.take(~test), list(cohort.X), 0), time.process_time()
+        study = Study(cohort.take(~test), list(cohort.X), 0)
+        # The process's own clock would count threads that still spin from the search.
         with threadpool_limits(1):
+            started = time.thread_time()
             study.fit(Candidate(), study.weigh())
-        seconds.append(time.process_time() - started)
+            seconds.append(time.thread_time() - started)
     return risk, np.median(seconds)
 
 
