@@ -1,6 +1,5 @@
 """Everything else that a user waits for, on small and large inputs."""
 
-import os
 import re
 import subprocess
 import sys
@@ -26,7 +25,7 @@ from tests.support import charts
 from tests.support.audit import predict
 from tests.support.browser import PASSWORD
 from tests.support.patients import generate, records
-from tests.support.server import serving
+from tests.support.server import environment_of, serving
 from tests.support.versions import cohort_of, new_home, stored_model
 
 AUDIT_ROWS, AT_ONCE = 1_000_000, 50_000
@@ -43,9 +42,8 @@ def milliseconds(work, repeats=9):
 
 def commands(settings):
     def run(*arguments):
-        environment = os.environ | {"CORISK_HOME": str(settings.home)}
         command = [sys.executable, *map(str, arguments)]
-        subprocess.run(command, env=environment, check=True, capture_output=True)
+        subprocess.run(command, env=environment_of(settings), check=True, capture_output=True)
 
     for script in ("import corisk", "import corisk; corisk.load('framingham')"):
         yield script, milliseconds(partial(run, "-c", script), 5)
@@ -103,9 +101,8 @@ def monitoring(settings):
     for first in range(0, AUDIT_ROWS, AT_ONCE):
         named = [record | {"subject": f"p{first + i}"} for i, record in enumerate(patients)]
         predict(settings, stored_model(), named)
-    seconds, megabytes, _ = sorted(measure(settings.home, "monitor", "framingham") for _ in "123")[
-        1
-    ]
+    runs = [measure(settings.home, "monitor", "framingham") for _ in range(3)]
+    seconds, megabytes, _ = median(runs)
     yield f"corisk monitor, {AUDIT_ROWS:,} rows ({megabytes:.0f} MB)", f"{1000 * seconds:,.0f}"
 
 

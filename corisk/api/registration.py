@@ -156,11 +156,12 @@ def _imported(
     Registry(settings).require_own_name(name)
     definition, path = load_definition(name, settings.datasets_dir), _existing(path)
 
+    from pipelines.drafting.options import split_lists
     from pipelines.importing import import_model
     from pipelines.tables import TableSource, load_cohort
 
     if isinstance(features, str):
-        features = [name.strip() for name in features.split(",") if name.strip()]
+        features = split_lists(features)
     fields = [definition.aliases[key] for key in features if key in definition.aliases]
     cohort, notes = None, []
     try:

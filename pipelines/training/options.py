@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import chain
 
 from pipelines.candidate import Candidate
 from pipelines.presets import PRESETS
@@ -127,7 +128,7 @@ def _named(definition: Definition, *lists: Sequence[str]) -> list[str]:
     """The fields that these lists name, by their own or a column's name, with or without commas."""
     known = index_tokens({name: each.columns for name, each in definition.fields.items()})
     chosen = set()
-    for entry in (e for names in lists for e in ([names] if isinstance(names, str) else names)):
+    for entry in chain(*lists):
         # A field's own name may hold a comma.
         for name in [entry] if normalise(entry) in known else filter(str.strip, entry.split(",")):
             if normalise(name) not in known:

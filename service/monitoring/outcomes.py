@@ -29,8 +29,13 @@ def years_until(history: History, times: Floats) -> Floats:
 
 
 def years_followed(start: History, posted: Posted) -> Floats:
-    """Until each outcome's date. An event without one had happened by the time it was posted."""
-    return years_until(start, np.where(np.isnan(posted["date"]), posted["posted"], posted["date"]))
+    """Until each outcome's date."""
+    return years_until(start, _dates(posted))
+
+
+def _dates(posted: Posted) -> Floats:
+    """An event without a date had happened by the time it was posted."""
+    return np.where(np.isnan(posted["date"]), posted["posted"], posted["date"])
 
 
 def is_timed(posted: Posted) -> Mask:
@@ -44,7 +49,7 @@ def brought_up_to_date(posted: Posted) -> Posted:
     That news is their first event of either kind, or else the last date on which they had none.
     """
     timed = posted[is_timed(posted)]
-    dates = np.where(np.isnan(timed["date"]), timed["posted"], timed["date"])
+    dates = _dates(timed)
     is_free = timed["status"] == CENSORED
     order = np.lexsort((np.where(is_free, -dates, dates), is_free, timed["patient"]))
     timed, dates = timed[order], dates[order]
