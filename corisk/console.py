@@ -3,28 +3,8 @@
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime
-from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from schemas.text.messages import Message, for_shell
-
-Output = Annotated[
-    Path | None, typer.Option("--output", "-o", help="A CSV file. Default: standard output.")
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-ModelName = Annotated[str, typer.Argument(help="The model: see `corisk models`.")]
-Version = Annotated[int | None, typer.Option(min=1, help="Default: the version in service.")]
-Force = Annotated[
-    bool, typer.Option("--force", help="Go ahead even if callers must change what they send.")
-]
-
-
-def in_utc(moment: datetime | None) -> datetime | None:
-    """A time without a zone is in UTC."""
-    return moment and moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
 def print_json(document: object) -> None:

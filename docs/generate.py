@@ -8,7 +8,7 @@ from typing import Any
 import typer
 
 import corisk
-from corisk.cli.app import app
+from corisk.cli.app import application
 
 COMMANDS = """# Commands
 
@@ -24,8 +24,9 @@ These are the docstrings of `import corisk`, written out by `make docs`.
 def pages() -> dict[Path, str]:
     folder = Path(__file__).parent
     functions = (part for name in corisk.__all__ for part in _python(name, getattr(corisk, name)))
+    commands = _help(typer.main.get_command(application()))
     return {
-        folder / "commands.md": "\n".join([COMMANDS, *_help(typer.main.get_command(app))]),
+        folder / "commands.md": "\n".join([COMMANDS, *commands]),
         folder / "functions.md": "\n".join([FUNCTIONS, *sorted(functions, key=_classes_last)]),
     }
 

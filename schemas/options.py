@@ -1,7 +1,8 @@
 """The options of the commands that take many, each declared once for the shell and Python.
 
 A field here is a command's option and a function's keyword. They are plain dataclasses, so that
-`corisk --help` imports no library; Pydantic holds a call to their annotations.
+`corisk --help` imports no library; Pydantic holds a call to their annotations. They go without `eq`
+and `repr`, which every command would spend time on compiling.
 """
 
 import datetime
@@ -39,13 +40,13 @@ def values_of(options: object, group: Any) -> dict[str, Any]:
     return {field.name: getattr(options, field.name) for field in fields(group)}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Reading:
     sheet: Annotated[str | None, Help("The sheet of a workbook to read.")] = None
     encoding: Annotated[str, Help("The encoding of a text file.")] = "utf-8"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class MappedReading(Reading):
     map: Annotated[
         Mapping[str, str] | None,
@@ -53,7 +54,7 @@ class MappedReading(Reading):
     ] = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ModelReading(MappedReading):
     """How a table is read for a model that exists."""
 
@@ -65,7 +66,7 @@ class ModelReading(MappedReading):
     ] = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Outcome:
     """How a table records the outcome. Each option has a key in the definition's `outcome`."""
 
@@ -88,7 +89,7 @@ class Outcome:
     competing: Annotated[Values, Help("The target's values for events that rule it out.")] = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Subgroups:
     """How a report divides the patients. Each option is a key of the definition."""
 
@@ -100,7 +101,7 @@ class Subgroups:
     subgroups: Annotated[Columns, Help("Columns to report on, value by value.")] = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Rows:
     """Whose a table's rows are, and what they are. Each option is a key of the definition."""
 
@@ -123,7 +124,7 @@ class Rows:
     ] = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Drafting(Subgroups, Rows):
     exclude: Annotated[Columns, Help("Columns not known at the moment of prediction.")] = None
     keep: Annotated[Columns, Help("Columns that are inputs, whatever they look like.")] = None
@@ -134,7 +135,7 @@ class Drafting(Subgroups, Rows):
     start_from: Annotated[str | None, Help("An equation or a model for training to extend.")] = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Init(MappedReading, Drafting, Outcome):
     name: Annotated[str, Help("A name for the dataset and its model.")]
     data: Table
@@ -143,7 +144,7 @@ class Init(MappedReading, Drafting, Outcome):
     force: Annotated[bool, Help("Replace an earlier draft.")] = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Parts:
     """One candidate's parts, which replace those of the recipe or the default."""
 
@@ -158,7 +159,7 @@ class Parts:
     trials: Annotated[int | None, Help("The tuner's budget.")] = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Training:
     preset: Annotated[str, Help("quick, standard or thorough.")] = "standard"
     recipe: Annotated[str | None, Help("Try only a paper's proposed model.")] = None
@@ -174,7 +175,7 @@ class Training:
     allow_patient_rows: Annotated[bool, Help("Let k-NN or a kernel SVM be stored.")] = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Train(Reading, Parts, Training):
     name: Annotated[str, Help("A built-in dataset, or one made by `init`.")]
     data: Annotated["TableData | None", Help("A table to use instead of its own.", "FILE")] = None
@@ -186,7 +187,7 @@ class Train(Reading, Parts, Training):
     progress: Annotated[bool, Help("Show progress on standard error.")] = True
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Validating(Subgroups, Rows, Outcome):
     target: Annotated[str | None, Help("The column of outcomes, if not the model's own.")] = None
     full_follow_up: Annotated[bool, Help("Everyone was followed for just the horizon.")] = False
@@ -204,7 +205,7 @@ class Validating(Subgroups, Rows, Outcome):
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Validate(ModelReading, Validating):
     name: Annotated[str, Help("The model or equation.")]
     data: Table
@@ -213,19 +214,19 @@ class Validate(ModelReading, Validating):
     report: Annotated[FilePath | None, Help("Also save the HTML report here.")] = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Predict(ModelReading):
     data: Table
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Score(Predict):
     output: Annotated[FilePath | None, Help("A CSV file, or None for standard output.")]
     _: KW_ONLY
     explain: Annotated[bool, Help("Whether to give the main reasons.")] = True
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Extract:
     # Not a `FilePath`, since a URL is no path.
     source: Annotated[
@@ -250,7 +251,7 @@ class Extract:
     progress: Annotated[bool, Help("Show progress on standard error.")] = True
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Outcomes(Reading):
     name: Annotated[str, Help("The model or pathway that answered.")]
     data: Table
@@ -261,7 +262,7 @@ class Outcomes(Reading):
     ] = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Example:
     patients: Annotated[int, Help("How many.")] = 3000
     seed: Annotated[int, Help("Same seed, same patients.")] = 0

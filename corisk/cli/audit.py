@@ -7,13 +7,17 @@ from typing import Annotated
 
 import typer
 
-from corisk.console import AsJson, in_utc, print_listing, remark
+from corisk.cli.options import AsJson, in_utc
+from corisk.console import print_listing, remark
 from corisk.database import service_database
 from schemas.errors import UserError
 
 app = typer.Typer(
     name="audit", help="Export, prune and erase from the audit log.", no_args_is_help=True
 )
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="A file. Default: standard output.")
+]
 MOST_NAMED = 20
 
 
@@ -28,9 +32,7 @@ def export(
     until: Annotated[
         datetime | None, typer.Option(help="Before this time.", callback=in_utc)
     ] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A file. Default: standard output.")
-    ] = None,
+    output: Output = None,
 ) -> None:
     """Write predictions as JSON Lines, oldest first. They hold patients' values."""
     from msgspec.json import encode
@@ -75,11 +77,7 @@ def events(as_json: AsJson = False) -> None:
 
 
 @app.command()
-def removals(
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A file. Default: standard output.")
-    ] = None,
-) -> None:
+def removals(output: Output = None) -> None:
     """Write the revoked keys, disabled users, withdrawals and erasures, for `corisk restore`."""
     from msgspec.json import encode
 

@@ -9,10 +9,7 @@ from corisk.console import remark
 from corisk.database import record_event
 from schemas.errors import UserError
 
-app = typer.Typer()
 
-
-@app.command()
 def backup(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")]) -> None:
     """Copy the home folder consistently, even while corisk runs. It holds patients' values."""
     from corisk.admin.backup import back_up
@@ -23,7 +20,6 @@ def backup(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")
     remark(f"Copied to {folder}. To restore it, set CORISK_HOME to that folder or to a copy of it.")
 
 
-@app.command()
 def restore(
     removals: Annotated[
         Path | None, typer.Argument(help="The latest file from `corisk audit removals`.")

@@ -5,12 +5,10 @@ from typing import Annotated
 
 import typer
 
-from corisk.console import AsJson, ModelName, Version, print_json
+from corisk.cli.options import AsJson, ModelName, Version
+from corisk.console import print_json
 
-app = typer.Typer()
 
-
-@app.command()
 def describe(
     name: ModelName,
     version: Version = None,

@@ -8,14 +8,12 @@ import typer
 from corisk.cli.options import with_options
 from schemas.options import Example
 
-app = typer.Typer()
 Output = Annotated[
     Path | None,
     typer.Option("--output", "-o", help="A CSV file, or a new folder. Default: standard output."),
 ]
 
 
-@app.command()
 @with_options(Example, arguments=[], without=["output"])
 def example(keywords: dict[str, Any], output: Output = None) -> None:
     """Write a made-up cohort to try corisk on."""

@@ -5,12 +5,9 @@ from typing import Annotated
 
 import typer
 
-from corisk.console import ModelName, Version
-
-app = typer.Typer()
+from corisk.cli.options import ModelName, Version
 
 
-@app.command()
 def export(
     name: ModelName,
     file: Annotated[

@@ -4,20 +4,15 @@ import sys
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
-import typer
-
-from corisk.cli.options import with_options
-from corisk.console import Output, print_table
+from corisk.cli.options import Output, with_options
+from corisk.console import print_table
 from schemas.options import Extract
 from schemas.text.messages import for_shell
 
 if TYPE_CHECKING:
     from pipelines.extraction.summary import Summary
 
-app = typer.Typer()
 
-
-@app.command()
 @with_options(Extract, arguments=["source"], without=["output"])
 def extract(keywords: dict[str, Any], output: Output = None) -> None:
     """Make a table of patients from a FHIR bulk export or from OMOP."""

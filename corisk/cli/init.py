@@ -2,26 +2,17 @@
 
 from typing import TYPE_CHECKING, Any
 
-import typer
-
-from corisk.cli.options import NoGroup, with_group, with_options
-from corisk.console import AsJson, print_json, print_table
+from corisk.cli.options import AsJson, NoGroup, with_group, with_options
+from corisk.console import print_json, print_table
 from schemas.options import Init
 from schemas.text.messages import Message, Option, for_shell, joined
 
 if TYPE_CHECKING:
     from pipelines.drafting import Draft
 
-app = typer.Typer()
 
-
-@app.command()
 @with_options(Init, arguments=["name"])
-def init(
-    keywords: dict[str, Any],
-    no_group: NoGroup = False,
-    as_json: AsJson = False,
-) -> None:
+def init(keywords: dict[str, Any], no_group: NoGroup = False, as_json: AsJson = False) -> None:
     """Draft a dataset's definition from a table."""
     from corisk.api import drafting
 

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from corisk.console import AsJson, print_listing, remark
+from corisk.cli.options import AsJson
+from corisk.console import print_listing, remark
 from corisk.database import service_database
 
 app = typer.Typer(name="keys", help="Add, list and revoke API keys.", no_args_is_help=True)

@@ -5,16 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corisk.console import AsJson, ModelName, Version, in_utc, print_json, print_table
+from corisk.cli.options import AsJson, ModelName, Version, in_utc
+from corisk.console import print_json, print_table
 
 if TYPE_CHECKING:
     from schemas.card import Card
     from service.monitoring import Monitoring
 
-app = typer.Typer()
 
-
-@app.command()
 def monitor(
     name: ModelName,
     version: Version = None,

@@ -1,7 +1,8 @@
-"""Turns the declarations of `schemas.options` into a command's parameters."""
+"""The parameters that commands share, and those that `schemas.options` declares."""
 
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
+from datetime import UTC, datetime
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -13,7 +14,21 @@ import typer
 from schemas.errors import UserError
 
 Command = Callable[..., None]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="A CSV file. Default: standard output.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+ModelName = Annotated[str, typer.Argument(help="The model: see `corisk models`.")]
+Version = Annotated[int | None, typer.Option(min=1, help="Default: the version in service.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Go ahead even if callers must change what they send.")
+]
 NoGroup = Annotated[bool, typer.Option("--no-group", help="Every row is another patient.")]
+
+
+def in_utc(moment: datetime | None) -> datetime | None:
+    """A time without a zone is in UTC."""
+    return moment and moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
 def with_group(keywords: dict[str, Any], *, no_group: bool) -> dict[str, Any]:

@@ -2,15 +2,10 @@
 
 from typing import Any
 
-import typer
-
 from corisk.cli.options import with_options
 from schemas.options import Outcomes
 
-app = typer.Typer()
 
-
-@app.command()
 @with_options(Outcomes, arguments=["name", "data"])
 def outcomes(keywords: dict[str, Any]) -> None:
     """Take a table of outcomes by subject into monitoring."""

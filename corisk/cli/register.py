@@ -5,13 +5,11 @@ from typing import Annotated
 
 import typer
 
-from corisk.console import AsJson, print_json, remark
+from corisk.cli.options import AsJson
+from corisk.console import print_json, remark
 from schemas.text.messages import for_shell
 
-app = typer.Typer()
 
-
-@app.command()
 def register(
     name: Annotated[
         str,

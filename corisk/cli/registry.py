@@ -4,15 +4,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corisk.console import AsJson, Force, ModelName, print_json, print_listing, print_table, remark
+from corisk.cli.options import AsJson, Force, ModelName
+from corisk.console import print_json, print_listing, print_table, remark
 
 if TYPE_CHECKING:
     from schemas.card import Card
 
-app = typer.Typer()
 
-
-@app.command()
 def models(as_json: AsJson = False) -> None:
     """List the registered versions."""
     from corisk.api.registry import list_versions
@@ -20,7 +18,6 @@ def models(as_json: AsJson = False) -> None:
     print_listing("versions", list_versions(), as_json=as_json)
 
 
-@app.command()
 def promote(
     name: ModelName,
     version: Annotated[int, typer.Argument(min=1, help="The version to serve.")],
@@ -31,13 +28,11 @@ def promote(
     _change_champion(name, version, force=force, as_json=as_json)
 
 
-@app.command()
 def rollback(name: ModelName, force: Force = False, as_json: AsJson = False) -> None:
     """Go back to the version that was in service before."""
     _change_champion(name, None, force=force, as_json=as_json)
 
 
-@app.command()
 def withdraw(name: ModelName, as_json: AsJson = False) -> None:
     """Stop a model or pathway everywhere, until the next promotion."""
     from corisk.api import registry

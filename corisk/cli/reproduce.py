@@ -5,15 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corisk.console import AsJson, print_json, print_table, remark
+from corisk.cli.options import AsJson
+from corisk.console import print_json, print_table, remark
 
 if TYPE_CHECKING:
     from pipelines.papers.results import Reproduction
 
-app = typer.Typer()
 
-
-@app.command()
 def reproduce(
     paper: Annotated[str | None, typer.Argument(help="A recipe's name. Default: all.")] = None,
     full: Annotated[

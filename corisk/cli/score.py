@@ -4,20 +4,14 @@ from typing import Any
 
 import typer
 
-from corisk.cli.options import with_options
-from corisk.console import ModelName, Output, Version, remark
+from corisk.cli.options import ModelName, Output, Version, with_options
+from corisk.console import remark
 from schemas.options import Score
 
-app = typer.Typer()
 
-
-@app.command()
 @with_options(Score, arguments=["data"], without=["output"])
 def score(
-    keywords: dict[str, Any],
-    name: ModelName,
-    output: Output = None,
-    version: Version = None,
+    keywords: dict[str, Any], name: ModelName, output: Output = None, version: Version = None
 ) -> None:
     """Add a model's risk, or a pathway's advice, to a table's rows.
 

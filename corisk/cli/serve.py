@@ -7,10 +7,7 @@ import typer
 from corisk.admin.ports import LOOPBACK, SERVICE_PORT, UI_PORT, Port, require_free
 from corisk.console import remark
 
-app = typer.Typer()
 
-
-@app.command()
 def up(
     port: Port = SERVICE_PORT,
     ui_port: Annotated[int, typer.Option(min=1, max=65535, help="MLflow's port.")] = UI_PORT,
@@ -21,7 +18,6 @@ def up(
     run_stack(port, ui_port)
 
 
-@app.command()
 def bootstrap() -> None:
     """Register the equations and train the datasets.
 
@@ -33,7 +29,6 @@ def bootstrap() -> None:
     bootstrap.bootstrap(Settings())
 
 
-@app.command()
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = LOOPBACK,
     port: Port = SERVICE_PORT,
@@ -46,7 +41,6 @@ def serve(
     server.serve(host, port, workers)
 
 
-@app.command()
 def ui(port: Port = UI_PORT) -> None:
     """Run the MLflow UI on this machine's loopback address."""
     from corisk.admin.mlflow_ui import remote_ui, run_ui

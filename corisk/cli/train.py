@@ -2,21 +2,16 @@
 
 from typing import TYPE_CHECKING, Any
 
-import typer
-
-from corisk.cli.options import with_options
+from corisk.cli.options import AsJson, with_options
 from corisk.cli.verdict import print_how_to_serve, print_verdict
-from corisk.console import AsJson, print_json, print_table, remark
+from corisk.console import print_json, print_table, remark
 from schemas.options import Train
 
 if TYPE_CHECKING:
     from corisk.api.training import TrainingResult
     from schemas.evidence import StartedFrom
 
-app = typer.Typer()
 
-
-@app.command()
 @with_options(Train, arguments=["name"], without=["progress"])
 def train(keywords: dict[str, Any], as_json: AsJson = False) -> None:
     """Compare candidate models, and register the winner."""

@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from corisk.admin.ports import LOOPBACK, SERVICE_PORT
-from corisk.console import AsJson, print_listing, remark
+from corisk.cli.options import AsJson
+from corisk.console import print_listing, remark
 from corisk.database import service_database
 
 app = typer.Typer(name="users", help="Manage the web page's users.", no_args_is_help=True)

@@ -2,21 +2,16 @@
 
 from typing import TYPE_CHECKING, Any
 
-import typer
-
-from corisk.cli.options import NoGroup, with_group, with_options
+from corisk.cli.options import AsJson, NoGroup, with_group, with_options
 from corisk.cli.verdict import print_how_to_serve, print_verdict
-from corisk.console import AsJson, print_json, print_table, remark
+from corisk.console import print_json, print_table, remark
 from schemas.options import Validate
 
 if TYPE_CHECKING:
     from pipelines.validation.validating import Validation
     from schemas.figures import Performance
 
-app = typer.Typer()
 
-
-@app.command()
 @with_options(Validate, arguments=["name", "data"])
 def validate(keywords: dict[str, Any], no_group: NoGroup = False, as_json: AsJson = False) -> None:
     """Measure a model or equation on patients with known outcomes."""

@@ -19,7 +19,7 @@ from benchmarks.testbed.pathways import compiled
 from benchmarks.testbed.patients import generate
 from benchmarks.testbed.server import environment_of, serving
 from benchmarks.testbed.versions import new_home, stored_model
-from corisk.cli.app import app
+from corisk.cli.app import application
 from docs import generate as reference
 from pipelines.graphs.equations import load_equation
 from schemas.catalogue import load_definition
@@ -116,7 +116,7 @@ def test_commands_too_long_to_run_still_parse(page):
     pattern = r"^(?:docker compose exec service )?corisk (.*)"
     lines = "".join(blocks(page, "console")).replace("\\\n", " ")
     for line in re.findall(pattern, lines, re.MULTILINE):
-        command, words = typer.main.get_command(app), shlex.split(line, comments=True)
+        command, words = typer.main.get_command(application()), shlex.split(line, comments=True)
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         assert command.make_context("corisk", words).args == []

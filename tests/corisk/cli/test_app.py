@@ -51,6 +51,15 @@ def test_a_bad_setting_is_a_sentence(settings, monkeypatch, name, value):
     assert name.removeprefix("CORISK_") in result.err.upper()
 
 
+def test_a_command_can_follow_the_end_of_the_options(settings):
+    assert corisk("--", "keys", "add", "ward").out
+
+
+def test_python_needs_no_typer():
+    script = "import sys, corisk; corisk.load; print(*sys.modules)"
+    assert "typer" not in subprocess.check_output([sys.executable, "-c", script], text=True).split()
+
+
 def test_no_summary_of_a_command_is_cut_short():
     assert "...\n" not in corisk("--help").out.partition("Commands:")[2]
 

@@ -6,7 +6,7 @@ import typer
 
 import corisk
 from benchmarks.testbed.commands import corisk as run
-from corisk.cli.app import app
+from corisk.cli.app import application
 from schemas import options
 
 
@@ -14,7 +14,7 @@ from schemas import options
 def test_a_declared_option_is_in_the_shell_and_in_python(name):
     function = corisk.Model.score if name == "score" else getattr(corisk, name)
     declared = {field.name for field in fields(getattr(options, name.capitalize()))}
-    in_shell = {each.name for each in typer.main.get_command(app).commands[name].params}
+    in_shell = {each.name for each in typer.main.get_command(application()).commands[name].params}
     assert declared - in_shell <= {"progress"}
     assert set(inspect.signature(function).parameters) - {"self"} == declared
     assert all(f"\n    {keyword}: " in function.__doc__ for keyword in declared)
