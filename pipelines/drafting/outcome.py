@@ -19,7 +19,7 @@ from schemas.definition import OutcomeDefinition
 from schemas.errors import QuestionsError, UserError
 from schemas.fields import Code
 from schemas.text.messages import Message, Option, Question, joined
-from schemas.text.phrases import quoted
+from schemas.text.phrases import in_years, quoted
 
 
 def describe_outcome(
@@ -42,7 +42,7 @@ def draft_outcome(
 ) -> tuple[OutcomeDefinition, list[Question]]:
     """The outcome, and the questions that it raises. While there are any, it is only a stand-in."""
     follow_up, questions = _follow_up(options, index)
-    within = f" within {options.horizon:g} years" if options.horizon else ""
+    within = f" within {in_years(options.horizon)}" if options.horizon else ""
     if options.event_date and index.require([options.event_date]) == profile.place:
         if split_lists(options.positive) or split_lists(options.competing):
             raise UserError(

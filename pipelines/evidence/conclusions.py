@@ -8,7 +8,8 @@ from pipelines.evidence.approaches import APPROACHES
 from pipelines.evidence.verdict import AUROC_FLOOR, decide
 from schemas.definition import Definition
 from schemas.evidence import TESTING, Evidence
-from schemas.figures import SMALLEST_CELL, Conclusion, Performance, compare_gain
+from schemas.figures import SMALLEST_CELL, Conclusion, Fact, Performance, compare_gain
+from schemas.text.phrases import in_years
 from scoring.statistics.conclusions import (
     Sentences,
     differ,
@@ -57,7 +58,7 @@ _SAY = Sentences(
         "refused_rate": "Of the refused rows whose outcome is known, {rate:.1%} had the outcome.",
         "repeated": "The {rows:,} rows hold at least {patients:,} distinct patients. Rows that "
         "share a key, or cannot be told apart, count as one, though strangers can be alike.",
-        "censored": "{censored:,} of {rows:,} were censored before {horizon:g} years. The others "
+        "censored": "{censored:,} of {rows:,} were censored before {horizon_counted}. The others "
         "are weighted to stand in for them.",
         "would_refuse": "This version would refuse {rows:,} of its own training rows.",
         "sample_size": "The sample is {verdict} for {parameters} candidate parameters: "
@@ -223,7 +224,8 @@ def _patients(evidence: Evidence) -> Iterator[Conclusion]:
     if (followed := evidence.follow_up) and followed.censored:
         horizon = followed.horizon_years
         counted = evidence.events + followed.competing + followed.reached + followed.censored
-        yield _SAY.remark("censored", censored=followed.censored, rows=counted, horizon=horizon)
+        when: dict[str, Fact] = {"horizon": horizon, "horizon_counted": in_years(horizon)}
+        yield _SAY.remark("censored", censored=followed.censored, rows=counted, **when)
     if (refused := evidence.would_refuse) and refused.rows:
         is_notable = refused.rows > NOTABLE_SHARE * evidence.rows
         yield _SAY.conclude("would_refuse", is_notable, rows=refused.rows)

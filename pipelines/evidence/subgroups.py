@@ -118,6 +118,8 @@ def _gaps(values: Floats) -> tuple[str, Mask]:
 
 def _bands(field: ClinicalField, values: Floats, *, is_age: bool = False) -> list[tuple[str, Mask]]:
     known = values[~np.isnan(values)]
+    if not known.size:
+        return []
     cuts = [cut for cut in map(float, AGE_CUTS) if known.min() < cut <= known.max()]
     if not is_age or field.unit not in (None, "years") or not cuts:
         # Also for ages in days, in coded bands or of children: thirds, at round numbers.

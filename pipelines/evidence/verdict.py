@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from schemas.evidence import Evidence
 from schemas.figures import Conclusion
+from schemas.text.phrases import in_years
 from schemas.verdict import Code, SiteRisk, Verdict
 from scoring.statistics.conclusions import (
     RISK_MARGIN,
@@ -142,7 +143,7 @@ def _sites(sites: Sequence[SiteRisk]) -> Iterator[Conclusion]:
 
 
 def _in_words(site: SiteRisk) -> str:
-    when = f" by {site.years:g} years" if site.years else ""
+    when = f" by {in_years(site.years)}" if site.years else ""
     risks = f"{site.predicted:.1%} predicted against {site.observed:.1%} observed"
     return f"{site.site} ({risks}{when})"
 

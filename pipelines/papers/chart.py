@@ -4,6 +4,7 @@ import numpy as np
 from markupsafe import Markup
 
 from pipelines.papers.results import LEAK_FREE, DatasetResults, Reproduction
+from schemas.text.phrases import counted
 from scoring.plots import Axis, Plot, stylesheet
 
 PANELS = {"accuracy": "Accuracy", "auroc": "AUROC"}
@@ -17,7 +18,7 @@ _PAGE = Markup(
 def draw_chart(found: Reproduction) -> str:
     """The chart of one paper, as a page that needs no other file."""
     panels = (_panel(table, each, found.columns) for table in found.tables for each in PANELS)
-    title = f"{found.title}: mean and range over {found.budget.seeds} seeds"
+    title = f"{found.title}: mean and range over {counted(found.budget.seeds, 'seed')}"
     return _PAGE.format(title=title, styles=stylesheet(), panels=Markup().join(panels))
 
 

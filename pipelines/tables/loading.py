@@ -22,7 +22,7 @@ from schemas.definition import Definition, ScoreColumn
 from schemas.errors import UserError
 from schemas.records import RecordSchema
 from schemas.text.messages import Message, Option
-from schemas.text.phrases import counted, listed
+from schemas.text.phrases import counted, in_years, listed
 from scoring.storage.paths import expanded
 from scoring.storage.settings import Settings
 
@@ -88,7 +88,8 @@ def require_events(cohort: Cohort, *, has_start: bool) -> None:
     if min(events, others) >= fewest:
         return
     outcome = cohort.definition.outcome
-    within = f" within {outcome.horizon_years:g} years" if outcome.time else ""
+    horizon = outcome.time and outcome.horizon_years
+    within = f" within {in_years(horizon)}" if horizon else ""
     remedy = f"collect at least {fewest} of each"
     if min(events, others) >= FEWEST_WITH_A_START:
         remedy = Message(remedy, ", or extend a published equation with ", Option("start_from"))

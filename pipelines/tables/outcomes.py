@@ -19,7 +19,7 @@ from schemas.definition import OutcomeDefinition
 from schemas.errors import QuestionsError, UserError
 from schemas.fields import ClinicalField, Code
 from schemas.text.messages import Message, Option, Question
-from schemas.text.phrases import counted, quoted
+from schemas.text.phrases import counted, in_years, quoted
 from scoring.statistics.outcome import (
     DAYS_IN_A_YEAR,
     EVENT,
@@ -217,7 +217,7 @@ def require_follow_up(outcome: OutcomeDefinition, found: RowOutcomes) -> None:
     if years is None:
         if (unknown := np.isnan(status)).mean() > MOST_UNKNOWN:
             raise UserError(
-                f"The outcome at {horizon:g} years is unknown in {unknown.sum():,} of "
+                f"The outcome at {in_years(horizon)} is unknown in {unknown.sum():,} of "
                 f"{len(status):,} rows, and leaving those out would overstate the risk. Give each "
                 "patient a follow-up time, and a status that says whether it ended in the event: "
                 "name the column with ",
@@ -238,7 +238,7 @@ def require_follow_up(outcome: OutcomeDefinition, found: RowOutcomes) -> None:
         waiting = np.sort(years[(status == 0) | (years > longest)])
         longest = min(np.floor(100 * waiting[-counts[1]]) / 100, round(longest - 0.01, 2))
     fault = (
-        f"Too few patients reach the horizon of {horizon:g} years: {reaching:,} do, and "
+        f"Too few patients reach the horizon of {in_years(horizon)}: {reaching:,} do, and "
         f"{needed:,} must. Check the unit of time"
     )
     if longest <= 0:
@@ -246,7 +246,7 @@ def require_follow_up(outcome: OutcomeDefinition, found: RowOutcomes) -> None:
     error = HorizonError(
         f"{fault}, or choose a ",
         Option("horizon"),
-        f" (`horizon_years`) of at most {longest:g} years.",
+        f" (`horizon_years`) of at most {in_years(longest)}.",
     )
     error.fault, error.longest = fault, float(longest)
     raise error

@@ -14,7 +14,7 @@ from schemas.arrays import Mask
 from schemas.evidence import Evidence, Refused
 from schemas.figures import COMMONEST_REASONS, SMALLEST_CELL
 from schemas.records import RecordSchema
-from schemas.text.phrases import counted, listed
+from schemas.text.phrases import counted, in_years, listed
 from scoring.statistics.outcome import TimeToEventOutcome
 
 SUSPICIOUS_AUROC = 0.95
@@ -36,7 +36,7 @@ def without_unfollowed_fields(cohort: Cohort) -> tuple[Cohort, list[str]]:
     for name in (name for name in suspects if name in cohort.X and name not in never):
         if not _marks_the_unfollowed(cohort, name, outcome.reached):
             continue
-        found = f"At some values of {name}, no patient was followed for {outcome.horizon:g} years"
+        found = f"At some values of {name}, no patient was followed for {in_years(outcome.horizon)}"
         if name in definition.always or definition.fields[name].role:
             notes.append(f"{found}, so their risk may be overstated. Try a shorter horizon.")
         else:

@@ -21,6 +21,7 @@ from schemas.errors import QuestionsError, UserError
 from schemas.fields import Code
 from schemas.options import Outcome, Subgroups, Validating, values_of
 from schemas.text.messages import Message, Option, Question
+from schemas.text.phrases import in_years
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,14 @@ class ValidationOptions(Validating):
             return None
         if not self.changes_horizon(own):
             return own.label
-        within = f"within {own.horizon_years:g} years"
-        if within not in own.label:
-            return None
-        unit = "year" if self.horizon == 1 else "years"
-        return own.label.replace(within, f"within {self.horizon:g} {unit}")
+        return self._at_this_horizon(own)
+
+    def _at_this_horizon(self, own: OutcomeDefinition) -> str | None:
+        """The label with this horizon in place of its own, or None if it does not name its own."""
+        assert self.horizon is not None
+        within = re.escape(f"within {own.horizon_years:g} year") + "s?"
+        label, found = re.subn(within, f"within {in_years(self.horizon)}", own.label)
+        return label if found else None
 
     def changes_outcome(self, own: OutcomeDefinition) -> bool:
         """Whether a recalibration would predict something else than the model does."""
@@ -69,10 +73,10 @@ class ValidationOptions(Validating):
                 another,
                 ".",
             )
-        if self.changes_horizon(own) and not is_renamed:
+        if years and self.changes_horizon(own) and not is_renamed:
             raise UserError(
-                f"{name} predicts the risk within {years:g} years, so its probabilities cannot be "
-                f"judged at {self.horizon:g}: leave out ",
+                f"{name} predicts the risk within {in_years(years)}, so its probabilities cannot "
+                f"be judged at {self.horizon:g}: leave out ",
                 Option("horizon"),
                 ", or make a model for that horizon with ",
                 Option("recalibrate", True),
@@ -144,8 +148,8 @@ class ValidationOptions(Validating):
             ". If it is narrower, wider or another, say what it is with ",
             label,
         )
-        if self.changes_horizon(own) and f"within {own.horizon_years:g} years" not in own.label:
-            answers = Message(f"What is it at {self.horizon:g} years? Say so with ", label)
+        if self.horizon and self.changes_horizon(own) and not self._at_this_horizon(own):
+            answers = Message(f"What is it at {in_years(self.horizon)}? Say so with ", label)
         columns = [self.target] if self.target else own.columns
         predicts = f"{definition.name} predicts: {own.label}. "
         return Question("same_outcome", columns, predicts, answers, ".")

@@ -30,7 +30,7 @@ from schemas.figures import COMMONEST_REASONS
 from schemas.records import RecordSchema
 from schemas.text import wording
 from schemas.text.messages import Message, Option, Question, joined
-from schemas.text.phrases import counted
+from schemas.text.phrases import counted, in_years
 from scoring.storage.files import StoredModel
 from scoring.storage.settings import Settings
 
@@ -192,7 +192,7 @@ def _ask_about_follow_up(definition: Definition, source: TableSource) -> None:
         [column],
         f"Is {column!r} the time until the event or the last contact? If so, add ",
         Message(Option("time", column), " and ", unit),
-        f". If everyone was followed equally long, for {outcome.horizon_years:g} years, add ",
+        f". If everyone was followed equally long, for {in_years(outcome.horizon_years)}, add ",
         Option("full_follow_up", True),
         ".",
     )

@@ -32,3 +32,12 @@ def counted(count: int, thing: str) -> str:
     ('1 row', '1,200 rows')
     """
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def in_years(years: float) -> str:
+    """A length of time.
+
+    >>> in_years(1.0), in_years(0.5), in_years(10.0)
+    ('1 year', '0.5 years', '10 years')
+    """
+    return f"{years:g} year{'' if years == 1 else 's'}"

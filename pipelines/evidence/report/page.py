@@ -14,7 +14,7 @@ from pipelines.evidence.report.effects import read_effects, shared_limits
 from schemas.card import Stability
 from schemas.evidence import TESTING
 from schemas.figures import METRIC_LABELS, SMALLEST_CELL, Performance, compare_gain
-from schemas.text.phrases import listed
+from schemas.text.phrases import counted, in_years, listed
 from scoring.inference.scorer import Scorer
 from scoring.plots import stylesheet
 from scoring.storage.files import StoredModel
@@ -39,6 +39,8 @@ _TEMPLATES.filters.update(
     signed="{:+z.2f}".format,
     number="{:.10g}".format,
     listed=listed,
+    counted=counted,
+    in_years=in_years,
     compare_gain=compare_gain,
 )
 _TEMPLATES.globals.update(

@@ -65,7 +65,7 @@ def apply_version(
     symptoms = given.keys() & {"main_symptom", "dyspnoea", *PAIN_FLAGS}
     if "main_symptom" in theirs.derive and symptoms == set(PAIN_FLAGS):
         given["dyspnoea"] = np.zeros(len(X))
-        assumed.append("The table does not record dyspnoea, so no patient counts as having it.")
+        assumed.append("No column was read as dyspnoea, so no patient counts as having it.")
     if obstacles := list(_obstacles(schema, definition, found, given)):
         return Applied(log_odds, " and ".join(obstacles), card=stored.card)
     checked = schema.check_columns(given, len(X))
@@ -103,7 +103,7 @@ def _obstacles(
     essential = [name for name in absent if not schema.may_be_null(name)]
     if lacking := absent if schema.check_unmeasured(absent) else essential:
         remedy = " (CORISK_REGION gives every patient one region)" if "region" in lacking else ""
-        yield f"the table has no {', '.join(lacking)}{remedy}"
+        yield f"no column was read as {', '.join(lacking)}{remedy}"
         for name in lacking:
             if name in table.fields and name not in found and not table.fields[name].standard:
                 yield f"its own {name} counts only with the label {theirs.fields[name].label!r}"
@@ -122,6 +122,7 @@ def _refused(schema: RecordSchema, columns: Mapping[str, Floats]) -> Iterator[tu
 def _notes(
     schema: RecordSchema, given: Mapping[str, Floats], filled: Mapping[str, str]
 ) -> Iterator[str]:
+    # The table may have a column that its definition leaves out, as `init` does a constant one.
     theirs = schema.definition
     for name in schema.needed:
         if filled.get(name) == "site_value":
@@ -130,6 +131,6 @@ def _notes(
             sources = ", ".join(theirs.sources_of(name))
             yield f"{name} was derived from {sources} ({derivation.method})."
         elif name not in given:
-            yield f"The table has no {name}, so it counts as not measured."
+            yield f"No column was read as {name}, so it counts as not measured."
     if unchecked := [name for name in theirs.population.exclusions if name not in given]:
-        yield f"The table does not record {', '.join(unchecked)}, so no row was left out for that."
+        yield f"No column was read as {', '.join(unchecked)}, so no row was left out for that."

@@ -17,6 +17,7 @@ from schemas.counterparts import Counterpart, counterparts
 from schemas.definition import Definition, Population
 from schemas.errors import UserError
 from schemas.standard import translate
+from schemas.text.phrases import in_years
 from scoring.storage.files import StoredModel
 
 
@@ -90,7 +91,7 @@ def _on_horizons(theirs: Definition, ours: Definition) -> list[str]:
     if theirs.outcome.horizon_years == ours.outcome.horizon_years:
         return []
     given, wanted = (
-        f"a horizon of {years:g} years" if years else "no stated horizon"
+        f"a horizon of {in_years(years)}" if years else "no stated horizon"
         for years in (theirs.outcome.horizon_years, ours.outcome.horizon_years)
     )
     return [

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from schemas.chart import ChartSource
 from schemas.fields import ClinicalField, Value
+from schemas.text.phrases import counted
 from scoring.charts.chart import Chart, is_masked
 from scoring.charts.codes import CodeSet
 from scoring.charts.readers.values import (
@@ -160,8 +161,8 @@ def _goes_past(source: ChartSource, search: FhirSearch, chart: Chart) -> bool:
 def _absence(source: ChartSource) -> UnrecordedError:
     example = f", such as LOINC {source.loinc[0]}," if source.loinc else ""
     return UnrecordedError(
-        f"No usable Observation{example} dates from the {source.within_days:,} days up to the "
-        "assessment."
+        f"No usable Observation{example} dates from the {counted(source.within_days, 'day')} up to "
+        "the assessment."
     )
 
 

@@ -9,6 +9,7 @@ from sklearn.metrics import brier_score_loss, recall_score, roc_auc_score
 from pipelines.evidence.approaches import compare_approaches
 from pipelines.evidence.conclusions import conclude
 from pipelines.evidence.gather import measure_latest
+from pipelines.tables.subgroups import NOT_RECORDED
 from tests.support.cohorts import evidence_of, followed_cohort, scored_cohort
 
 
@@ -98,6 +99,13 @@ def test_a_named_category_is_a_subgroup():
     groups = {(g["by"], g["label"]): g for g in evidence_of(cohort, risk).summary()["subgroups"]}
     diabetic = cohort.X["diabetes"] == 1
     assert groups["diabetes", "yes"]["observed_rate"] == pytest.approx(cohort.y[diabetic].mean())
+
+
+def test_a_subgroup_column_of_numbers_may_be_blank_for_all_who_are_measured():
+    parts = {"subgroups": {"income": np.full(600, np.nan)}}
+    cohort, risk = scored_cohort(parts=parts, subgroups=["income"])
+    groups = evidence_of(cohort, risk).subgroups
+    assert [each.label for each in groups if each.by == "income"] == [NOT_RECORDED]
 
 
 def test_a_threshold_that_nearly_all_of_one_age_reach_is_remarked_on():

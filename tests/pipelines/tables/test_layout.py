@@ -189,6 +189,16 @@ def test_a_blank_beside_causes_of_death_is_asked_about():
     assert len(trained_on(table, **options, negative="blank")) == 500
 
 
+def test_a_horizon_of_one_year_is_in_the_singular_and_can_be_changed():
+    table, options = write(generate(4000))
+    outcome = drafted(table, **options | {"horizon": 1}).outcome
+    assert outcome.label.endswith(" within 1 year")
+    longer = ValidationOptions(horizon=5)
+    # Earlier releases drafted the plural.
+    for own in (outcome, outcome.model_copy(update={"label": f"{outcome.label}s"})):
+        assert longer.label_for(own).endswith(" within 5 years")
+
+
 def test_the_advice_on_a_horizon_that_is_too_long_works():
     table, options = write(truth(), "durations")
     table.loc[table["years"] > 8, ["years", "status"]] = 8, "censored"

@@ -52,6 +52,21 @@ def test_follow_up_sites_dates_and_the_starting_model_each_have_a_section(fulles
         assert part in text
 
 
+def test_a_horizon_of_one_year_is_in_the_singular():
+    cohort, risk = followed_cohort(1200)
+    outcome = replace(cohort.outcome, years=cohort.outcome.years / 10, horizon=1.0)
+    evidence = evidence_of(replace(cohort, outcome=outcome), risk, 0.1)
+    text = text_of(render_report(with_evidence(evidence)))
+    for part in ("By 1 year,", "At 1 year ", "censored before 1 year."):
+        assert part in text
+    assert " 1 years" not in text
+
+
+def test_a_report_says_that_weights_are_handed_on_and_not_inverted(fullest):
+    assert "hand their weight on" in text_of(fullest)
+    assert "inverse probability" not in text_of(fullest)
+
+
 def test_a_report_stands_alone_and_keeps_labels_as_text(fullest):
     assert "収縮期 &lt;img" in fullest
     assert not any(part in fullest for part in ("<img src=x", "<script", 'src="http', 'href="http'))
@@ -90,7 +105,7 @@ def test_who_was_left_out_and_which_score_was_not_compared_open_the_report():
     summary = summary.partition("Population and data")[0]
     assert "leave out 2,443 of the table's 3,043 rows: 2,443 with no known outcome" in summary
     assert "There is no comparison with Framingham 2008" in summary
-    assert "the table has no" in summary
+    assert "no column was read as" in summary
 
 
 @pytest.mark.parametrize(("column", "is_known"), [("age", True), ("Age at entry", False)])

@@ -10,6 +10,7 @@ import pytest
 from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
+import corisk
 from benchmarks.testbed.versions import stored_model
 from pipelines.graphs.card_parts import typical_value
 from pipelines.graphs.equations import (
@@ -20,7 +21,8 @@ from pipelines.graphs.equations import (
     without_chest_pain,
 )
 from pipelines.graphs.writer import GraphWriter
-from pipelines.tables import load_cohort
+from pipelines.synthetic import MAP, generate, write
+from pipelines.tables import TableSource, load_cohort
 from schemas.card import Card, InputProfile, Threshold
 from schemas.catalogue import load_definition
 from schemas.definition import Definition
@@ -76,14 +78,26 @@ def test_names_units_and_labels_are_converted_and_each_row_left_out_has_its_reas
         "no usable systolic_bp": 1,
     }
     assert "this site's setting" in applied.notes[0]
-    assert "does not record known_cardiovascular_disease" in applied.notes[1]
+    assert "No column was read as known_cardiovascular_disease" in applied.notes[1]
+
+
+def test_a_constant_column_that_init_left_out_is_not_called_absent(tmp_path, monkeypatch):
+    monkeypatch.setenv("CORISK_HOME", str(tmp_path))
+    table, options = write(generate(600))
+    table = table.assign(known_cardiovascular_disease="no", diabetes="no")
+    definition = corisk.init("clinic", table, map=MAP, site="hospital", **options).definition
+    assert "known_cardiovascular_disease" not in definition.fields
+    cohort = load_cohort(definition, Settings(), TableSource(table))
+    notes = apply_version(load_equation("score2"), definition, cohort.X, MODERATE).notes
+    [note] = [each for each in notes if "known_cardiovascular_disease" in each]
+    assert note.startswith("No column was read as ")
 
 
 @pytest.mark.parametrize(
     ("fields", "site_values", "obstacle"),
     [
-        ({}, {}, "the table has no region .*CORISK_REGION"),
-        ({"hdl": None}, MODERATE, "the table has no hdl$"),
+        ({}, {}, "no column was read as region .*CORISK_REGION"),
+        ({"hdl": None}, MODERATE, "no column was read as hdl$"),
         ({"hdl": BARE | {"unit": "mg/L"}}, MODERATE, "in the definition is mg/dL or mmol/L"),
         ({"gender": FIELDS["gender"] | {"categories": {"1": [], "2": []}}}, MODERATE, "labels"),
         ({"years": FIELDS["years"] | {"unit": "months"}}, MODERATE, "none of these patients"),
@@ -125,7 +139,7 @@ def test_the_main_symptom_is_read_from_flags_or_from_a_category():
     assert without_chest_pain(flags, rows).tolist() == [False, True, True]
     applied = apply_version(load_equation("esc-2019"), flags, rows.drop(columns="dyspnoea"))
     assert applied.probability == pytest.approx([0.52, 0.24, 0.24])
-    assert "does not record dyspnoea" in applied.notes[-1]
+    assert "No column was read as dyspnoea" in applied.notes[-1]
     rows = pd.DataFrame({"age": 75.0, "sex": 1.0, "chest_pain": [1.0, 3, np.nan]})
     applied = apply_version(load_equation("esc-2019"), built_in("cleveland"), rows)
     assert applied.probability == pytest.approx([0.34, 0.24, np.nan], nan_ok=True)
