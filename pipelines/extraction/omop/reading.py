@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import duckdb
 import pyarrow as pa
 
+from pipelines.extraction.omop.scratch import scratch_folder
 from pipelines.extraction.omop.staging import stage
 from pipelines.extraction.omop.tables import Folder, Tables, files_in, open_database
 from pipelines.extraction.omop.vocabulary import define_terms
@@ -52,8 +52,8 @@ def open_omop(source: str, terminology: Terminology, progress: Progress) -> Iter
             if "://" in source
             else Folder(expanded(source))
         )
-        folder = stack.enter_context(TemporaryDirectory(prefix="corisk-"))
-        db = stack.enter_context(duckdb.connect(Path(folder, "staged.duckdb"), config=_ENGINE))
+        folder = stack.enter_context(scratch_folder())
+        db = stack.enter_context(duckdb.connect(folder / "staged.duckdb", config=_ENGINE))
         db.execute("SET enable_progress_bar = false")
         yield OmopSource(tables, db, terminology, progress)
 

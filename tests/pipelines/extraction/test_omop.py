@@ -1,5 +1,9 @@
 # ruff: noqa: E501
 import gzip
+import os
+import signal
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -111,6 +115,34 @@ def test_an_absent_table_stops_the_run(folder):
     (folder / "drug_exposure.csv").unlink()
     with pytest.raises(UserError, match="no table drug_exposure"):
         extract(folder)
+
+
+KILLED_WHILE_STAGED = """
+import os, signal, sys
+import corisk
+from pipelines.extraction.omop import reading
+
+def die(*_):
+    print([name for _, _, names in os.walk(os.environ["TMPDIR"]) for name in names], flush=True)
+    os.killpg(0, signal.SIGKILL)
+
+reading.define_terms = die
+corisk.extract(sys.argv[1], progress=False)
+"""
+
+
+def test_a_killed_run_leaves_no_staged_rows(folder, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    # This waits for the output to close, and so for every process that the run started.
+    run = subprocess.run(
+        [sys.executable, "-c", KILLED_WHILE_STAGED, folder],
+        env=os.environ | {"TMPDIR": str(scratch)},
+        capture_output=True,
+        start_new_session=True,
+        check=False,
+    )
+    assert (run.returncode, b"staged.duckdb" in run.stdout) == (-signal.SIGKILL, True)
+    assert list(scratch.iterdir()) == []
 
 
 def test_postgresql_is_read_with_select_alone(folder):
