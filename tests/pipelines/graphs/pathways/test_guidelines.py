@@ -87,13 +87,18 @@ DIABETIC = {"diabetes": True, "diabetes_type": "type-1", "diabetes_onset_age": 3
         (DIABETIC, "diabetes_onset_age", 29, 28, "high"),
         (DIABETIC, "diabetes_onset_age", 18, 17, "very high"),
         (DIABETIC, "current_smoker", False, True, "high"),
-        (DIABETIC, "uacr", 29, 30, "very high"),
+        (DIABETIC, "uacr", 2.9 * 8.84, 3.0 * 8.84, "very high"),
         (DIABETIC | {"bmi": 31, "hypertension": True}, "dyslipidaemia", False, True, "very high"),
     ],
 )
 def test_each_override_begins_at_its_edge(others, field, short, reached, category):
     replies = [example("esc-lipids", **WELL | others | {field: x}) for x in (short, reached)]
     assert [each.category == category for each in replies] == [False, True]
+
+
+def test_albuminuria_without_diabetes_is_noted_from_its_edge_in_mmol():
+    notes = [" ".join(example("esc-lipids", uacr=8.84 * x).notes) for x in (2.9, 3.0)]
+    assert ["albuminuria" in each for each in notes] == [False, True]
 
 
 @pytest.mark.parametrize(("field", "short", "reached"), [("hdl", 40, 39), ("ldl", 130, 131)])
