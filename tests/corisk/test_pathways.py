@@ -142,13 +142,16 @@ def test_a_site_changes_a_copy_and_promotes_it(home, tmp_path):
     assert "is a pathway" in run("export", "ours", "ours.corisk").err
 
 
-def test_the_worklist_is_in_order_of_urgency_and_loses_no_row(home):
-    table = with_blanks(clinic_list(300)).assign(subject=range(300), notes="a, b")
+def test_the_worklist_is_in_order_of_urgency_and_then_of_risk_and_loses_no_row(home):
+    table = with_blanks(clinic_list(300)).assign(subject=range(300), notes="a, é\nb")
     result, rows = score(table)
     expected = table.join(corisk.load("esc-lipids").assess(table))
-    expected = expected.sort_values(["urgency", "advice_label"], ascending=[False, True])
+    ranks = {"very high": 0, "high": 1, "moderate": 2, "low": 3}
+    expected = expected.assign(
+        rank=expected.category.map(ranks), risk=expected.probability.fillna(2)
+    ).sort_values(["urgency", "advice_label", "rank", "risk"], ascending=[False, True, True, False])
     assert rows.urgency.nunique() == 4
-    assert (list(rows.subject), set(rows.notes)) == (list(expected.subject), {"a, b"})
+    assert (list(rows.subject), set(rows.notes)) == (list(expected.subject), {"a, é\nb"})
     for label, count in expected.advice_label.value_counts().items():
         assert f" {count}  {label}\n" in result.err
 
