@@ -1,1 +1,1 @@
-"""One module for each command. They import the heavy packages only when run."""
+"""The commands, which `app` lists. They import the heavy packages only when run."""

@@ -3,66 +3,51 @@
 import atexit
 import errno
 import gc
+import inspect
 import signal
 import sys
 from collections.abc import Container
+from importlib import import_module
 from typing import NoReturn
 
 import typer
 
-from corisk.cli import (
-    audit,
-    backup,
-    describe,
-    example,
-    export,
-    extract,
-    init,
-    keys,
-    monitor,
-    outcomes,
-    register,
-    registry,
-    reproduce,
-    score,
-    serve,
-    train,
-    users,
-    validate,
-)
-from corisk.cli.options import Command
 from corisk.shadowing import require_own
 from schemas.errors import UserError
 from schemas.text.messages import for_shell
 
-_COMMANDS: tuple[Command, ...] = (
-    serve.up,
-    serve.bootstrap,
-    serve.serve,
-    serve.ui,
-    describe.describe,
-    example.example,
-    extract.extract,
-    init.init,
-    train.train,
-    register.register,
-    export.export,
-    registry.models,
-    registry.promote,
-    registry.rollback,
-    registry.withdraw,
-    score.score,
-    validate.validate,
-    monitor.monitor,
-    outcomes.outcomes,
-    reproduce.reproduce,
-    backup.backup,
-    backup.restore,
-)
+# Each command's function, or each group's module, with its summary. A docstring says more.
+_COMMANDS = {
+    "serve.up": "Bootstrap, then run the service and the MLflow UI.",
+    "serve.bootstrap": "Register the equations and train the datasets.",
+    "serve.serve": "Run the prediction service and its web page.",
+    "serve.ui": "Run the MLflow UI on this machine's loopback address.",
+    "describe.describe": "Write out a model's formula and points, or a pathway's rules.",
+    "example.example": "Write a made-up cohort to try corisk on.",
+    "extract.extract": "Make a table of patients from a FHIR bulk export or from OMOP.",
+    "init.init": "Draft a dataset's definition from a table.",
+    "train.train": "Compare candidate models, and register the winner.",
+    "register.register": "Register an equation, a pathway, or a model built elsewhere.",
+    "export.export": "Write a version for another site, or a pathway to edit.",
+    "registry.models": "List the registered versions.",
+    "registry.promote": "Make a version the champion. A running service follows within seconds.",
+    "registry.rollback": "Go back to the version that was in service before.",
+    "registry.withdraw": "Stop a model or pathway everywhere, until the next promotion.",
+    "score.score": "Add a model's risk, or a pathway's advice, to a table's rows.",
+    "validate.validate": "Measure a model or equation on patients with known outcomes.",
+    "monitor.monitor": "Show drift, live calibration and the challenger's answers.",
+    "outcomes.outcomes": "Take a table of outcomes by subject into monitoring.",
+    "reproduce.reproduce": "Test a paper's claims, with and without its leaks.",
+    "keys": "Add, list and revoke API keys.",
+    "users": "Manage the web page's users.",
+    "audit": "Export, prune and erase from the audit log.",
+    "backup.backup": "Copy the home folder consistently, even while corisk runs.",
+    "backup.restore": "After a restore, revoke, disable, withdraw and erase again.",
+}
 
 
 def application(words: Container[str] | None = None) -> typer.Typer:
-    """Typer is slow to read options, so a command that `words` lacks gets only a summary."""
+    """A command that is not among `words` cannot be meant, so it is listed but not imported."""
     app = typer.Typer(
         help="Train, register and serve calibrated, explained coronary risk models.",
         no_args_is_help=True,
@@ -71,12 +56,17 @@ def application(words: Container[str] | None = None) -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for command in _COMMANDS:
-        can_run = words is None or command.__name__ in words
-        app.command(command.__name__, help=command.__doc__)(command if can_run else lambda: None)
-    for group in (keys.app, users.app, audit.app):
-        can_run = words is None or group.info.name in words
-        app.add_typer(group if can_run else typer.Typer(name=group.info.name, help=group.info.help))
+    for place, summary in _COMMANDS.items():
+        module, _, function = place.partition(".")
+        name = function or module
+        if words is not None and name not in words:
+            app.command(name, help=summary)(lambda: None)
+        elif function:
+            command = getattr(import_module(f"corisk.cli.{module}"), function)
+            app.command(name, help=f"{summary}\n\n{inspect.getdoc(command) or ''}")(command)
+        else:
+            group = import_module(f"corisk.cli.{module}").app
+            app.add_typer(group, name=name, help=summary, no_args_is_help=True)
     return app
 
 

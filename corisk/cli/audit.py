@@ -12,9 +12,7 @@ from corisk.console import print_listing, remark
 from corisk.database import service_database
 from schemas.errors import UserError
 
-app = typer.Typer(
-    name="audit", help="Export, prune and erase from the audit log.", no_args_is_help=True
-)
+app = typer.Typer()
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="A file. Default: standard output.")
 ]

@@ -11,7 +11,7 @@ from schemas.errors import UserError
 
 
 def backup(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")]) -> None:
-    """Copy the home folder consistently, even while corisk runs. It holds patients' values."""
+    """The copy holds patients' values."""
     from corisk.admin.backup import back_up
     from scoring.storage.settings import Settings
 
@@ -28,7 +28,6 @@ def restore(
         bool, typer.Option("--decline", help="Keep whatever the backup brought back.")
     ] = False,
 ) -> None:
-    """After a restore, revoke, disable, withdraw and erase again."""
     from corisk.admin.backup import remove_again
     from scoring.storage.settings import Settings
     from service.store.restored import marker

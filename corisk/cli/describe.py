@@ -17,7 +17,6 @@ def describe(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write out a model's formula and points, or a pathway's rules."""
     from corisk.api import description
 
     found = description.describe(name, version=version, report=report)

@@ -16,7 +16,6 @@ Output = Annotated[
 
 @with_options(Example, arguments=[], without=["output"])
 def example(keywords: dict[str, Any], output: Output = None) -> None:
-    """Write a made-up cohort to try corisk on."""
     from corisk.api.example import example
     from corisk.output import whole_output
 

@@ -15,7 +15,6 @@ def export(
     ],
     version: Version = None,
 ) -> None:
-    """Write a version for another site, or a pathway to edit."""
     from corisk.api import export
 
     path = export.export(name, file, version=version)

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 @with_options(Extract, arguments=["source"], without=["output"])
 def extract(keywords: dict[str, Any], output: Output = None) -> None:
-    """Make a table of patients from a FHIR bulk export or from OMOP."""
     from corisk.api.extraction import extract_and_save
     from scoring.storage.paths import expanded
 

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 @with_options(Init, arguments=["name"])
 def init(keywords: dict[str, Any], no_group: NoGroup = False, as_json: AsJson = False) -> None:
-    """Draft a dataset's definition from a table."""
     from corisk.api import drafting
 
     draft = drafting.init(**with_group(keywords, no_group=no_group))

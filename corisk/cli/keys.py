@@ -8,7 +8,7 @@ from corisk.cli.options import AsJson
 from corisk.console import print_listing, remark
 from corisk.database import service_database
 
-app = typer.Typer(name="keys", help="Add, list and revoke API keys.", no_args_is_help=True)
+app = typer.Typer()
 KeyName = Annotated[str, typer.Argument(help="Who uses it. The audit log records this name.")]
 
 

@@ -29,7 +29,6 @@ def monitor(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show drift, live calibration and the challenger's answers."""
     from scoring.storage.registry import Registry
     from scoring.storage.settings import Settings
     from service import monitoring

@@ -8,7 +8,6 @@ from schemas.options import Outcomes
 
 @with_options(Outcomes, arguments=["name", "data"])
 def outcomes(keywords: dict[str, Any]) -> None:
-    """Take a table of outcomes by subject into monitoring."""
     from corisk.api.outcomes import outcomes
 
     taken = outcomes(**keywords)

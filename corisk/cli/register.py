@@ -35,7 +35,6 @@ def register(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Register an equation, a pathway, or a model built elsewhere."""
     from corisk.api import registration
 
     result = registration.register(name, file, features=features, threshold=threshold, data=data)

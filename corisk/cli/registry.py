@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 
 
 def models(as_json: AsJson = False) -> None:
-    """List the registered versions."""
     from corisk.api.registry import list_versions
 
     print_listing("versions", list_versions(), as_json=as_json)
@@ -24,17 +23,14 @@ def promote(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Make a version the champion. A running service follows within seconds."""
     _change_champion(name, version, force=force, as_json=as_json)
 
 
 def rollback(name: ModelName, force: Force = False, as_json: AsJson = False) -> None:
-    """Go back to the version that was in service before."""
     _change_champion(name, None, force=force, as_json=as_json)
 
 
 def withdraw(name: ModelName, as_json: AsJson = False) -> None:
-    """Stop a model or pathway everywhere, until the next promotion."""
     from corisk.api import registry
 
     withdrawal = registry.withdraw(name)

@@ -24,7 +24,6 @@ def reproduce(
     data: Annotated[Path | None, typer.Option(help="Another table of that dataset.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Test a paper's claims, with and without its leaks."""
     from pipelines.papers.reproducing import reproduce_papers
 
     documents = []

@@ -13,9 +13,7 @@ from schemas.options import Score
 def score(
     keywords: dict[str, Any], name: ModelName, output: Output = None, version: Version = None
 ) -> None:
-    """Add a model's risk, or a pathway's advice, to a table's rows.
-
-    A pathway's rows come in order of urgency. A refused row is kept, with the cause in `error`,
+    """A pathway's rows come in order of urgency. A refused row is kept, with the cause in `error`,
     and the exit status is then 1.
     """
     from corisk.api.model import load

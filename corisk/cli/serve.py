@@ -12,17 +12,13 @@ def up(
     port: Port = SERVICE_PORT,
     ui_port: Annotated[int, typer.Option(min=1, max=65535, help="MLflow's port.")] = UI_PORT,
 ) -> None:
-    """Bootstrap, then run the service and the MLflow UI."""
     from corisk.admin.stack import run_stack
 
     run_stack(port, ui_port)
 
 
 def bootstrap() -> None:
-    """Register the equations and train the datasets.
-
-    Those that already have a champion are left as they are.
-    """
+    """Those that already have a champion are left as they are."""
     from corisk.admin import bootstrap
     from scoring.storage.settings import Settings
 
@@ -34,7 +30,6 @@ def serve(
     port: Port = SERVICE_PORT,
     workers: Annotated[int, typer.Option(min=1, help="Processes: one for each core.")] = 1,
 ) -> None:
-    """Run the prediction service and its web page."""
     from service import server
 
     require_free(host, port)
@@ -42,7 +37,6 @@ def serve(
 
 
 def ui(port: Port = UI_PORT) -> None:
-    """Run the MLflow UI on this machine's loopback address."""
     from corisk.admin.mlflow_ui import remote_ui, run_ui
     from scoring.storage.settings import Settings
 

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 @with_options(Train, arguments=["name"], without=["progress"])
 def train(keywords: dict[str, Any], as_json: AsJson = False) -> None:
-    """Compare candidate models, and register the winner."""
     from corisk.api import training
     from pipelines.training.recording import recording_apart
 

@@ -9,7 +9,7 @@ from corisk.cli.options import AsJson
 from corisk.console import print_listing, remark
 from corisk.database import service_database
 
-app = typer.Typer(name="users", help="Manage the web page's users.", no_args_is_help=True)
+app = typer.Typer()
 UserName = Annotated[str, typer.Argument(help="The name that they sign in with.")]
 
 

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 @with_options(Validate, arguments=["name", "data"])
 def validate(keywords: dict[str, Any], no_group: NoGroup = False, as_json: AsJson = False) -> None:
-    """Measure a model or equation on patients with known outcomes."""
     from corisk.api import validation
 
     found = validation.validate(**with_group(keywords, no_group=no_group))

@@ -8,7 +8,7 @@ from benchmarks.testbed.patients import generate
 
 
 def test_help_imports_no_heavy_library():
-    script = "import sys, corisk.cli.app; print(*sys.modules)"
+    script = "import sys, corisk.cli.app; corisk.cli.app.application(); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "typer" in loaded
     assert loaded.isdisjoint({"numpy", "pydantic", "mlflow", "sqlalchemy", "fastapi"})
