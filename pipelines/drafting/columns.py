@@ -40,7 +40,7 @@ class Judgement:
 def judge_table(raw: RawTable) -> Judgement:
     """Judges every column, or raises `QuestionsError` with all that the user has to say first."""
     options, target = raw.options, raw.profiles()[raw.target]
-    outcome, on_outcome = draft_outcome(target, options.outcome, raw.index)
+    outcome, on_outcome = draft_outcome(target, options.outcome)
     status = np.array([outcome.positions.get(token, np.nan) for token in target.tokens])
     visits = find_visits(raw, outcome, status[target.distinct.of_row], is_settled=not on_outcome)
 

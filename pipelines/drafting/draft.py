@@ -18,6 +18,7 @@ from pipelines.drafting.options import DraftOptions, column_names
 from pipelines.drafting.raw_table import RawTable
 from pipelines.tables.loading import cohort_of, refuse_ragged, require_events
 from pipelines.tables.source import TableSource
+from pipelines.tables.whole import WholeTable
 from schemas.base import first_fault
 from schemas.catalogue import built_in_names
 from schemas.definition import NAME_PATTERN, Definition, Source
@@ -98,24 +99,20 @@ def draft_dataset(
 ) -> Draft:
     """Writes a definition for the table, unless it raises questions or cannot be trained on."""
     path = _definition_path(options.name, settings, force=force)
-    with source.open([options.outcome.target]) as table:
-        cells = table.whole()
-    raw = RawTable(table, cells, source, options)
+    table = WholeTable.read(source, [options.outcome.target])
+    raw = RawTable(table, options)
     judged = judge_table(raw)
-    refuse_ragged(cells)
-    stored = Source(
-        path=_stored_path(source, settings), encoding=source.encoding, sheet=source.sheet
-    )
+    refuse_ragged(table.cells)
     # The definition now says what the mapping did.
-    source = replace(source, mapping={})
+    table = replace(table, source=replace(source, mapping={}))
 
     # Follow-up times are read too, so that `find_leaks` can find the flags that go with them.
     readable = [decision for decision in judged.decisions if decision.field]
-    cohort = cohort_of(_definition(raw, judged, stored, readable), table, cells, source)
+    cohort = cohort_of(_definition(raw, judged, settings, readable), table)
     fits_an_equation = len(cohort.definition.standard) >= FEWEST_FIELDS_OF_AN_EQUATION
     require_events(cohort, has_start=bool(options.start_from) or fits_an_equation)
     leaks = find_leaks(cohort)
-    leaks.certain.update(not_known_at_entry(cohort, table.header, cells))
+    leaks.certain.update(not_known_at_entry(cohort, table))
     kept = {normalise(table.header[place]) for place in raw.kept}
     for decision in readable:
         if normalise(decision.name) not in kept:
@@ -123,7 +120,7 @@ def draft_dataset(
         decision.doubts = leaks.doubtful.get(decision.name, [])
     inputs = [decision for decision in readable if not decision.left_out]
     if len(inputs) < len(readable):
-        cohort = cohort_of(_definition(raw, judged, stored, inputs), table, cells, source)
+        cohort = cohort_of(_definition(raw, judged, settings, inputs), table)
     cohort.notes.extend(_advice(cohort, judged.decisions))
     with replacing(path, parents=True) as file:
         file.write(write_document(cohort.definition, judged.decisions).encode())
@@ -154,7 +151,7 @@ def _definition_path(name: str, settings: Settings, *, force: bool) -> Path:
 
 
 def _definition(
-    raw: RawTable, judged: Judgement, source: Source, inputs: Sequence[Decision]
+    raw: RawTable, judged: Judgement, settings: Settings, inputs: Sequence[Decision]
 ) -> Definition:
     options = raw.options
     if not inputs:
@@ -182,7 +179,7 @@ def _definition(
             subgroups=tuple(subgroups),
             start_from=options.start_from,
             outcome=judged.outcome,
-            source=source,
+            source=_stored_source(raw.table.source, settings),
             fields={decision.name: decision.field for decision in inputs if decision.field},
         )
     except ValidationError as error:
@@ -210,11 +207,11 @@ def _advice(cohort: Cohort, decisions: Sequence[Decision]) -> list[str]:
     return advice
 
 
-def _stored_path(source: TableSource, settings: Settings) -> str | None:
+def _stored_source(source: TableSource, settings: Settings) -> Source:
     """A table inside the home folder is found again after that folder has moved."""
-    if source.path is None:
-        return None
-    path = source.path.absolute().parent.resolve() / source.path.name
-    if path.is_relative_to(settings.home):
-        path = ".." / path.relative_to(settings.home)
-    return path.as_posix()
+    if path := source.path:
+        path = path.absolute().parent.resolve() / path.name
+        if path.is_relative_to(settings.home):
+            path = ".." / path.relative_to(settings.home)
+    stored = path.as_posix() if path else None
+    return Source(path=stored, encoding=source.encoding, sheet=source.sheet)

@@ -1,7 +1,6 @@
 """Columns that may hold the outcome itself, or something recorded after it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +8,8 @@ import numpy as np
 from pipelines.cohort import Cohort
 from pipelines.drafting.names import suggests_afterwards
 from pipelines.drafting.strength import REPRODUCES, Strength, reproducing_rules, strength_of
-from pipelines.tables.cells import Cells
 from pipelines.tables.later import later_columns
+from pipelines.tables.whole import WholeTable
 from schemas.text.phrases import listed
 from scoring.statistics.outcome import COMPETING, EVENT, TimeToEventOutcome
 
@@ -73,10 +72,11 @@ def find_leaks(cohort: Cohort) -> Leaks:
     return Leaks(certain, dict(doubtful), strengths)
 
 
-def not_known_at_entry(cohort: Cohort, header: Sequence[str], cells: Cells) -> dict[str, str]:
-    """Reasons, by column. `cells` are the rows that the cohort's `position` counts."""
+def not_known_at_entry(cohort: Cohort, table: WholeTable) -> dict[str, str]:
+    """Reasons, by column of the table that the cohort was read from."""
     if not isinstance(cohort.outcome, TimeToEventOutcome):
         return {}
+    header, cells = table.header, table.cells
     years = np.full(len(cells), np.nan)
     years[cohort.position] = cohort.outcome.years
     names, reasons = [" ".join(name.split()) for name in header], {}

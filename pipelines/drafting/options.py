@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
-from pipelines.tables.cells import Cells, Distinct
+from pipelines.tables.cells import Cells
 from pipelines.tables.extracted import extracted_fields
 from pipelines.tables.header import HeaderIndex
 from pipelines.tables.outcomes import LONGEST_YEARS, PER_YEAR
@@ -39,7 +39,7 @@ class OutcomeOptions(Outcome):
         has_it = extracted_fields(header) and {"status", "years"} <= set(header)
         if is_told or self.target != "status" or not has_it:
             return self
-        statuses = Distinct.of(cells.columns[header.index("status")]).tokens()
+        statuses = cells.distinct(header.index("status")).tokens()
         competing = "competing" if "competing" in statuses else None
         return replace(self, positive="event", competing=competing, time="years")
 

@@ -12,8 +12,7 @@ from pipelines.drafting.profile import Profile
 from pipelines.drafting.target import BLANK, MAX_VALUES, Target, left_early, means_no_event
 from pipelines.tables.header import HeaderIndex
 from pipelines.tables.layout import selected
-from pipelines.tables.source import TableSource
-from pipelines.tables.values import ValueReader
+from pipelines.tables.whole import WholeTable
 from schemas.base import first_fault
 from schemas.definition import OutcomeDefinition
 from schemas.errors import QuestionsError, UserError
@@ -23,24 +22,22 @@ from schemas.text.phrases import in_years, quoted
 
 
 def describe_outcome(
-    source: TableSource, options: OutcomeOptions, where: Mapping[str, Code] | None = None
+    table: WholeTable, options: OutcomeOptions, where: Mapping[str, Code]
 ) -> OutcomeDefinition:
-    """How the table in `source` records the outcome. Raises `QuestionsError` if unclear."""
-    with source.open([options.target]) as table:
-        cells = table.whole()
-    index, reader = HeaderIndex(table.header, cells), ValueReader(table, cells)
-    cells = selected(cells, index, reader, where or {})
-    target = Profile(table, index.require([options.target]), cells, reader)
-    outcome, questions = draft_outcome(target, options.completed(table.header, cells), index)
+    """How the table records the outcome. Raises `QuestionsError` if unclear."""
+    cells = selected(table, where)
+    target = Profile(table, table.index.require([options.target]), cells)
+    outcome, questions = draft_outcome(target, options.completed(table.header, cells))
     if questions:
         raise QuestionsError(questions)
     return outcome
 
 
 def draft_outcome(
-    profile: Profile, options: OutcomeOptions, index: HeaderIndex
+    profile: Profile, options: OutcomeOptions
 ) -> tuple[OutcomeDefinition, list[Question]]:
     """The outcome, and the questions that it raises. While there are any, it is only a stand-in."""
+    index = profile.table.index
     follow_up, questions = _follow_up(options, index)
     within = f" within {in_years(options.horizon)}" if options.horizon else ""
     if options.event_date and index.require([options.event_date]) == profile.place:

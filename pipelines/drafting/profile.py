@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from pipelines.drafting.options import Answers
-from pipelines.tables.cells import Cells, Distinct, Table
+from pipelines.tables.cells import Cells, Distinct
 from pipelines.tables.markers import means_unmeasured
-from pipelines.tables.values import ValueReader
+from pipelines.tables.whole import WholeTable
 from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import LARGEST_NUMBER
 from schemas.fields import UNMEASURED_TOKENS, ClinicalField, normalise
@@ -37,10 +37,9 @@ class AsNumbers(NamedTuple):
 class Profile:
     """One column of a table, over the rows in `cells`."""
 
-    table: Table
+    table: WholeTable
     place: int
     cells: Cells
-    reader: ValueReader
     answers: Answers = field(default_factory=dict)
     # The user says that it is an ordinary input.
     is_input: bool = False
@@ -54,10 +53,9 @@ class Profile:
         """The column's name, with single spaces."""
         return " ".join(self.table.header[self.place].split())
 
-    @cached_property
+    @property
     def distinct(self) -> Distinct:
-        """The different texts."""
-        return Distinct.of(self.cells.columns[self.place])
+        return self.cells.distinct(self.place)
 
     @cached_property
     def words(self) -> Counter[str]:
@@ -164,7 +162,7 @@ class Profile:
 
     def read_as(self, notation: ClinicalField) -> AsNumbers:
         """The column as a field with this notation would read it."""
-        read = self.reader.numbers(notation, self.distinct, self.place, self.cells, self.markers)
+        read = self.table.values.numbers(notation, self.cells, self.place, self.markers)
         values = np.where(np.isfinite(read.values), read.values, np.nan)
         bounds = int(self._counts[read.is_bound].sum())
         return AsNumbers(self._by_row(values), bounds, self._counted(read.is_unreadable))
@@ -175,7 +173,7 @@ class Profile:
 
     @cached_property
     def _numbers(self) -> Floats:
-        numbers = self.reader.plain.read(self.distinct, self.place, self.cells)
+        numbers = self.table.values.plain.read(self.distinct, self.place, self.cells)
         return np.where(np.abs(numbers) < LARGEST_NUMBER, numbers, np.nan)
 
     @cached_property
@@ -191,7 +189,7 @@ class Profile:
     def _owners(self) -> Counter[str]:
         patients = np.arange(len(self.cells)) if self._patients is None else self._patients
         of_text, tokens = pd.factorize(np.array(self.tokens, dtype=object))
-        pairs = np.unique(patients * len(tokens) + of_text[self.distinct.of_row])
+        pairs = pd.unique(patients * len(tokens) + of_text[self.distinct.of_row])
         return Counter(dict(zip(tokens, np.bincount(pairs % len(tokens)).tolist(), strict=True)))
 
     def _by_row(self, values: Floats) -> Floats:

@@ -11,13 +11,11 @@ from pipelines.drafting.options import (
     column_names,
 )
 from pipelines.drafting.profile import Profile
-from pipelines.tables.cells import Cells, Distinct, Table
+from pipelines.tables.cells import Cells
 from pipelines.tables.extracted import extracted_fields
-from pipelines.tables.header import HeaderIndex
 from pipelines.tables.layout import selected
 from pipelines.tables.mapping import MappedColumn, map_column, require_standard
-from pipelines.tables.source import TableSource
-from pipelines.tables.values import ValueReader
+from pipelines.tables.whole import WholeTable
 from schemas.errors import UserError
 from schemas.fields import UNMEASURED_TOKENS
 from schemas.standard import standard_fields
@@ -31,24 +29,21 @@ class RawTable:
     """Columns are known by their places. Options that do not fit the table raise `UserError`.
 
     `settled` says why a column is no input, `kept` are inputs whatever they look like, and
-    `mapped` has the standard fields that each column holds. `cells` are the rows of `whole` that
-    `where` selects.
+    `mapped` has the standard fields that each column holds. `cells` are the rows that `where`
+    selects.
     """
 
-    def __init__(
-        self, table: Table, cells: Cells, source: TableSource, options: DraftOptions
-    ) -> None:
-        self.table, self.whole, self.options = table, cells, options
-        self.index, self.reader = HeaderIndex(table.header, cells), ValueReader(table, cells)
+    def __init__(self, table: WholeTable, options: DraftOptions) -> None:
+        self.table, self.index = table, table.index
         self.where = {self.index.own_name(k): value for k, value in (options.where or {}).items()}
-        self.cells = selected(cells, self.index, self.reader, self.where)
+        self.cells = selected(table, self.where)
         self.target = self.index.require([options.outcome.target])
         self._answers = answers_by_column(options.read_as, self.index)
         outcome = options.outcome.completed(table.header, self.cells)
         self.options = options = replace(options, outcome=outcome)
         self.kept = set(self._places(options.keep))
         self.mapped: defaultdict[int, dict[str, MappedColumn]] = defaultdict(dict)
-        for standard, text in source.mapping.items():
+        for standard, text in table.source.mapping.items():
             require_standard(standard)
             column = map_column(standard, standard_fields()[standard], text, self.index)
             self.mapped[column.place][standard] = column
@@ -75,7 +70,7 @@ class RawTable:
         """Each column's profile over these cells, or over all that are selected."""
         cells = self.cells if cells is None else cells
         return [
-            Profile(self.table, place, cells, self.reader, answers, is_input=place in self.kept)
+            Profile(self.table, place, cells, answers, is_input=place in self.kept)
             for place, answers in self._answers.items()
         ]
 
@@ -84,7 +79,7 @@ class RawTable:
         for name, place in places.items():
             if place in (self.target, *self.settled, *self.mapped) or name in self.standards:
                 continue
-            tokens = set(Distinct.of(self.cells.columns[place]).tokens())
+            tokens = set(self.cells.distinct(place).tokens())
             if len(values := tokens - UNMEASURED_TOKENS) > 1:
                 self.mapped[place][name] = MappedColumn(place, standard_fields()[name].unit)
             elif values and place not in self.kept and standard_fields()[name].type != "category":
@@ -123,7 +118,7 @@ class RawTable:
         unused = {token for answers in self._answers.values() for token in answers}
         for place, answers in self._answers.items():
             if unused & answers.keys():
-                unused -= answers.keys() & set(Distinct.of(self.cells.columns[place]).tokens())
+                unused -= answers.keys() & set(self.cells.distinct(place).tokens())
         if unused:
             raise UserError(
                 f"No cell holds {quoted(sorted(unused))}: correct ", Option("read_as"), "."

@@ -12,7 +12,6 @@ from pipelines.drafting.profile import Profile
 from pipelines.drafting.raw_table import EXCLUDED, RawTable
 from pipelines.tables.cells import Cells
 from pipelines.tables.groups import is_filled, number_patients, read_keys
-from pipelines.tables.header import HeaderIndex
 from pipelines.tables.joining import entry_rows
 from pipelines.tables.layout import Layout, lay_out
 from pipelines.tables.layout_questions import find_intervals
@@ -49,7 +48,7 @@ def find_visits(
 ) -> Visits:
     """`status` is each row's outcome, or NaN. Until `outcome` `is_settled`, it is a stand-in."""
     options = raw.options
-    reader = OutcomeReader(outcome, raw.index, raw.reader, options.date_order)
+    reader = OutcomeReader(outcome, raw.index, raw.table.values, options.date_order)
     status = reader.status(raw.cells) if outcome.is_a_date else status
     # A row of totals or units has no outcome, and must not decide what a column is.
     known = ~np.isnan(status)
@@ -58,7 +57,7 @@ def find_visits(
     if options.group is None:
         # Excluding an identifier must not scatter a patient's rows over the folds.
         taken = {*raw.kept, *raw.mapped, *(p for p, why in raw.settled.items() if why != EXCLUDED)}
-        key, questions = find_key(profiles, raw.index, raw.target, taken, raw.settled)
+        key, questions = find_key(profiles, raw.target, taken, raw.settled)
     elif options.group:
         key = profiles[raw.index.require([options.group])]
     if key is None and options.blank_group:
@@ -69,7 +68,7 @@ def find_visits(
     layout, asked = ask_about_rows(raw.cells, layout, reader, status)
     questions += asked
     try:
-        laid = lay_out(raw.whole, layout, reader)
+        laid = lay_out(raw.table.cells, layout, reader)
     except UserError as error:
         # Until the open questions are answered, a fault may be only the stand-in's.
         if isinstance(error, QuestionsError):
@@ -88,13 +87,10 @@ def find_visits(
 
 
 def find_key(
-    profiles: Sequence[Profile],
-    index: HeaderIndex,
-    target: int,
-    taken: Collection[int],
-    unread: Collection[int],
+    profiles: Sequence[Profile], target: int, taken: Collection[int], unread: Collection[int]
 ) -> tuple[Profile | None, list[Question]]:
     """The key among the columns that are not `taken`. Those `unread` may hold unclear numbers."""
+    index = profiles[target].table.index
     identifiers, others = list[Profile](), list[Profile]()
     for profile in profiles:
         has_own_name = profile.name and index.find_all([profile.name]) == [profile.place]

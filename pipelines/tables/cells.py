@@ -20,6 +20,22 @@ BATCH_CELLS = 1_000_000
 MIN_BATCH_ROWS = 4_000
 
 
+class Distinct(NamedTuple):
+    """A column's different texts, trimmed, and which of them each row has."""
+
+    texts: Texts
+    of_row: Ints
+
+    @classmethod
+    def of(cls, column: Texts) -> Self:
+        encoded = column.dictionary_encode()
+        return cls(pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy())
+
+    def tokens(self) -> list[str]:
+        """Each of the texts, normalised."""
+        return [normalise(text) for text in self.texts.to_pylist()]
+
+
 @dataclass(frozen=True)
 class Cells:
     """Some rows of a table, exactly as they were typed."""
@@ -29,9 +45,24 @@ class Cells:
     rows: Ints
     # Rows whose cells do not line up with the header.
     ragged: Mask
+    _distinct: dict[int, Distinct] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def distinct(self, place: int) -> Distinct:
+        if place not in self._distinct:
+            self._distinct[place] = Distinct.of(self.columns[place])
+        return self._distinct[place]
+
+    def codes(self) -> Ints:
+        """A number for each cell, which is the same within a column for the same text."""
+        return np.column_stack([self.distinct(place).of_row for place in range(len(self.columns))])
+
+    @classmethod
+    def numbered(cls, columns: Sequence[Texts], first: int, count: int) -> Self:
+        """Consecutive rows, none of which is ragged."""
+        return cls(columns, np.arange(first, first + count), np.zeros(count, dtype=bool))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -44,7 +75,6 @@ class Cells:
         )
 
     def only(self, kept: Mask) -> Self:
-        """These rows only."""
         if kept.all():
             return self
         mask = pa.array(kept)
@@ -92,23 +122,6 @@ class Table:
         """All the rows that hold anything, at once."""
         limits.require_within(limits.MAX_CELLS, self.length * len(self.header), "cells")
         return Cells.joined(list(self.batches()))
-
-
-class Distinct(NamedTuple):
-    """A column's different texts, trimmed, and which of them each row has."""
-
-    texts: Texts
-    of_row: Ints
-
-    @classmethod
-    def of(cls, column: Texts) -> Self:
-        """Finds the different texts of a column."""
-        encoded = column.dictionary_encode()
-        return cls(pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy())
-
-    def tokens(self) -> list[str]:
-        """Each of the texts, normalised."""
-        return [normalise(text) for text in self.texts.to_pylist()]
 
 
 def as_mask(flags: Any) -> Mask:

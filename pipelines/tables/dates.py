@@ -55,6 +55,11 @@ def read_dates(
     return np.split(dates[days.of_row][distinct.of_row], len(columns))
 
 
+def as_days(dates: Dates) -> Floats:
+    """Days since 1970, and NaN where there is no date."""
+    return np.asarray((dates - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+
+
 def are_compact_dates(numbers: Floats) -> Mask:
     """Which numbers could be dates such as 20240131."""
     years, days = np.divmod(numbers, 10_000)

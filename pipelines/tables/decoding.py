@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipelines.tables.cells import Cells, Distinct, Table
+from pipelines.tables.cells import Cells, Table
 from pipelines.tables.eligibility import require_eligible, unread_columns
 from pipelines.tables.extracted import extracted_fields
 from pipelines.tables.header import HeaderIndex
@@ -177,15 +177,15 @@ class Decoder:
 
     def _decode_into(self, decoded: Decoded, name: str, cells: Cells) -> None:
         field, column = self.definition.accepted[name], self._columns[name]
-        distinct = Distinct.of(cells.columns[column.place])
+        distinct = cells.distinct(column.place)
         missing = (*self.definition.missing, *field.missing)
         if field.type == "number":
-            values, is_bound = self._numbers(field, column, distinct, cells, missing)
+            values, is_bound = self._numbers(field, column, cells, missing)
             if is_bound.any():
                 decoded.warnings[Finding("bound", name)] = is_bound[distinct.of_row]
         else:
             known = field.positions.keys() | column.labels.keys()
-            tokens = self.values.codes(known, distinct, column.place, cells, missing)
+            tokens = self.values.codes(known, cells, column.place, missing)
             values = [None if t is None else column.labels.get(t, t) for t in tokens]
         checked, problems = self.schema.check_values(name, values)
         decoded.columns[name] = np.array(checked, dtype=np.float64)[distinct.of_row]
@@ -206,15 +206,9 @@ class Decoder:
                 self.misreads.add(column.place, problem.message, int(rows.sum()), codes)
 
     def _numbers(
-        self,
-        field: ClinicalField,
-        column: MappedColumn,
-        distinct: Distinct,
-        cells: Cells,
-        missing: Sequence[Code],
+        self, field: ClinicalField, column: MappedColumn, cells: Cells, missing: Sequence[Code]
     ) -> tuple[list[object], Mask]:
-        written = field.written_in(column.unit)
-        numbers = self.values.numbers(written, distinct, column.place, cells, missing)
+        numbers = self.values.numbers(field.written_in(column.unit), cells, column.place, missing)
         values: list[object] = field.from_unit(numbers.values, column.unit).tolist()
         for i in np.flatnonzero(np.isnan(numbers.values)).tolist():
             # Any text will do, since the request model refuses all but numbers.

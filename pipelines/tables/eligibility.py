@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from pipelines.tables.cells import Cells, Distinct, Texts
+from pipelines.tables.cells import Cells, Distinct
 from pipelines.tables.header import HeaderIndex
 from pipelines.tables.markers import means_unmeasured
 from schemas.definition import Definition, ScoreColumn
@@ -23,7 +23,7 @@ def unread_columns(definition: Definition, index: HeaderIndex, read: Iterable[in
     named = [definition.group, definition.site, definition.date, *definition.subgroups]
     named += [*definition.aliases, *definition.where, *outcome.columns, *outcome.time_columns]
     named += [score.column for score in definition.scores if isinstance(score, ScoreColumn)]
-    known = {*read, *(place for name in named if name for place in index.find_all([name]))}
+    known = {*read, *index.places_of(named)}
     return [place for place in range(len(index.header)) if place not in known]
 
 
@@ -50,11 +50,10 @@ def require_eligible(
 
 def yes_or_no_columns(index: HeaderIndex, cells: Cells, places: Iterable[int]) -> list[str]:
     """The names of those of these columns that hold yes or no."""
-    return [index.header[p].strip() for p in places if _holds_yes_or_no(cells.columns[p])]
+    return [index.header[p].strip() for p in places if _holds_yes_or_no(cells.distinct(p))]
 
 
-def _holds_yes_or_no(column: Texts) -> bool:
-    distinct = Distinct.of(column)
+def _holds_yes_or_no(distinct: Distinct) -> bool:
     if len(distinct.texts) > MOST_TEXTS:
         return False
     counts = list(zip(distinct.tokens(), np.bincount(distinct.of_row).tolist(), strict=True))

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from pipelines.tables.cells import Cells, Distinct
+import numpy as np
+
+from pipelines.tables.cells import Cells
 from schemas.arrays import Mask
 from schemas.fields import DOUBT
 from schemas.standard import standard_fields
@@ -19,7 +21,7 @@ def extracted_doubts(header: Sequence[str], cells: Cells) -> dict[str, Mask]:
     """The rows in which each standard field is in doubt, whether or not a definition has it."""
     doubts = {}
     for name, place in extracted_fields(header).items():
-        distinct = Distinct.of(cells.columns[place])
-        if DOUBT in (tokens := distinct.tokens()):
-            doubts[name] = distinct.of_row == tokens.index(DOUBT)
+        distinct = cells.distinct(place)
+        if (is_doubt := np.array(distinct.tokens()) == DOUBT).any():
+            doubts[name] = is_doubt[distinct.of_row]
     return doubts

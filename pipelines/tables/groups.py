@@ -46,12 +46,11 @@ def find_copies(cells: Cells, patients: Ints | None) -> Mask:
     """The rows that repeat an earlier row of the same patient in every cell."""
     if patients is not None and np.bincount(patients).max() == 1:
         return np.zeros(len(cells), dtype=bool)
-    codes = pd.DataFrame(dict(enumerate(Distinct.of(column).of_row for column in cells.columns)))
+    codes = pd.DataFrame(cells.codes())
     copies = np.asarray(codes.assign(patient=0 if patients is None else patients).duplicated())
     if patients is None and copies.any():
-        shuffled = pd.DataFrame(np.random.default_rng(0).permuted(codes.to_numpy(), axis=0))
-        if copies.sum() < BEYOND_CHANCE * (shuffled.duplicated().sum() + 1):
-            return np.zeros(len(cells), dtype=bool)
+        by_chance = _shuffled(codes).duplicated().sum()
+        copies = copies & (copies.sum() >= BEYOND_CHANCE * (by_chance + 1))
     return np.asarray(copies & ~cells.ragged)
 
 
@@ -72,11 +71,14 @@ def group_rows(fields: pd.DataFrame, patients: Ints | None = None) -> Ints:
     is_lumpy = len(groups) > FEWEST_GROUPS and (
         len(sizes) < FEWEST_GROUPS or sizes.max() > LARGEST_SHARE * len(groups)
     )
-    if is_lumpy:
-        shuffled = pd.DataFrame(np.random.default_rng(0).permuted(fields.to_numpy(), axis=0))
-        if _repeats(_patterns(shuffled)) >= BY_CHANCE * _repeats(patterns):
-            return _joined(np.arange(len(fields)), patients)
+    if is_lumpy and _repeats(_patterns(_shuffled(fields))) >= BY_CHANCE * _repeats(patterns):
+        return _joined(np.arange(len(fields)), patients)
     return groups
+
+
+def _shuffled(columns: pd.DataFrame) -> pd.DataFrame:
+    """Each column on its own, so that rows repeat only by chance."""
+    return pd.DataFrame(np.random.default_rng(0).permuted(columns.to_numpy(), axis=0))
 
 
 def _patterns(fields: pd.DataFrame) -> Ints:

@@ -33,9 +33,13 @@ class HeaderIndex:
                 self._loose[name_key(name)].append(place)
 
     def find_all(self, names: Sequence[str]) -> list[int]:
-        """The places of the columns that have any of these names."""
+        """The places of the columns that have any of these names for one thing."""
         exact = {place for name in names for place in self._exact[normalise(name)]}
         return sorted(exact or {place for name in names for place in self._loose[name_key(name)]})
+
+    def places_of(self, names: Iterable[str | None]) -> set[int]:
+        """As `find_all`, for names that each stand for another column."""
+        return {place for name in names if name for place in self.find_all([name])}
 
     def find(self, names: Sequence[str]) -> int | None:
         """The place of the one column that has any of these names."""

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.tables.cells import Cells, Distinct, Texts
-from pipelines.tables.dates import read_dates
+from pipelines.tables.dates import as_days, read_dates
 from pipelines.tables.formats import name_key
 from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import Definition
@@ -91,8 +91,7 @@ def _numbers(texts: Texts, date_order: str | None) -> Floats:
     """Dates count in days. Any other text, and a code such as 9999, is NaN."""
     if pc.sum(pc.match_substring_regex(texts, _DATE)).as_py() > len(texts) / 2:
         with suppress(QuestionsError):
-            [dates] = read_dates([texts], "", date_order)
-            return np.asarray((dates - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+            return as_days(read_dates([texts], "", date_order)[0])
     digits = pc.extract_regex(texts, _NUMBER).flatten()[0]
     values = pc.replace_substring(digits, ",", ".").cast(pa.float64()).to_numpy(False)
     return np.where(np.isin(values, (999, 9999, 99999)), np.nan, values)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.tables import joining
-from pipelines.tables.cells import Cells, Distinct
+from pipelines.tables.cells import Cells
 from pipelines.tables.groups import find_copies, number_patients, read_keys
 from pipelines.tables.header import HeaderIndex
 from pipelines.tables.layout_questions import (
@@ -19,6 +19,7 @@ from pipelines.tables.layout_questions import (
 )
 from pipelines.tables.outcomes import OutcomeReader, RowOutcomes
 from pipelines.tables.values import ValueReader
+from pipelines.tables.whole import WholeTable
 from schemas.arrays import Ints, Mask
 from schemas.definition import Definition
 from schemas.errors import UserError
@@ -109,20 +110,19 @@ def lay_out(cells: Cells, layout: Layout, reader: OutcomeReader) -> LaidOut:
     return replace(laid, questions=questions)
 
 
-def selected(
-    cells: Cells, index: HeaderIndex, values: ValueReader, where: Mapping[str, Code]
-) -> Cells:
+def selected(table: WholeTable, where: Mapping[str, Code]) -> Cells:
     """The rows that `where` keeps."""
+    cells = table.cells
     for name, value in where.items():
-        cells = cells.only(_having(cells, index, values, name, value))
+        cells = cells.only(_having(cells, table.index, table.values, name, value))
     return cells
 
 
 def _having(cells: Cells, index: HeaderIndex, values: ValueReader, name: str, value: Code) -> Mask:
     """The rows in which a column has this value. There must be some."""
     place, wanted = index.require([name]), normalise(value)
-    distinct = Distinct.of(cells.columns[place])
-    tokens = values.codes({wanted}, distinct, place, cells, ())
+    distinct = cells.distinct(place)
+    tokens = values.codes({wanted}, cells, place, ())
     rows: Mask = np.array([token == wanted for token in tokens])[distinct.of_row]
     if not rows.any():
         choices = choices_in(distinct)

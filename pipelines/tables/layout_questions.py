@@ -54,8 +54,8 @@ def on_repeated_key(cells: Cells, reader: OutcomeReader, patients: Ints, key: st
         found = find_intervals(cells, patients, [reader.index.require(span)])
         span = (header[found[0]], header[found[1]]) if found else ("START", "END")
     columns, where = [key], Message("To use only some rows, say ", Option("where"))
-    for name, column in zip(header, cells.columns, strict=True):
-        distinct = Distinct.of(column)
+    for place, name in enumerate(header):
+        distinct = cells.distinct(place)
         if name not in (*span, *reader.outcome.columns) and (choices := choices_in(distinct)):
             pairs = pd.Series(patients * len(distinct.texts) + distinct.of_row)
             if pairs.is_unique:

@@ -9,14 +9,15 @@ import numpy as np
 
 from pipelines.cohort import FEWEST_TO_TRAIN_ON, FEWEST_WITH_A_START, Cohort
 from pipelines.tables.batches import RAGGED
-from pipelines.tables.cells import Cells, Table
-from pipelines.tables.decoding import Decoded, Decoder, names_in
+from pipelines.tables.cells import Cells
+from pipelines.tables.decoding import Decoded, Decoder
 from pipelines.tables.misreads import MISREAD_RULES
 from pipelines.tables.outcomes import require_follow_up
 from pipelines.tables.published import TableUnavailableError, fetch_published
 from pipelines.tables.rows import RowFacts
 from pipelines.tables.source import TableSource
 from pipelines.tables.subgroups import NOT_RECORDED, require_subgroups
+from pipelines.tables.whole import WholeTable
 from schemas.arrays import Floats, Mask
 from schemas.definition import Definition, ScoreColumn
 from schemas.errors import UserError
@@ -33,31 +34,27 @@ def load_cohort(
     source: TableSource | None = None,
     fields: Sequence[str] = (),
 ) -> Cohort:
-    """The cohort in `source`, or else in the definition's own table or the published one.
+    """When `fields` are named, the table may lack the others."""
+    return cohort_of(definition, load_table(definition, settings, source), fields)
 
-    When `fields` are named, the table may lack the others.
-    """
-    rows = None
+
+def load_table(
+    definition: Definition, settings: Settings, source: TableSource | None
+) -> WholeTable:
+    """The table in `source`, or else the definition's own or the published one."""
     if source is None and definition.source.path:
         source = own_table(definition, definition.source.path, settings)
-    elif source is None:
-        path, published = fetch_published(definition, settings)
-        source, rows = TableSource(path), published.rows
-    with source.open(names_in(definition), definition.source.header) as table:
-        cells = table.whole()
-    if rows:
-        cells = cells.only(np.arange(len(cells)) < rows)
-    return cohort_of(definition, table, cells, source, fields)
+    if source:
+        return WholeTable.read_for(definition, source)
+    path, published = fetch_published(definition, settings)
+    table = WholeTable.read_for(definition, TableSource(path))
+    kept = np.arange(len(table.cells)) < (published.rows or np.inf)
+    return replace(table, cells=table.cells.only(kept))
 
 
-def cohort_of(
-    definition: Definition,
-    table: Table,
-    cells: Cells,
-    source: TableSource,
-    needed: Sequence[str] = (),
-) -> Cohort:
+def cohort_of(definition: Definition, table: WholeTable, needed: Sequence[str] = ()) -> Cohort:
     """The cohort in a table that has been read. A value that breaks a rule becomes missing."""
+    cells, source = table.cells, table.source
     needed = [name for name in needed or definition.fields if name not in definition.never]
     decoder = Decoder(RecordSchema(definition, needed), table, cells, source)
     refuse_ragged(cells)

@@ -4,20 +4,20 @@ A column from after entry biases the weights, while one that is wrongly left out
 as they were. So a column is left out at the first doubt.
 """
 
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, pdtr
 
 from pipelines.cohort import Cohort
-from pipelines.tables.cells import Cells, Distinct
+from pipelines.tables.cells import Cells
 from pipelines.tables.decoding import Decoder, names_in
 from pipelines.tables.later import later_columns
 from pipelines.tables.numbers import AmbiguousNumberError
 from schemas.arrays import Floats, Ints, Mask
-from schemas.fields import UNMEASURED_TOKENS, ClinicalField, normalise
+from schemas.fields import UNMEASURED_TOKENS, normalise
 from scoring.statistics.censoring import CENSORED_IN_A_STEP, MOST_CATEGORIES, Covariate
 from scoring.statistics.outcome import CENSORED, COMPETING, EVENT, TimeToEventOutcome
 
@@ -36,22 +36,19 @@ _LATER = re.compile(
 )
 
 
-def read_others(
-    decoder: Decoder, cells: Cells, cohort: Cohort, excluded: Sequence[str] | None
-) -> list[Covariate]:
-    """The usable ones, for the cohort's rows. `excluded` are those that the user called later.
+def read_others(decoder: Decoder, cells: Cells, cohort: Cohort) -> list[Covariate]:
+    """The usable ones, for the cohort's rows.
 
-    It is None where that was not recorded. A definition's own table then gives no columns.
+    A definition's own table gives none unless it records which columns the user `excluded`.
     """
-    definition, outcome = cohort.definition, cohort.outcome
+    definition, outcome, excluded = cohort.definition, cohort.outcome, cohort.definition.excluded
     if not isinstance(outcome, TimeToEventOutcome) or (excluded is None and definition.source.path):
         return []
     ended = outcome.status != CENSORED
     if (~outcome.known).sum() < CENSORED_IN_A_STEP or ended.sum() < FEWEST_EVENTS:
         return []
     parts = (definition.group, definition.site, definition.date, *definition.outcome.time_columns)
-    named = [*names_in(definition), *filter(None, parts), *(excluded or ())]
-    taken = {place for name in named for place in decoder.index.find_all([name])}
+    taken = decoder.index.places_of([*names_in(definition), *parts, *(excluded or ())])
     years = np.full(len(cells), np.nan)
     years[cohort.position] = outcome.years
     taken |= later_columns(decoder.index.header, cells, years, definition).keys()
@@ -81,20 +78,19 @@ def read_others(
 def _read(decoder: Decoder, cells: Cells, place: int, rows: Ints) -> Covariate | None:
     """Numbers or a few labels. None for a constant, an identifier, dates or free text."""
     name, missing = decoder.index.header[place].strip(), decoder.definition.missing
-    distinct = Distinct.of(cells.columns[place])
-    field = ClinicalField(type="number", label=name)
     try:
-        numbers, _, is_word = decoder.values.numbers(field, distinct, place, cells, missing)
+        numbers, _, is_word = decoder.values.by_row(cells, place, missing)
     except AmbiguousNumberError:
         return None
-    of_row = distinct.of_row[rows]
-    if not is_word[of_row].any():
-        values = np.where(np.isfinite(numbers), numbers, np.nan)[of_row]
+    if not is_word[rows].any():
+        values = np.where(np.isfinite(numbers), numbers, np.nan)[rows]
         known = values[~np.isnan(values)]
         variety = len(np.unique(known))
         is_serial = variety > 0.9 * len(known) and bool((known % 1 == 0).all())
         is_constant = variety + (len(known) < len(values)) < 2
         return None if is_serial or is_constant else Covariate(name, values)
+    distinct = cells.distinct(place)
+    of_row = distinct.of_row[rows]
     if not 1 < len(np.unique(of_row)) <= MOST_CATEGORIES:
         return None
     tokens = pd.Series(distinct.tokens())
@@ -129,6 +125,8 @@ def _events_and_expected(outcome: TimeToEventOutcome) -> Iterator[tuple[Mask, Fl
 
 def _spares_a_group(level: Ints, events: Mask, due: Floats) -> bool:
     """Whether some level has next to no events, as with "lost", a blank cause or many visits."""
+    from scipy.special import pdtr  # Slow to import, and few tables get this far.
+
     observed, expected = np.bincount(level, events), np.bincount(level, due)
     is_clear = pdtr(observed, expected) < _BY_CHANCE / np.count_nonzero(np.bincount(level))
     return bool((is_clear & (observed < LEAST_OF_EXPECTED * expected)).any())
@@ -149,7 +147,8 @@ def _builds_up(column: Covariate, outcome: TimeToEventOutcome) -> bool:
         excess -= excess.mean()
         drift = abs(excess @ time)
         is_large = drift > MOST_DRIFT * np.linalg.norm(excess) * np.linalg.norm(time)
-        if is_large and 2 * ndtr(-drift / np.linalg.norm(excess * time)) < _BY_CHANCE / len(parts):
+        spread = math.sqrt(2) * np.linalg.norm(excess * time)
+        if is_large and math.erfc(drift / spread) < _BY_CHANCE / len(parts):
             return True
     return False
 

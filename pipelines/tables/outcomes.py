@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipelines.tables.cells import Cells, Distinct
-from pipelines.tables.dates import YEARS, are_compact_dates, read_dates
+from pipelines.tables.cells import Cells
+from pipelines.tables.dates import YEARS, are_compact_dates, as_days, read_dates
 from pipelines.tables.groups import is_filled
 from pipelines.tables.header import HeaderIndex
 from pipelines.tables.misreads import Misreads
@@ -17,7 +17,7 @@ from pipelines.tables.values import ValueReader
 from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import OutcomeDefinition
 from schemas.errors import QuestionsError, UserError
-from schemas.fields import ClinicalField, Code
+from schemas.fields import Code
 from schemas.text.messages import Message, Option, Question
 from schemas.text.phrases import counted, in_years, quoted
 from scoring.statistics.outcome import (
@@ -102,9 +102,9 @@ class OutcomeReader:
         outcome, place = self.outcome, self.index.require(self.outcome.columns)
         if outcome.is_a_date:
             return is_filled(cells.columns[place]).astype(np.float64)
-        distinct, positions = Distinct.of(cells.columns[place]), outcome.positions
+        distinct, positions = cells.distinct(place), outcome.positions
         missing = (*self.missing, *outcome.unknown)
-        tokens = self.values.codes(positions, distinct, place, cells, missing)
+        tokens = self.values.codes(positions, cells, place, missing)
         known = [np.nan if token is None else positions.get(token, np.nan) for token in tokens]
         if strange := [i for i, t in enumerate(tokens) if t is not None and t not in positions]:
             rows = int(np.isin(distinct.of_row, strange).sum())
@@ -129,8 +129,8 @@ class OutcomeReader:
             times, kind = [self._numbers(cells, name) for name in names], "number"
         else:
             columns = [cells.columns[self.index.require([name])] for name in names]
-            dates, unit, kind = read_dates(columns, names[0], self.date_order), "days", "date"
-            times = [(each - np.datetime64(0, "D")) / np.timedelta64(1, "D") for each in dates]
+            times = list(map(as_days, read_dates(columns, names[0], self.date_order)))
+            unit, kind = "days", "date"
         start, end, *event = times
         if event:
             self._require_dated_events(cells, status, ~np.isnan(event[0]))
@@ -164,19 +164,14 @@ class OutcomeReader:
 
     def _numbers(self, cells: Cells, name: str) -> Floats:
         place = self.index.require([name])
-        distinct = Distinct.of(cells.columns[place])
-        notation = ClinicalField(type="number", label=name, unit=self.outcome.time_unit)
-        times = self.values.numbers(notation, distinct, place, cells, self.missing)
-        return times.values[distinct.of_row]
+        return self.values.by_row(cells, place, self.missing, self.outcome.time_unit).values
 
     def _holds_numbers(self, cells: Cells, names: Sequence[str]) -> bool:
         """Whether a start and an end count some unit, and are no dates written as numbers."""
-        column = cells.columns[self.index.require(names[:1])]
-        if not is_filled(column).any():
-            return False
-        distinct = Distinct.of(column)
+        place = self.index.require(names[:1])
+        distinct, filled = cells.distinct(place), is_filled(cells.columns[place])
         is_number = np.array([bool(_NUMBER.fullmatch(x)) for x in distinct.texts.to_pylist()])
-        if is_number[distinct.of_row][is_filled(column)].mean() < 0.5:
+        if not filled.any() or is_number[distinct.of_row][filled].mean() < 0.5:
             return False
         starts = self._numbers(cells, names[0])
         starts = starts[~np.isnan(starts)]

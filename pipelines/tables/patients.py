@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from pipelines.cohort import Cohort
 from pipelines.tables.batches import Refusals, check_batch, refuse
-from pipelines.tables.decoding import Decoder, names_in
+from pipelines.tables.decoding import Decoder
 from pipelines.tables.outcomes import NO_OUTCOME, how_to_write, require_follow_up
 from pipelines.tables.rows import RowFacts
-from pipelines.tables.source import TableSource
 from pipelines.tables.subgroups import require_subgroups
+from pipelines.tables.whole import WholeTable
 from schemas.arrays import Floats, Ints, Mask
 from schemas.card import Card
 from schemas.records import RecordSchema
@@ -43,16 +43,12 @@ class CheckedRows:
         return np.asarray(self.refusals == "")
 
 
-def read_patients(
-    schema: RecordSchema, source: TableSource, card: Card | None = None
-) -> CheckedRows:
-    """Reads a whole table for validation. It may lack the key, site, date and score columns.
+def read_patients(schema: RecordSchema, table: WholeTable, card: Card | None = None) -> CheckedRows:
+    """The table may lack the key, site, date and score columns.
 
     With a version's `card`, a column far from its training values refuses the table.
     """
-    definition = schema.definition
-    with source.open(names_in(definition), definition.source.header) as table:
-        cells = table.whole()
+    definition, cells, source = schema.definition, table.cells, table.source
     decoder = Decoder(schema, table, cells, source)
     if card:
         # Another site's table may well lack the version's own subgroups.

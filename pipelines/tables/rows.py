@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pipelines.cohort import Cohort
-from pipelines.tables.cells import Cells, Distinct
+from pipelines.tables.cells import Cells
 from pipelines.tables.dates import Dates, read_dates
 from pipelines.tables.decoding import Decoder
 from pipelines.tables.extracted import extracted_doubts
@@ -20,7 +20,6 @@ from pipelines.tables.subgroups import read_labels, read_subgroups
 from schemas.arrays import Floats, Mask
 from schemas.definition import ScoreColumn
 from schemas.errors import QuestionsError, UserError
-from schemas.fields import ClinicalField
 from schemas.text.messages import Option
 from schemas.text.phrases import counted
 
@@ -102,7 +101,7 @@ class RowFacts:
             set_aside=sum(map(len, self._laid.left_out.values())),
             notes=notes,
         )
-        others = read_others(self._decoder, self._whole, cohort, definition.excluded)
+        others = read_others(self._decoder, self._whole, cohort)
         subgroups = read_subgroups(self._decoder, self.cells, kept, cohort)
         return replace(cohort, others=others, subgroups=subgroups)
 
@@ -112,7 +111,7 @@ class RowFacts:
     def _read_sites(self) -> NDArray[np.object_] | None:
         if (place := self._place(self._definition.site)) is None:
             return None
-        return read_labels(Distinct.of(self.cells.columns[place]), self._definition)
+        return read_labels(self.cells.distinct(place), self._definition)
 
     def _read_dates(self) -> Dates | None:
         name = self._definition.date
@@ -124,16 +123,11 @@ class RowFacts:
         return dates
 
     def _read_score(self, score: ScoreColumn, place: int) -> Floats:
-        distinct = Distinct.of(self.cells.columns[place])
-        field = ClinicalField(
-            type="number", label=score.column, unit="%" if score.scale == "percent" else None
-        )
-        values, _, wrong = self._decoder.values.numbers(
-            field, distinct, place, self.cells, self._definition.missing
-        )
+        unit, missing = "%" if score.scale == "percent" else None, self._definition.missing
+        values, _, wrong = self._decoder.values.by_row(self.cells, place, missing, unit)
         wanted = "a number"
         if highest := _HIGHEST_SCORE.get(score.scale):
             wrong, wanted = wrong | (values < 0) | (values > highest), f"from 0 to {highest:g}"
         message = f"A score whose `scale` is {score.scale} is {wanted}."
-        self._decoder.misreads.add(place, message, int(wrong[distinct.of_row].sum()))
-        return np.where(wrong, np.nan, values)[distinct.of_row]
+        self._decoder.misreads.add(place, message, int(wrong.sum()))
+        return np.where(wrong, np.nan, values)

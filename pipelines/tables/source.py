@@ -57,6 +57,11 @@ class TableSource:
         """The file, or None for a DataFrame."""
         return None if isinstance(self.data, pd.DataFrame) else expanded(self.data)
 
+    @property
+    def mapped_names(self) -> list[str]:
+        """The names that the columns in `mapping` may have."""
+        return [name for text in self.mapping.values() for name in (text, text.split(":")[0])]
+
     def open(
         self, names: Iterable[str], header: Sequence[str] = ()
     ) -> AbstractContextManager[Table]:
@@ -66,8 +71,7 @@ class TableSource:
         """
         if isinstance(self.data, pd.DataFrame):
             return nullcontext(table_of(self.data))
-        mapped = (name for text in self.mapping.values() for name in (text, text.split(":")[0]))
-        keys = frozenset(map(name_key, (*names, *mapped)))
+        keys = frozenset(map(name_key, (*names, *self.mapped_names)))
         expected = Expected(keys, self.encoding, header, self.sheet)
         return open_table(expanded(self.data), expected)
 

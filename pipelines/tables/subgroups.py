@@ -13,7 +13,7 @@ from pipelines.tables.decoding import Decoder
 from schemas.arrays import Mask
 from schemas.definition import Definition
 from schemas.errors import UserError
-from schemas.fields import UNMEASURED_TOKENS, ClinicalField, normalise
+from schemas.fields import UNMEASURED_TOKENS, normalise
 from schemas.figures import SMALLEST_CELL
 from schemas.text.messages import Option
 
@@ -43,19 +43,16 @@ def read_subgroups(
             continue
         if (place := _place(decoder, name)) is None:
             continue
-        distinct = Distinct.of(cells.columns[place])
-        labels = read_labels(distinct, definition)[kept]
+        labels = read_labels(cells.distinct(place), definition)[kept]
         is_known = labels != NOT_RECORDED
         variety = len(set(labels[is_known]))
         # A field's labels serve, unless it folds several of the column's values into one.
         if field and variety <= cohort.X[name].nunique():
             continue
         if variety > MOST_CODES and not field:
-            numbers, _, is_word = decoder.values.numbers(
-                ClinicalField(type="number", label=name), distinct, place, cells, definition.missing
-            )
-            if not is_word[distinct.of_row][kept][is_known].any():
-                found[name] = numbers[distinct.of_row][kept]
+            numbers, _, is_word = decoder.values.by_row(cells, place, definition.missing)
+            if not is_word[kept][is_known].any():
+                found[name] = numbers[kept]
                 continue
         if variety > MOST_LABELS:
             raise UserError(

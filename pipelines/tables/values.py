@@ -10,14 +10,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipelines.tables.cells import Cells, Distinct, Table
+from pipelines.tables.cells import Cells, Table
 from pipelines.tables.numbers import NumberReader
 from schemas.arrays import Floats, Mask
 from schemas.fields import UNMEASURED_TOKENS, ClinicalField, Code, normalise
 
 
 class Numbers(NamedTuple):
-    """For each distinct text of a column."""
+    """For each distinct text of a column, or for each row."""
 
     # NaN where it was not measured, or is unreadable.
     values: Floats
@@ -32,15 +32,20 @@ class ValueReader:
         self._codes, self._header = table.codes, table.header
         self.plain = NumberReader(table, first, witnesses)
 
+    def by_row(
+        self, cells: Cells, place: int, missing: Sequence[Code], unit: str | None = None
+    ) -> Numbers:
+        """The numbers of a column that is no field."""
+        notation = ClinicalField(type="number", label="number", unit=unit)
+        of_row = cells.distinct(place).of_row
+        values, is_bound, is_unreadable = self.numbers(notation, cells, place, missing)
+        return Numbers(values[of_row], is_bound[of_row], is_unreadable[of_row])
+
     def numbers(
-        self,
-        field: ClinicalField,
-        distinct: Distinct,
-        place: int,
-        cells: Cells,
-        missing: Sequence[Code],
+        self, field: ClinicalField, cells: Cells, place: int, missing: Sequence[Code]
     ) -> Numbers:
         """Reads plain numbers, bounds, and whatever other notation `field` has."""
+        distinct = cells.distinct(place)
         if codes := self._codes.get(place):
             texts = [codes.get(text, text) for text in distinct.texts.to_pylist()]
             distinct = distinct._replace(texts=pa.array(texts, pa.string()))
@@ -71,16 +76,12 @@ class ValueReader:
         return Numbers(values, is_bound, is_unreadable & np.isnan(values))
 
     def codes(
-        self,
-        known: Container[str],
-        distinct: Distinct,
-        place: int,
-        cells: Cells,
-        missing: Sequence[Code],
+        self, known: Container[str], cells: Cells, place: int, missing: Sequence[Code]
     ) -> list[str | None]:
         """Each text as a token, which is None if it means "not measured" and is not `known`."""
         markers = {token for token in UNMEASURED_TOKENS if token not in known}
         markers |= set(map(normalise, missing))
+        distinct = cells.distinct(place)
         tokens = distinct.tokens()
         strange = [token for token in tokens if token not in known and token not in markers]
         codes = {normalise(label): code for label, code in self._codes.get(place, {}).items()}

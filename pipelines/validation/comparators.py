@@ -9,8 +9,7 @@ from pydantic import ValidationError
 from pipelines.cohort import Cohort
 from pipelines.evidence.comparisons import IN_DOUBT
 from pipelines.graphs.equations import Applied, apply_version, load_equation
-from pipelines.tables import TableSource, read_patients
-from pipelines.tables.decoding import names_in
+from pipelines.tables import WholeTable, read_patients
 from pipelines.tables.formats import name_key
 from pipelines.tables.mapping import by_field
 from schemas.base import first_fault
@@ -44,29 +43,29 @@ def score_comparator(
     stored: StoredModel,
     cohort: Cohort,
     features: Sequence[str],
-    source: TableSource,
+    table: WholeTable,
     site_values: Mapping[str, str],
 ) -> Applied:
     """A version's answers for the cohort on which a model of these `features` is validated.
 
-    The table is read again for any of its inputs and exclusions that the model's definition lacks.
+    Those of its inputs and exclusions that the model's definition lacks come from the table.
     """
     theirs, log_odds = stored.card.definition, np.full(len(cohort), np.nan)
     applied = apply_version(stored, cohort.definition, cohort.X, site_values)
-    wanted = {*stored.card.features, *_exclusions_in(source, theirs, cohort.definition)}
+    wanted = {*stored.card.features, *_exclusions_in(table, theirs)}
     if wanted <= counterparts(theirs, cohort.definition).keys() and not applied.obstacle:
         return applied
     try:
         definition = _with_fields_of(theirs, cohort.definition)
-        table = read_patients(RecordSchema(definition, features, site_values), source)
+        checked = read_patients(RecordSchema(definition, features, site_values), table)
     except (UserError, ValidationError) as error:
         fault = first_fault(error) if isinstance(error, ValidationError) else for_shell(error)
         return Applied(
             log_odds, f"its inputs could not be read. {fault.rstrip('.')}", card=stored.card
         )
-    read = table.patients
+    read = checked.patients
     _, here, there = np.intersect1d(cohort.position, read.position, return_indices=True)
-    given = read.X.iloc[there][[field for field in read.X if field in table.fields]]
+    given = read.X.iloc[there][[field for field in read.X if field in checked.fields]]
     applied = apply_version(stored, definition, given, site_values)
     left_out = dict(applied.left_out)
     log_odds[here] = applied.log_odds
@@ -81,23 +80,21 @@ def score_comparator(
 
 
 def without_comparators_fields(
-    source: TableSource, definition: Definition, comparators: Iterable[StoredModel]
-) -> TableSource:
-    """`source` without what it maps or sets for them alone, which would be called unused."""
+    table: WholeTable, definition: Definition, comparators: Iterable[StoredModel]
+) -> WholeTable:
+    """Without what is mapped or set for them alone, which would be called unused."""
+    source = table.source
     _, unused = by_field(definition, dict.fromkeys([*source.mapping, *source.constants]))
     theirs = {name for each in comparators for name in each.card.definition.accepted}
     dropped = theirs.intersection(unused)
-    return replace(
-        source,
-        mapping={name: given for name, given in source.mapping.items() if name not in dropped},
-        constants={name: given for name, given in source.constants.items() if name not in dropped},
-    )
+    mapping = {name: given for name, given in source.mapping.items() if name not in dropped}
+    constants = {name: given for name, given in source.constants.items() if name not in dropped}
+    return replace(table, source=replace(source, mapping=mapping, constants=constants))
 
 
-def _exclusions_in(source: TableSource, theirs: Definition, ours: Definition) -> list[str]:
+def _exclusions_in(table: WholeTable, theirs: Definition) -> list[str]:
     """Those of their exclusions that the table has a column for, or that are mapped or set."""
-    with source.open(names_in(ours), ours.source.header) as table:
-        given = set(map(name_key, [*table.header, *source.mapping, *source.constants]))
+    given = set(map(name_key, [*table.header, *table.source.mapping, *table.source.constants]))
     return [
         name
         for name, field in theirs.population.exclusions.items()

@@ -4,22 +4,15 @@ import re
 import shlex
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
-from typing import Any
 
-from pipelines.drafting import OutcomeOptions, describe_outcome
 from pipelines.drafting.options import split_lists
-from pipelines.drafting.target import BLANK
 from pipelines.evidence.verdict import Rerun
 from pipelines.tables import TableSource
-from pipelines.tables.decoding import names_in
-from pipelines.tables.formats import name_key
-from pipelines.validation.layout import with_layout
 from schemas.card import Card, Threshold
 from schemas.catalogue import built_in_names
 from schemas.definition import NAME_PATTERN, Definition, OutcomeDefinition, ScoreColumn
 from schemas.errors import QuestionsError, UserError
-from schemas.fields import Code
-from schemas.options import Outcome, Subgroups, Validating, values_of
+from schemas.options import Validating, values_of
 from schemas.text.messages import Message, Option, Question
 from schemas.text.phrases import in_years
 
@@ -29,7 +22,7 @@ class ValidationOptions(Validating):
     @property
     def comparators(self) -> list[str]:
         """The equations and registered versions among `scores`."""
-        return [score for score in self._scores() if isinstance(score, str)]
+        return [score for score in self.named_scores() if isinstance(score, str)]
 
     def changes_horizon(self, own: OutcomeDefinition) -> bool:
         """Whether the model's risks are for another time than the table's outcomes."""
@@ -109,21 +102,6 @@ class ValidationOptions(Validating):
         note = "The threshold was chosen at validation."
         return Threshold(value=self.threshold, origin="option", note=note)
 
-    def applied_to(self, definition: Definition, source: TableSource) -> Definition:
-        """The definition by which the table is read."""
-        subgroups = split_lists(self.subgroups)
-        named: dict[str, Any] = values_of(self, Subgroups)
-        changes = {key: value for key, value in named.items() if value}
-        changes["where"] = where = self._where(definition, source)
-        outcome = self._outcome(definition.outcome, source, where)
-        label = self.label_for(definition.outcome) or outcome.label
-        changes["outcome"] = outcome.model_copy(update={"label": label})
-        changes["subgroups"] = tuple(dict.fromkeys([*definition.subgroups, *subgroups]))
-        # The model's usual comparators are for its own horizon.
-        usual = () if self.changes_horizon(definition.outcome) else definition.scores
-        changes["scores"] = tuple(dict.fromkeys([*usual, *self._scores()]))
-        return with_layout(definition.model_copy(update=changes), definition, source, self)
-
     def rerun(self, card: Card, version: int | None, source: TableSource, table: str) -> Rerun:
         """This validation for a shell, on the file `table`, ready to recalibrate."""
         given = values_of(self, Validating) | {"recalibrate": None, "as_": None, "version": version}
@@ -154,14 +132,6 @@ class ValidationOptions(Validating):
         predicts = f"{definition.name} predicts: {own.label}. "
         return Question("same_outcome", columns, predicts, answers, ".")
 
-    def _where(self, stored: Definition, source: TableSource) -> dict[str, Code]:
-        """The version's own choice of rows holds for its own target, in a table with the column."""
-        if self.where or not stored.where or self.target not in (None, *stored.outcome.columns):
-            return dict(self.where or {})
-        with source.open(names_in(stored), stored.source.header) as table:
-            found = set(map(name_key, table.header))
-        return {name: value for name, value in stored.where.items() if name_key(name) in found}
-
     def _check_name(self, new: str, old: str) -> None:
         if not self.recalibrate:
             raise UserError(
@@ -174,26 +144,7 @@ class ValidationOptions(Validating):
         if new != old and new in built_in_names():
             raise UserError(f"{new!r} names a built-in dataset: choose another name.")
 
-    def _outcome(
-        self, own: OutcomeDefinition, source: TableSource, where: dict[str, Code]
-    ) -> OutcomeDefinition:
-        """Without a `target`, an option changes only its own part of the definition's outcome."""
-        named: dict[str, Any] = values_of(self, Outcome) | {"target": self.target}
-        given = {key: value for key, value in named.items() if split_lists(value)}
-        if not (self.target or (given and own.columns)):
-            return own
-        usual: dict[str, Any] = {"horizon": own.horizon_years}
-        if not self.target:
-            usual["target"] = own.columns[0]
-            if "time" not in given:
-                usual |= {"time": own.time, "time_unit": own.time_unit}
-                usual |= {"event_date": own.event_date, "events_at_entry": own.events_at_entry}
-            if "positive" not in given:
-                usual |= {"positive": own.positive, "competing": own.competing}
-                usual["negative"] = [BLANK] if "" in own.negative else None
-        return describe_outcome(source, OutcomeOptions(**usual | given), where)
-
-    def _scores(self) -> Iterator[str | ScoreColumn]:
+    def named_scores(self) -> Iterator[str | ScoreColumn]:
         for text in split_lists(self.scores):
             column, _, scale = text.rpartition(":")
             if column and scale in ("probability", "percent", "points"):

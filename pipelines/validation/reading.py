@@ -1,7 +1,7 @@
 """Reads the table that a version is validated on, and refuses one that would flatter it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from difflib import SequenceMatcher
@@ -13,12 +13,13 @@ import pandas as pd
 from pipelines.cohort import Cohort
 from pipelines.drafting.names import suggests_follow_up_time, unit_of_time
 from pipelines.graphs.equations import Applied
-from pipelines.tables import CheckedRows, TableSource, read_patients
+from pipelines.tables import CheckedRows, TableSource, WholeTable, read_patients
 from pipelines.tables.decoding import names_in
 from pipelines.tables.outcomes import HorizonError
 from pipelines.tables.overlap.duplicates import split_chance_duplicates
 from pipelines.tables.subgroups import NOT_RECORDED
 from pipelines.validation.comparators import score_comparator, without_comparators_fields
+from pipelines.validation.definition import definition_for
 from pipelines.validation.options import ValidationOptions
 from pipelines.validation.seen import Scored, check_unseen, has_comparable_keys
 from schemas.arrays import Mask
@@ -53,12 +54,13 @@ def read_table(
     rivals: Mapping[str, StoredModel],
 ) -> ValidationTable:
     """Reads the table for a version, and scores it with the `rivals` that it is compared with."""
-    table = _read(settings, card, source, options, rivals)
-    cohort = split_chance_duplicates(table.patients, source)
+    whole = WholeTable.read_for(card.definition, source, *filter(None, [options.target]))
+    table = _read(settings, card, whole, options, rivals)
+    cohort = split_chance_duplicates(table.patients, whole.cells)
 
     def score(part: Cohort) -> dict[str, Applied]:
         return {
-            name: score_comparator(each, part, card.features, source, settings.site_values)
+            name: score_comparator(each, part, card.features, whole, settings.site_values)
             for name, each in rivals.items()
         }
 
@@ -124,24 +126,26 @@ def read_table(
 def _read(
     settings: Settings,
     card: Card,
-    source: TableSource,
+    whole: WholeTable,
     options: ValidationOptions,
     rivals: Mapping[str, StoredModel],
 ) -> CheckedRows:
-    definition = options.applied_to(card.definition, source)
+    definition = definition_for(whole, card.definition, options)
     if not options.full_follow_up:
-        _ask_about_follow_up(definition, source)
+        _ask_about_follow_up(definition, whole.header)
     schema = RecordSchema(definition, card.features, settings.site_values)
-    own_source = without_comparators_fields(source, definition, rivals.values())
+    own = without_comparators_fields(whole, definition, rivals.values())
     try:
-        table = read_patients(schema, own_source, card)
+        table = read_patients(schema, own, card)
     except HorizonError as error:
         if not card.definition.outcome.horizon_years:
             raise
+        name = f"{definition.name}-local"
+        answer = Option("horizon", error.longest), Option("recalibrate", True), Option("as_", name)
         raise UserError(
             f"{error.fault}. This table cannot judge a risk over that time, but it can make a "
             "model for a shorter one, with ",
-            joined(" ", _for_another_horizon(definition.name, error.longest)),
+            joined(" ", answer),
             ".",
         ) from None
     for name in ("site", "date"):
@@ -156,10 +160,6 @@ def _read(
     return table
 
 
-def _for_another_horizon(name: str, years: float) -> list[Option]:
-    return [Option("horizon", years), Option("recalibrate", True), Option("as_", f"{name}-local")]
-
-
 def _refused(table: CheckedRows, among: Mask) -> Refused:
     refused = among & ~table.accepted
     known = table.outcome[refused & ~np.isnan(table.outcome)]
@@ -172,13 +172,13 @@ def _refused(table: CheckedRows, among: Mask) -> Refused:
     )
 
 
-def _ask_about_follow_up(definition: Definition, source: TableSource) -> None:
+def _ask_about_follow_up(definition: Definition, header: Sequence[str]) -> None:
     """Read as yes or no, a study's events would all count as within the horizon."""
     outcome = definition.outcome
     if outcome.time or not (outcome.horizon_years and outcome.columns):
         return
-    with source.open(known := names_in(definition), definition.source.header) as table:
-        times = [x for x in table.header if x not in known and suggests_follow_up_time(x)]
+    known = names_in(definition)
+    times = [name for name in header if name not in known and suggests_follow_up_time(name)]
     if not times:
         return
     # A study with several outcomes names each time after its own: TIMECVD goes with CVD.

@@ -13,7 +13,6 @@ from pipelines.evidence.verdict import with_verdict
 from pipelines.tables import TableSource
 from pipelines.tables.overlap.records import remember_patients
 from pipelines.training.tracking import Run, start_run, uninterrupted
-from pipelines.validation.claims import claims_of_copy, require_same_outcome
 from pipelines.validation.comparators import fetch_comparator
 from pipelines.validation.options import ValidationOptions
 from pipelines.validation.reading import read_table
@@ -125,6 +124,9 @@ def validate_version(
     title = f"{name} version {version}" if version else name
     notes, local = [*cohort.notes, *validated.notes], None
     if options.recalibrate:
+        # It brings in scikit-learn, which takes half a second to import.
+        from pipelines.validation.claims import claims_of_copy, require_same_outcome
+
         claims = claims_of_copy(card, cohort, options)
         if claims.definition.name != name:
             require_same_outcome(registry, claims.definition)

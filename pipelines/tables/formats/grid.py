@@ -167,4 +167,4 @@ def cells_of(flat: Texts, width: int, number: int) -> Cells:
     count = len(flat) // width
     by_column = flat.take(np.arange(len(flat)).reshape(-1, width).T.ravel())
     columns = [by_column.slice(j * count, count) for j in range(width)]
-    return Cells(columns, np.arange(number, number + count), np.zeros(count, dtype=bool))
+    return Cells.numbered(columns, number, count)

@@ -5,8 +5,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pipelines.tables.cells import MIN_BATCH_ROWS, Cells, Table
 from pipelines.tables.formats.grid import Expected
 from pipelines.tables.formats.typed import as_texts
@@ -24,6 +22,5 @@ def open_table(path: Path, expected: Expected) -> Iterator[Table]:
 def _parts(file: Any) -> Iterator[Cells]:
     number = 1
     for batch in file.iter_batches(MIN_BATCH_ROWS):
-        rows = np.arange(number, number + len(batch))
-        yield Cells([as_texts(c) for c in batch.columns], rows, np.zeros(len(rows), dtype=bool))
+        yield Cells.numbered(list(map(as_texts, batch.columns)), number, len(batch))
         number += len(batch)

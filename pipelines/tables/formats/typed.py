@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -45,8 +44,7 @@ def _parts(frame: pd.DataFrame, levels: list[int]) -> Iterator[Cells]:
         part = frame.iloc[start : start + size]
         columns = [column for _, column in part.items()]
         columns += [part.index.get_level_values(level).to_series() for level in levels]
-        rows = np.arange(start, start + len(part)) + 1
-        yield Cells(list(map(_texts_of, columns)), rows, np.zeros(len(part), dtype=bool))
+        yield Cells.numbered(list(map(_texts_of, columns)), start + 1, len(part))
 
 
 def _texts_of(column: pd.Series) -> Texts:

@@ -6,7 +6,7 @@ import pytest
 
 from corisk import QuestionsError, UserError
 from pipelines.drafting import OutcomeOptions, describe_outcome
-from pipelines.tables import TableSource
+from pipelines.tables import TableSource, WholeTable
 from tests.support.exports import ROWS, clinic, followed
 
 TIMED = {"time": "days", "horizon": 5}
@@ -14,7 +14,9 @@ TIMED = {"time": "days", "horizon": 5}
 
 def described(values, name="status", **options):
     table = pd.DataFrame({name: np.resize(np.array(values, dtype=object), ROWS), "days": 1})
-    outcome = describe_outcome(TableSource(table), OutcomeOptions(name, **options))
+    outcome = describe_outcome(
+        WholeTable.read(TableSource(table), []), OutcomeOptions(name, **options), {}
+    )
     return tuple(
         map(list, (outcome.positive, outcome.negative, outcome.competing, outcome.unknown))
     )

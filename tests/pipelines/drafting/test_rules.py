@@ -6,8 +6,7 @@ import pytest
 
 from pipelines.drafting.profile import Profile
 from pipelines.drafting.rules import RULES, judge
-from pipelines.tables.formats.typed import table_of
-from pipelines.tables.values import ValueReader
+from pipelines.tables import TableSource, WholeTable
 from tests.support.exports import ROWS, among
 
 
@@ -20,9 +19,8 @@ def cycled(*values):
 
 
 def decisions(name, values, **keys):
-    table = table_of(pd.DataFrame({name: values}))
-    cells = table.whole()
-    return judge(Profile(table, 0, cells, ValueReader(table, cells), events=EVENTS, **keys))
+    table = WholeTable.read(TableSource(pd.DataFrame({name: values})), [])
+    return judge(Profile(table, 0, table.cells, events=EVENTS, **keys))
 
 
 EVENTS = np.arange(ROWS) % 7 < 2

@@ -9,9 +9,10 @@ from hypothesis import settings as property_settings
 from hypothesis import strategies as st
 
 from corisk import QuestionsError, UserError
-from pipelines.tables import TableSource, read_patients
+from pipelines.tables import TableSource
 from schemas.records import RecordSchema
 from tests.support.exports import ROWS, among, clinic
+from tests.support.tables import checked_rows
 
 LAB = np.random.default_rng(1).lognormal(1, 0.4, ROWS).round(2)
 
@@ -32,7 +33,7 @@ def test_a_notation_is_read_the_same_everywhere(draft, cells, seen):
     table = clinic().assign(test=np.resize(cells, ROWS))
     found = draft(table)
     schema = RecordSchema(found.definition, ["test"])
-    scored = read_patients(schema, TableSource(table))
+    scored = checked_rows(schema, TableSource(table))
     sent = [schema.check({"test": 3.2 if cell == "3.2" else cell}).inputs[0] for cell in cells]
     for values in (found.cohort.X["test"], scored.X["test"], sent):
         assert list(values)[: len(seen)] == seen
@@ -96,7 +97,7 @@ def test_a_marker_is_missing_and_its_row_is_scored(draft, marker):
     assert (found.fields["ldl"], found.fields["smoker"]) == ("number", "flag")
     assert list(found.cohort.X.isna().sum()) == [0, 0, 15, 15]
     schema = RecordSchema(found.definition, ["age", "pressure", "ldl"])
-    assert read_patients(schema, TableSource(table)).accepted.all()
+    assert checked_rows(schema, TableSource(table)).accepted.all()
 
 
 def test_the_zero_of_a_sas_export_is_zero(draft):

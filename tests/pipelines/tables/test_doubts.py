@@ -7,7 +7,7 @@ import corisk
 from pipelines.evidence.gather import gather_evidence
 from pipelines.graphs.equations import load_equation
 from pipelines.synthetic import MAP, generate, write
-from pipelines.tables import TableSource, load_cohort
+from pipelines.tables import TableSource, WholeTable, load_cohort
 from pipelines.validation.comparators import score_comparator
 from schemas.definition import Definition
 
@@ -44,7 +44,9 @@ def test_a_comparator_is_not_given_patients_whom_it_may_exclude(local, settings,
     cohort, source = load_cohort(definition, settings, TableSource(table)), TableSource(table)
     if given == "mapped":
         source = TableSource(table.rename(columns={"diabetes": "DM"}), mapping={"diabetes": "DM"})
-    applied = score_comparator(load_equation("score2"), cohort, ["age"], source, {})
+    applied = score_comparator(
+        load_equation("score2"), cohort, ["age"], WholeTable.read(source, []), {}
+    )
     risk = np.linspace(0.01, 0.3, 300)
     evidence = gather_evidence(cohort, risk, risk > 0.1, 0, comparators={"score2": applied})
     [compared] = evidence.comparisons

@@ -17,11 +17,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import corisk
-from pipelines.tables import TableSource, read_patients
+from pipelines.tables import TableSource
 from pipelines.tables.formats import grid, lines
 from schemas.errors import QuestionsError, UserError
 from schemas.records import RecordSchema
 from tests.support.exports import ROWS, clinic
+from tests.support.tables import checked_rows
 
 HEADER, FIRST = ["age", "sbp", "event"], ["65", "120.5", "1"]
 ROWS_BELOW = [[65, 120.5, 1], [70, 131, 0]]
@@ -102,12 +103,12 @@ def test_value_labels_are_used_and_declared_missing_codes_are_missing(settings, 
     assert (list(X["smoker"][:3]), list(X.isna().sum())) == ([0, 1, 1], [0, 5, 0, ROWS // 4])
 
     coded = table.assign(smoker=table["smoker"].replace(8, None))
-    rows = read_patients(RecordSchema(definition, ["sex"]), TableSource(coded))
+    rows = checked_rows(RecordSchema(definition, ["sex"]), TableSource(coded))
     np.testing.assert_array_equal(rows.X[["sex", "smoker"]], X[["sex", "smoker"]])
 
     # A definition that knows only the codes still reads the labelled file.
     plain = corisk.init("plain", table, target="event").definition
-    rows = read_patients(RecordSchema(plain, ["sex"]), TableSource(path))
+    rows = checked_rows(RecordSchema(plain, ["sex"]), TableSource(path))
     np.testing.assert_array_equal(rows.X["sex"], table["sex"] - 1)
     np.testing.assert_array_equal(rows.outcome, table["event"])
 

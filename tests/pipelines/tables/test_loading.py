@@ -5,13 +5,14 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from pipelines.tables import TableSource, load_cohort, read_patients
+from pipelines.tables import TableSource, load_cohort
 from pipelines.tables.dates import read_dates
 from schemas.definition import Definition
 from schemas.errors import QuestionsError, UserError
 from schemas.records import RecordSchema
 from scoring.storage.settings import Settings
 from tests.support.exports import ROWS, among, followed
+from tests.support.tables import checked_rows
 
 OUTCOME = {"label": "An event", "columns": ["status"], "positive": [1], "horizon_years": 5}
 TIMED = OUTCOME | {"negative": [0], "competing": [2], "time": "days", "time_unit": "days"}
@@ -113,7 +114,7 @@ def test_follow_up_that_cannot_give_the_risk_is_refused(table, outcome, message)
     with pytest.raises(UserError, match=message):
         loaded(table, outcome)
     with pytest.raises(UserError, match=message):
-        read_patients(RecordSchema(defined(outcome), ["age"]), TableSource(table))
+        checked_rows(RecordSchema(defined(outcome), ["age"]), TableSource(table))
 
 
 def test_a_very_long_time_is_kept_and_named_unless_it_is_a_code():
@@ -148,4 +149,4 @@ def test_training_needs_the_columns_that_validation_can_do_without(key):
     with pytest.raises(UserError, match=f"remove it from `{key}`"):
         loaded(TABLE, **{key: "other"})
     schema = RecordSchema(defined(**{key: "other"}), ["age"])
-    assert len(read_patients(schema, TableSource(TABLE)).patients) == ROWS
+    assert len(checked_rows(schema, TableSource(TABLE)).patients) == ROWS

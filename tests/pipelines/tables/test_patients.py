@@ -11,11 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.testbed.patients import generate
-from pipelines.tables import TableSource, limits, read_patients
+from pipelines.tables import TableSource, limits
 from schemas.catalogue import load_definition
 from schemas.errors import UserError
 from schemas.records import RecordSchema
 from scoring.storage.settings import Settings
+from tests.support.tables import checked_rows
 
 DEFINITION = load_definition("framingham", Settings().datasets_dir)
 SCHEMA = RecordSchema(DEFINITION, list(DEFINITION.fields))
@@ -33,7 +34,7 @@ def folder(tmp_path_factory):
 def read(path, content=None, **options):
     if content is not None:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_patients(SCHEMA, TableSource(path, **options))
+    return checked_rows(SCHEMA, TableSource(path, **options))
 
 
 def assert_read_cleanly(patients):

@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 
 from pipelines.graphs.equations import load_equation
-from pipelines.tables import TableSource, read_patients
+from pipelines.tables import TableSource, WholeTable, read_patients
 from pipelines.tables.overlap.duplicates import split_chance_duplicates
+from pipelines.validation.definition import definition_for
 from pipelines.validation.options import ValidationOptions
 from schemas.records import RecordSchema
 
@@ -27,10 +28,12 @@ COARSE = pd.DataFrame(
 
 def counts(table, **options):
     """How many patients the model's fields show, and how many the whole table does."""
-    card, source = load_equation("score2").card, TableSource(table)
-    definition = ValidationOptions(target="event", **options).applied_to(card.definition, source)
-    cohort = read_patients(RecordSchema(definition, card.features), source).patients
-    return len(set(cohort.patient)), len(set(split_chance_duplicates(cohort, source).patient))
+    card, whole = load_equation("score2").card, WholeTable.read(TableSource(table), [])
+    definition = definition_for(
+        whole, card.definition, ValidationOptions(target="event", **options)
+    )
+    cohort = read_patients(RecordSchema(definition, card.features), whole).patients
+    return len(set(cohort.patient)), len(set(split_chance_duplicates(cohort, whole.cells).patient))
 
 
 def test_rows_alike_in_a_few_fields_are_different_patients():

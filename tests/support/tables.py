@@ -1,0 +1,7 @@
+"""Reads tables as validation does."""
+
+from pipelines.tables import WholeTable, read_patients
+
+
+def checked_rows(schema, source):
+    return read_patients(schema, WholeTable.read_for(schema.definition, source))
