@@ -20,6 +20,7 @@ from schemas.catalogue import load_definition
 from schemas.definition import Definition
 from scoring.inference.scorer import Scorer
 from scoring.statistics.outcome import BinaryOutcome, Outcome
+from scoring.storage.changes import RegistryEditor
 from scoring.storage.files import StoredModel
 from scoring.storage.registry import Registry
 from scoring.storage.settings import Settings
@@ -92,7 +93,7 @@ def _stored_model(dataset, model, seed, features):
 
 
 def register(settings, stored):
-    registry = Registry(settings)
+    registry = RegistryEditor(settings)
     with start_run(registry, settings, stored.card.definition.name, "test") as run:
         return registry.register(stored, run.id)[0]
 

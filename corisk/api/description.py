@@ -4,15 +4,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from corisk.api.arguments import checked
+from schemas.equation import equation_names
 from schemas.errors import UserError
 from schemas.options import FilePath
+from schemas.pathway import PATHWAYS_DIR, pathway_names
 from schemas.text.messages import Option
+from scoring.storage.atomic import replacing
+from scoring.storage.files import StoredModel
+from scoring.storage.registry import Registry
+from scoring.storage.settings import Settings
 
 if TYPE_CHECKING:
     from pipelines.evidence.description import Description
     from pipelines.evidence.description.pathway import PathwayDescription
-    from scoring.storage.files import StoredModel
-    from scoring.storage.settings import Settings
 
 
 @checked
@@ -26,8 +30,6 @@ def describe(
     """
     from pipelines.evidence.description import describe_version
     from scoring.inference.scorer import Scorer
-    from scoring.storage.atomic import replacing
-    from scoring.storage.settings import Settings
 
     stored, version = fetch_version(Settings(), name, version)
     if stored.card.pathway:
@@ -47,15 +49,12 @@ def describe(
 
 
 def fetch_version(
-    settings: "Settings", name: str, version: int | None
-) -> tuple["StoredModel", int | None]:
+    settings: Settings, name: str, version: int | None
+) -> tuple[StoredModel, int | None]:
     """A version, by default the one in service, and its number.
 
     A built-in equation or pathway need not be registered to be looked at, and then has no number.
     """
-    from schemas.equation import equation_names
-    from schemas.pathway import PATHWAYS_DIR, pathway_names
-    from scoring.storage.registry import Registry
 
     registry = Registry(settings)
     if version is None and name in equation_names() and name not in registry.entries():

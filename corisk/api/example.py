@@ -1,27 +1,25 @@
 """`corisk.example`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from corisk.api.arguments import function_of
+from pipelines.synthetic import EXPORTS, generate, histories_of, write
 from schemas.errors import UserError
 from schemas.options import Example
 from schemas.text.messages import Option
 from scoring.storage.atomic import new_folder, replacing
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 MOST_PATIENTS = 5_000_000
 
 
 @function_of(Example)
-def example(options: Example) -> "pd.DataFrame":
+def example(options: Example) -> pd.DataFrame:
     """A made-up cohort to try corisk on, from a registry that closed at the end of 2024.
 
     The layouts fhir and omop run to the end of 2025, and return what was true on 2015-01-01.
     """
-    from pipelines.synthetic import EXPORTS, generate, histories_of, write
 
     if not 0 < options.patients <= MOST_PATIENTS:
         raise UserError(Option("patients"), f" is from 1 to {MOST_PATIENTS:,}.")

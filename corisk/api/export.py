@@ -3,10 +3,15 @@
 from pathlib import Path
 
 from corisk.api.arguments import checked
+from corisk.api.description import fetch_version
 from schemas.errors import UserError
 from schemas.options import FilePath
 from schemas.pathway import PATHWAYS_DIR, pathway_names
 from schemas.text.messages import Option
+from scoring.storage.atomic import replacing
+from scoring.storage.registry import Registry
+from scoring.storage.settings import Settings
+from scoring.storage.validations import validations_of
 
 
 @checked
@@ -17,12 +22,7 @@ def export(name: str, file: FilePath, *, version: int | None = None) -> Path:
     patients' rows, as nearest neighbours do. A built-in pathway is written as its `.toml` file, for
     you to change and register under another name.
     """
-    from corisk.api.description import fetch_version
     from pipelines.graphs.importing.exported import write_exported
-    from scoring.storage.atomic import replacing
-    from scoring.storage.registry import Registry
-    from scoring.storage.settings import Settings
-    from scoring.storage.validations import validations_of
 
     settings, path = Settings(), Path(file)
     if name in pathway_names():
@@ -44,7 +44,6 @@ def export(name: str, file: FilePath, *, version: int | None = None) -> Path:
 
 
 def _copy_pathway(name: str, path: Path, version: int | None) -> Path:
-    from scoring.storage.atomic import replacing
 
     if version is not None:
         raise UserError(

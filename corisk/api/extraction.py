@@ -2,29 +2,30 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import pandas as pd
+import pyarrow as pa
 
 from corisk.api.arguments import function_of
+from corisk.database import record_event
+from corisk.output import require_csv, whole_output
+from pipelines.extraction.extracting import as_frame, extract_table
+from pipelines.extraction.summary import Summary
+from pipelines.tables.csv_output import write_rows
 from schemas.options import Extract
-
-if TYPE_CHECKING:
-    import pandas as pd
-    import pyarrow as pa
-
-    from pipelines.extraction.summary import Summary
+from scoring.storage.settings import Settings
 
 _ROWS_AT_A_TIME = 10_000
 
 
 @function_of(Extract)
-def extract(options: Extract) -> "pd.DataFrame":
+def extract(options: Extract) -> pd.DataFrame:
     """A table with one row for each patient of a FHIR bulk export or an OMOP source.
 
     It has `subject`, the standard fields and `notes`. A field in doubt holds "unsure". With
     `event`, it also has `status`, `status_date` and `years`. `attrs["summary"]` says whom each rule
     removed, how complete each field is, and what could not be read.
     """
-    from pipelines.extraction.extracting import as_frame
 
     table, summary = extract_and_save(options, always=False)
     frame = as_frame(table)
@@ -32,15 +33,8 @@ def extract(options: Extract) -> "pd.DataFrame":
     return frame
 
 
-def extract_and_save(options: Extract, *, always: bool) -> tuple["pa.Table", "Summary"]:
+def extract_and_save(options: Extract, *, always: bool) -> tuple[pa.Table, Summary]:
     """`always` sends the table to standard output if it has no file."""
-    import pyarrow as pa
-
-    from corisk.database import record_event
-    from corisk.output import require_csv, whole_output
-    from pipelines.extraction.extracting import extract_table
-    from pipelines.tables.csv_output import write_rows
-    from scoring.storage.settings import Settings
 
     settings, path = Settings(), Path(options.output) if options.output else None
     require_csv(path)

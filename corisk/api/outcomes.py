@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 from corisk.api.arguments import function_of
 from corisk.database import service_database
+from pipelines.tables import TableSource
+from pipelines.tables.statuses import read_statuses
 from schemas.options import Outcomes
 
 if TYPE_CHECKING:
@@ -17,8 +19,6 @@ def outcomes(options: Outcomes) -> "TakenOutcomes":
     Returns how many subjects were `matched` and `unmatched`, and how many of their predictions
     were `changed`, `unchanged` and `skipped`.
     """
-    from pipelines.tables import TableSource
-    from pipelines.tables.statuses import read_statuses
 
     statuses = read_statuses(TableSource.of(options.data, options), options.date_order)
     with service_database() as database:

@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from corisk.api.arguments import checked
+from corisk.api.description import fetch_version
+from pipelines.graphs.equations import compile_equation, load_equation
+from pipelines.graphs.pathways.compiler import compile_pathway, is_pathway
 from schemas.card import Card
 from schemas.catalogue import definition_paths, load_definition
 from schemas.definition import NAME_PATTERN
@@ -16,6 +19,10 @@ from schemas.errors import NotFoundError, UserError
 from schemas.options import FilePath
 from schemas.pathway import PATHWAYS_DIR, pathway_names
 from schemas.text.messages import Command, Message, Option
+from scoring.inference.scorer import Scorer
+from scoring.pathways.risks import InService
+from scoring.pathways.rules import pathway_of
+from scoring.storage.changes import RegistryEditor
 from scoring.storage.files import StoredModel
 from scoring.storage.registry import CHAMPION, Registry
 from scoring.storage.settings import Settings
@@ -118,7 +125,7 @@ def register(
 
 def _register_version(stored: StoredModel, settings: Settings, notes: list[str]) -> Registration:
     """Registers a version under its definition's name, unless the very same one is there."""
-    card, registry = stored.card, Registry(settings)
+    card, registry = stored.card, RegistryEditor(settings)
     name = card.definition.name
     registry.require_fitting_name(card)
     if known := registry.entries().get(name):
@@ -130,7 +137,6 @@ def _register_version(stored: StoredModel, settings: Settings, notes: list[str])
 
     from pipelines.evidence.report import render_report
     from pipelines.training.tracking import start_run, uninterrupted
-    from scoring.inference.scorer import Scorer
 
     report, params = None, dict[str, object](inputs=",".join(card.features))
     if not card.pathway:
@@ -143,7 +149,6 @@ def _register_version(stored: StoredModel, settings: Settings, notes: list[str])
 
 
 def _equation(name: str, path: Path | None, settings: Settings) -> StoredModel:
-    from pipelines.graphs.equations import compile_equation, load_equation
 
     if path is None:
         try:
@@ -157,18 +162,12 @@ def _equation(name: str, path: Path | None, settings: Settings) -> StoredModel:
 
 
 def _is_pathway(name: str, path: Path | None) -> bool:
-    from pipelines.graphs.pathways.compiler import is_pathway
 
     return path.is_file() and is_pathway(path) if path else name in pathway_names()
 
 
 def _pathway(name: str, path: Path | None, settings: Settings) -> tuple[StoredModel, list[str]]:
     """Also registers the built-in equations that it calls, once its examples have held."""
-    from corisk.api.description import fetch_version
-    from pipelines.graphs.pathways.compiler import compile_pathway
-    from scoring.inference.scorer import Scorer
-    from scoring.pathways.risks import InService
-    from scoring.pathways.rules import pathway_of
 
     if path:
         _require_free_name(name, settings)

@@ -10,6 +10,7 @@ from schemas.card import Card
 from schemas.errors import UnavailableError, UserError
 from schemas.text.messages import Command, Message, Option
 from scoring.storage import compatibility
+from scoring.storage.changes import RegistryEditor
 from scoring.storage.compatibility import UNFIT
 from scoring.storage.embedded import LOCK_WAIT_SECONDS
 from scoring.storage.entries import PATHWAY_TAG, UnconfirmedError
@@ -97,7 +98,7 @@ def withdraw(name: str) -> Withdrawal:
     from service.store.database import open_database
 
     settings, notes = Settings(), []
-    registry = Registry(settings)
+    registry = RegistryEditor(settings)
     with open_database(settings) as database:
         if not champions.was_served(database, name):  # or a silent MLflow would hold it up
             try:
@@ -137,7 +138,7 @@ def list_versions() -> list[dict[str, Any]]:
 
 def plan(name: str, version: int | None) -> Promotion:
     """Loads and checks a version, and changes nothing. With no version, it plans a rollback."""
-    registry = Registry(Settings())
+    registry = RegistryEditor(Settings())
     model = registry.entry(name)
     if version is None:  # it could return to the very version that was withdrawn
         registry.require_not_withdrawn(name)
@@ -192,7 +193,7 @@ def carry_out(promotion: Promotion, *, force: bool) -> Promotion:
     if promotion.notes:
         detail += ", not compared"
     settings = Settings()
-    registry = Registry(settings)
+    registry = RegistryEditor(settings)
     # Opened first, so that a change that cannot be recorded is not made.
     with (
         open_database(settings) as database,
@@ -235,7 +236,7 @@ def _record(database: "Engine", promotion: Promotion, action: str, detail: str) 
         events.record(connection, action, promotion.model, detail)
 
 
-def _delete_champion(name: str, registry: Registry, database: "Engine") -> None:
+def _delete_champion(name: str, registry: RegistryEditor, database: "Engine") -> None:
     """For those who read MLflow alone."""
     from pipelines.training.tracking import uninterrupted
     from service.store import champions
@@ -247,7 +248,7 @@ def _delete_champion(name: str, registry: Registry, database: "Engine") -> None:
             registry.delete_champion(name)
 
 
-def _require_current(promotion: Promotion, registry: Registry) -> None:
+def _require_current(promotion: Promotion, registry: RegistryEditor) -> None:
     """The plan's checks hold only for the versions that it compared."""
     name = promotion.model
     is_withdrawn = name in registry.withdrawn()

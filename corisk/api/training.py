@@ -4,10 +4,25 @@ import html
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
+
+import pandas as pd
 
 from corisk.api import registry
 from corisk.api.arguments import function_of
+from pipelines.candidate import Candidate
+from pipelines.cohort import Cohort
+from pipelines.evidence.conclusions import conclude
+from pipelines.evidence.report import in_a_notebook
+from pipelines.tables import TableSource, load_cohort
+from pipelines.tables.loading import own_table
+from pipelines.training.fitting import Fitted
+from pipelines.training.keys import ask_about_key
+from pipelines.training.options import TrainingOptions
+from pipelines.training.out_of_fold import out_of_fold_table, write_out_of_fold
+from pipelines.training.search.workers import start_workers
+from pipelines.training.summaries import Recorded
+from pipelines.training.workflow import train_version
 from schemas.card import Card
 from schemas.catalogue import load_definition
 from schemas.errors import UserError
@@ -17,15 +32,6 @@ from schemas.text.messages import Message, Option
 from scoring.storage.atomic import replacing
 from scoring.storage.registry import CHAMPION, Registry
 from scoring.storage.settings import Settings
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from pipelines.candidate import Candidate
-    from pipelines.cohort import Cohort
-    from pipelines.training.fitting import Fitted
-    from pipelines.training.options import TrainingOptions
-    from pipelines.training.summaries import Recorded
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +70,6 @@ class TrainingResult:
         return f"Verdict: {self.verdict}. {registered}: AUROC {auroc}."
 
     def _repr_html_(self) -> str:
-        from pipelines.evidence.report import in_a_notebook
 
         return f"<p>{html.escape(str(self))}</p>{in_a_notebook(self.report)}"
 
@@ -107,12 +112,6 @@ def train(options: Train) -> TrainingResult:
 
     `data` is a DataFrame or a file. Raises `UserError` for anything that the caller can put right.
     """
-    import pandas as pd
-
-    from pipelines.training.options import TrainingOptions
-    from pipelines.training.out_of_fold import write_out_of_fold
-    from pipelines.training.search.workers import start_workers
-    from pipelines.training.workflow import train_version
 
     parts = {
         part: choice for part, choice in values_of(options, Parts).items() if choice is not None
@@ -141,11 +140,8 @@ def promoted(result: TrainingResult, *, force: bool) -> TrainingResult:
     return replace(result, alias=CHAMPION, notes=[*result.notes, *promotion.notes])
 
 
-def _read(options: Train, training: "TrainingOptions", settings: Settings) -> "Cohort":
+def _read(options: Train, training: TrainingOptions, settings: Settings) -> Cohort:
     """The cohort, under its definition as the options change it."""
-    from pipelines.tables import TableSource, load_cohort
-    from pipelines.tables.loading import own_table
-    from pipelines.training.keys import ask_about_key
 
     data, encoding, sheet = options.data, options.encoding, options.sheet
     written = load_definition(options.name, settings.datasets_dir)
@@ -165,18 +161,15 @@ def _read(options: Train, training: "TrainingOptions", settings: Settings) -> "C
     return replace(cohort, notes=[*cohort.notes, *training.notes_on(written)])
 
 
-def _private_file(path: Path, cohort: "Cohort") -> AbstractContextManager[BinaryIO]:
+def _private_file(path: Path, cohort: Cohort) -> AbstractContextManager[BinaryIO]:
     """It is opened before the work, so that a wrong path wastes no time."""
-    from pipelines.tables import TableSource
 
     if path.is_file() and TableSource(path).sha256() == cohort.sha256:
         raise UserError(Option("out_of_fold"), " would replace the input: give it another name.")
     return replacing(path, private=True)
 
 
-def _result(fitted: "Fitted", recorded: "Recorded", index: "pd.Index | None") -> TrainingResult:
-    from pipelines.evidence.conclusions import conclude
-    from pipelines.training.out_of_fold import out_of_fold_table
+def _result(fitted: Fitted, recorded: Recorded, index: pd.Index | None) -> TrainingResult:
 
     name = fitted.cohort.definition.name
     searched: dict[str, Any] = {
@@ -210,7 +203,7 @@ def _result(fitted: "Fitted", recorded: "Recorded", index: "pd.Index | None") ->
     )
 
 
-def _why_not_stored(candidate: "Candidate") -> str:
+def _why_not_stored(candidate: Candidate) -> str:
     if candidate.comparison_only:
         return (
             f"{candidate.name} is for comparison only, so it was evaluated but not registered; "

@@ -2,17 +2,20 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from corisk.api.arguments import function_of
+from corisk.api.description import fetch_version
+from corisk.output import require_another_file
+from pipelines.tables import TableSource
+from pipelines.validation.options import ValidationOptions
+from pipelines.validation.validating import Validation, validate_version
 from schemas.options import Validate, Validating, values_of
-
-if TYPE_CHECKING:
-    from pipelines.validation.validating import Validation
+from scoring.storage.atomic import replacing
+from scoring.storage.settings import Settings
 
 
 @function_of(Validate)
-def validate(options: Validate) -> "Validation":
+def validate(options: Validate) -> Validation:
     """Measure a version, by default the one in service, on patients whose outcomes are known.
 
     `data` is a DataFrame or a file. Where it records the outcome in another way than the model's
@@ -23,13 +26,6 @@ def validate(options: Validate) -> "Validation":
     Raises `UserError` if the version learned from any of these patients, unless `unseen_only`
     leaves them out.
     """
-    from corisk.api.description import fetch_version
-    from corisk.output import require_another_file
-    from pipelines.tables import TableSource
-    from pipelines.validation.options import ValidationOptions
-    from pipelines.validation.validating import validate_version
-    from scoring.storage.atomic import replacing
-    from scoring.storage.settings import Settings
 
     validating = ValidationOptions(**values_of(options, Validating))
     settings, source, report = Settings(), TableSource.of(options.data, options), options.report

@@ -14,19 +14,20 @@ if TYPE_CHECKING:
 
 @with_options(Train, arguments=["name"], without=["progress"])
 def train(keywords: dict[str, Any], as_json: AsJson = False) -> None:
-    from corisk.api import training
     from pipelines.training.recording import recording_apart
 
     promote, force = keywords.pop("promote"), keywords.pop("force")
-    try:
-        with recording_apart():
+    with recording_apart():  # first, so that the two processes import their libraries side by side
+        from corisk.api import training
+
+        try:
             result = training.train(**keywords)
-    except training.NotRegisteredError as error:
-        if as_json:
-            print_json(error.summary)
-        else:
-            _print_leaderboard(error.summary["leaderboard"])
-        raise
+        except training.NotRegisteredError as error:
+            if as_json:
+                print_json(error.summary)
+            else:
+                _print_leaderboard(error.summary["leaderboard"])
+            raise
     try:
         if promote:
             said, result = len(result.notes), training.promoted(result, force=force)

@@ -9,13 +9,13 @@ from pipelines.evidence.report import render_report
 from pipelines.training.summaries import CandidateRun, Recorded, SearchRun
 from pipelines.training.tracking import Run, start_run, uninterrupted
 from schemas.card import Card
-from scoring.storage.registry import Registry
+from scoring.storage.changes import RegistryEditor
 from scoring.storage.settings import Settings
 
 
 def write_runs(search: SearchRun, settings: Settings) -> Recorded:
     """A run for the search, with a child for each candidate. None is left running."""
-    registry, name = Registry(settings), f"{search.title} search"
+    registry, name = RegistryEditor(settings), f"{search.title} search"
     with start_run(registry, settings, search.dataset, name, search.started) as run:
         versions = {f"version.{key}": number for key, number in search.library_versions.items()}
         run.log(search.params, tags={"role": "search", **versions})

@@ -21,8 +21,8 @@ from schemas.card import Card
 from schemas.evidence import Evidence
 from schemas.figures import Conclusion
 from scoring.inference.scorer import Scorer
+from scoring.storage.changes import RegistryEditor
 from scoring.storage.files import REPORT_FILE, StoredModel
-from scoring.storage.registry import Registry
 from scoring.storage.settings import Settings
 from scoring.storage.validations import keep_validation
 
@@ -110,7 +110,11 @@ def validate_version(
     options: ValidationOptions,
 ) -> Validation:
     """Nothing is written to MLflow until everything has been worked out."""
-    registry, on_card, name = Registry(settings), stored.card.evidence, stored.card.definition.name
+    registry, on_card, name = (
+        RegistryEditor(settings),
+        stored.card.evidence,
+        stored.card.definition.name,
+    )
     options.check(stored.card)
     if options.as_:
         registry.require_own_name(options.as_)
@@ -178,7 +182,7 @@ def validate_version(
 
 def _register(
     settings: Settings,
-    registry: Registry,
+    registry: RegistryEditor,
     local: StoredModel,
     cohort: Cohort,
     parent: Card,

@@ -81,5 +81,9 @@ class RegisteredModel(NamedTuple):
         return tag.strip().casefold() in ("true", "yes", "1")
 
 
+def followed_by(history: list[int], version: int) -> list[int]:
+    return history if history[-1:] == [version] else [*history, version]
+
+
 def _numbers(words: list[str]) -> list[int]:
     return [int(word) for word in words if word.isdecimal()]

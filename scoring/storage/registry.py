@@ -1,6 +1,6 @@
 """Model versions and their aliases, kept in MLflow's registry, and which version is in service."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,9 +16,8 @@ from scoring.storage.entries import (
     CHALLENGER,
     CHAMPION,
     FORCE_TAG,
-    PATHWAY_TAG,
     RegisteredModel,
-    UnconfirmedError,
+    followed_by,
 )
 from scoring.storage.files import StoredModel
 from scoring.storage.settings import Settings
@@ -102,6 +101,12 @@ class Registry:
             raise DamagedModelError(f"{model.name} version {version} is refused. {error}") from None
         return stored
 
+    def run_report(self, run_id: str) -> bytes:
+        """The report of the validation that a run holds."""
+        if (report := self._reader.run_report(run_id)) is None:
+            raise NotFoundError("This validation's report has been deleted from MLflow.")
+        return report
+
     def in_service(self, name: str) -> int:
         """The version that answers for a name, in the service and everywhere else."""
         self.require_not_withdrawn(name)
@@ -180,7 +185,7 @@ class Registry:
         # A reader that may not write still gets the same answer.
         with suppress(UnavailableError, OSError), self.changing():
             if self.entries().get(model.name) == model:  # or a promotion would be undone
-                self._writer.set_history(model.name, _then(model.champion_history, version))
+                self._writer.set_history(model.name, followed_by(model.champion_history, version))
 
     def require_equations(self, model: RegisteredModel, version: int) -> None:
         """Proves that a pathway's equations are in service, and that it can give them inputs."""
@@ -215,128 +220,30 @@ class Registry:
         """
         return self._writer.turn()  # the writer takes seconds to import, so it precedes any read
 
-    def register(
-        self, stored: StoredModel, run_id: str, report: Callable[[int], bytes] | None = None
-    ) -> tuple[int, str]:
-        """Returns the new version and its alias: champion if it is the first, else challenger.
-
-        One that keeps patients' rows, or whose verdict is do-not-use, is always a challenger.
-        `report` writes the report for a version's number, and replaces the one in `stored`.
-        """
-        name = stored.card.definition.name
-        self.require_fitting_name(stored.card)
-        known = self.entries().get(name)
-        likely = max(known.versions if known else (), default=0) + 1
-        version = self._writer.add_version(stored, run_id, report, likely)
-        with self.changing():
-            waits = stored.card.keeps_patient_rows or stored.card.is_unfit
-            with suppress(UnavailableError):  # training does not need the database
-                waits = waits or name in self.withdrawn()
-            if waits or self.entry(name).has_had_a_champion:
-                self._writer.set_alias(name, CHALLENGER, version)
-                return version, CHALLENGER
-            self.promote(name, version)
-        return version, CHAMPION
-
     def require_fitting_name(self, card: Card) -> None:
         """A pathway's replies are not a model's, so neither can be a version of the other."""
         name = card.definition.name
         known = self.entries().get(name)
-        for tags in known.versions.values() if known else ():
-            if (PATHWAY_TAG in tags) != bool(card.pathway):
-                taken, new = ("model", "pathway") if card.pathway else ("pathway", "model")
-                raise UserError(
-                    f"{name!r} already names a {taken}, whose callers could not read the replies "
-                    f"of a {new}: choose another name."
-                )
+        if known and known.versions and known.is_pathway != bool(card.pathway):
+            taken, new = ("model", "pathway") if card.pathway else ("pathway", "model")
+            raise UserError(
+                f"{name!r} already names a {taken}, whose callers could not read the replies "
+                f"of a {new}: choose another name."
+            )
         self.require_own_name(name, published=card.provenance == "published")
 
     def require_own_name(self, name: str, *, published: bool = False) -> None:
         """A published name always gives the published result, so no other version may share it."""
         known = self.entries().get(name)
-        kinds = {tags.get("provenance") for tags in known.versions.values()} if known else set()
-        is_published = (
-            "published" in kinds
-            if kinds
-            else published or name in (*equation_names(), *pathway_names())
-        )
+        if known and known.versions:
+            is_published = any(x.get("provenance") == "published" for x in known.versions.values())
+        else:
+            is_published = published or name in (*equation_names(), *pathway_names())
         if is_published != published:
             taken = "a published equation" if is_published else "a model of this site's own"
-            versions = known.versions.values() if known else ()
-            if name in pathway_names() or any(PATHWAY_TAG in tags for tags in versions):
+            if name in pathway_names() or (known and known.is_pathway):
                 taken = "a pathway"
             raise UserError(f"{name!r} already names {taken}: choose another name.")
-
-    def promote(self, name: str, version: int) -> None:
-        """Makes a version the champion, with no check, and remembers the one that it replaces."""
-        with self.changing():
-            model = self.entry(name)
-            model.sha256(version)
-            self._change(model, _then(self._served(model), version))
-
-    def previous_champion(self, name: str) -> int:
-        """The version that `rollback` would return to."""
-        return self._rolled_back(self.entry(name))[-1]
-
-    def rollback(self, name: str) -> None:
-        """Each further rollback goes one champion further back."""
-        with self.changing():
-            model = self.entry(name)
-            self._change(model, self._rolled_back(model))
-
-    def delete_champion(self, name: str) -> None:
-        """The history keeps the version that was in service."""
-        with self.changing():
-            if (model := self.entries().get(name)) and CHAMPION in model.aliases:
-                self.record(model, self.champion(model).version)
-                self._writer.delete_alias(name, CHAMPION)
-
-    def _change(self, model: RegisteredModel, history: list[int]) -> None:
-        """Makes the last of `history` the champion. Only `UnconfirmedError` leaves a doubt."""
-        name, version, writer = model.name, history[-1], self._writer
-        is_moving = model.aliases.get(CHAMPION) != version
-        if is_moving:  # so that no reader takes the new alias for a move made in MLflow's UI
-            writer.set_history(name, model.champion_history, history)
-        try:  # this one write decides
-            if is_moving:
-                writer.set_alias(name, CHAMPION, version)
-            else:
-                writer.set_history(name, history)
-        except UnavailableError:
-            if not self._has_become_champion(name, version):
-                raise
-        with suppress(UnavailableError):
-            if is_moving:
-                writer.set_history(name, history)
-            if model.aliases.get(CHALLENGER) == version:
-                writer.delete_alias(name, CHALLENGER)
-
-    def _has_become_champion(self, name: str, version: int) -> bool:
-        try:
-            model = self.entry(name)
-        except UnavailableError:
-            raise UnconfirmedError(
-                f"MLflow stopped answering, so it is not known whether {name} version {version} "
-                "became the champion. Once it is back, see ",
-                Command("models"),
-                ".",
-            ) from None
-        return model.aliases.get(CHAMPION) == version and not model.moved_to
-
-    def _served(self, model: RegisteredModel) -> list[int]:
-        version, history = self.champion(model).version, model.champion_history
-        return _then(history, version) if version else history
-
-    def _rolled_back(self, model: RegisteredModel) -> list[int]:
-        """An alias that was refused or deleted goes back to the last version in service."""
-        alias, earlier = model.aliases.get(CHAMPION), self._served(model)
-        while earlier and (earlier[-1] == alias or earlier[-1] not in model.versions):
-            earlier.pop()
-        if not earlier:
-            raise NotFoundError(
-                f"{model.name!r} has no earlier champion: use ", Command("promote"), "."
-            )
-        return earlier
 
     @cached_property
     def _reader(self) -> "EmbeddedStore | RemoteStore":
@@ -352,7 +259,3 @@ class Registry:
 
         settings = self._settings
         return RegistryWriter(self.client, None if settings.tracking_uri else settings.mlruns_dir)
-
-
-def _then(history: list[int], version: int) -> list[int]:
-    return history if history[-1:] == [version] else [*history, version]

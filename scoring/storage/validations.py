@@ -7,13 +7,10 @@ from contextlib import suppress
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
-from schemas.errors import NotFoundError
 from schemas.evidence import Evidence
 from schemas.verdict import Code
-from scoring.storage.embedded import EmbeddedStore
 from scoring.storage.entries import RegisteredModel
 from scoring.storage.registry import Registry
-from scoring.storage.settings import Settings
 
 _TAG = "validation."
 
@@ -28,11 +25,7 @@ class KeptValidation(BaseModel):
 
 
 def keep_validation(
-    registry: Registry,
-    name: str,
-    version: int | None,
-    run_id: str,
-    evidence: Evidence,
+    registry: Registry, name: str, version: int | None, run_id: str, evidence: Evidence
 ) -> list[str]:
     """Call it once the run holds the report. Returns a note if there is no version to keep it."""
     from scoring.mlflow_store import mlflow_errors
@@ -66,15 +59,3 @@ def validations_of(model: RegisteredModel, version: int) -> list[KeptValidation]
             with suppress(ValidationError):  # anyone can write a tag in MLflow's UI
                 found.append(KeptValidation.model_validate_json(value))
     return sorted(found, key=lambda each: (each.validated_at, each.id), reverse=True)
-
-
-def read_report(registry: Registry, settings: Settings, validation: KeptValidation) -> bytes:
-    if settings.tracking_uri is None:
-        report = EmbeddedStore(settings).run_report(validation.id)
-    else:
-        from scoring.storage.remote import RemoteStore
-
-        report = RemoteStore(registry.client, settings.tracking_uri).run_report(validation.id)
-    if report is None:
-        raise NotFoundError("This validation's report has been deleted from MLflow.")
-    return report

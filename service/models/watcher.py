@@ -13,7 +13,7 @@ from schemas.text.messages import for_shell
 from scoring.storage.entries import CHAMPION, RegisteredModel
 from scoring.storage.registry import Registry
 from scoring.storage.settings import Settings
-from scoring.storage.validations import KeptValidation, read_report
+from scoring.storage.validations import KeptValidation
 from service.models.cache import ModelCache
 from service.models.loaded import Loaded, LoadedModel, LoadedPathway, load
 from service.runtime import metrics
@@ -101,7 +101,7 @@ class RegistryWatcher:
         return model
 
     def report_of(self, validation: KeptValidation) -> bytes:
-        return read_report(self._registry, self._settings, validation)
+        return self._registry.run_report(validation.id)
 
     def champion(
         self, registered: RegisteredModel, old: Loaded | None, equations: Mapping[str, LoadedModel]

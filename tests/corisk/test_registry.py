@@ -8,6 +8,7 @@ from benchmarks.testbed.versions import redefined, register, stored_model, with_
 from corisk.api.registry import carry_out, plan
 from pipelines.training.tracking import start_run
 from schemas.errors import UnavailableError, UserError
+from scoring.storage.changes import RegistryEditor
 from scoring.storage.registry import Registry
 
 
@@ -88,7 +89,7 @@ def test_a_moved_home_reads_and_writes_in_its_new_place(settings, tmp_path, monk
 
 
 def test_a_report_gets_its_version_s_number_even_after_a_deletion(settings):
-    registry = Registry(settings)
+    registry = RegistryEditor(settings)
     for expected in (1, 2, 3):
         with start_run(registry, settings, "framingham", "test") as run:
             version, _ = registry.register(stored_model(), run.id, lambda n: b"version %d" % n)
@@ -102,7 +103,7 @@ def registry(settings):
     """Version 1 is in service, and version 2 takes another unit."""
     for stored in (stored_model(), with_another_unit(stored_model())):
         register(settings, stored)
-    return Registry(settings)
+    return RegistryEditor(settings)
 
 
 def test_a_change_that_was_overtaken_is_not_made(registry):
@@ -118,7 +119,7 @@ def test_a_change_that_was_overtaken_is_not_made(registry):
 def test_writers_take_turns(settings, registry, monkeypatch):
     monkeypatch.setattr("scoring.storage.updates.LOCK_WAIT_SECONDS", 0)
     with registry.changing(), pytest.raises(UnavailableError, match="Another process"):
-        Registry(settings).promote("framingham", 2)
+        RegistryEditor(settings).promote("framingham", 2)
     assert registry.in_service("framingham") == 1
 
 

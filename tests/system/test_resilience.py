@@ -15,7 +15,7 @@ from benchmarks.testbed.machine import eventually, free_port
 from benchmarks.testbed.patients import records
 from benchmarks.testbed.server import Client, mlflow_server, serving, status_of
 from benchmarks.testbed.versions import probability, register, stored_model
-from scoring.storage.registry import Registry
+from scoring.storage.changes import RegistryEditor
 from service.access import accounts, keys
 from service.store import audit
 from service.store.database import open_database
@@ -35,7 +35,7 @@ def assert_all_in_the_audit_log(settings, traffic):
 
 def test_fifty_promotions_under_load_with_two_workers(settings):
     models = {register(settings, each): each for each in (stored_model(), stored_model(seed=1))}
-    registry = Registry(settings)
+    registry = RegistryEditor(settings)
 
     def is_ready_and_serving(version):
         assert server.get("/health/ready").status_code == 200
@@ -142,7 +142,7 @@ def test_mlflow_and_then_the_database_stop_and_come_back(settings, on_postgres, 
         with ExitStack() as stack:
             with traffic.eased():
                 stack.enter_context(mlflow_server(settings, port))
-            Registry(remote).promote("framingham", 2)
+            RegistryEditor(remote).promote("framingham", 2)
             eventually(lambda: server.versions() == {"framingham": 2})
         assert set(traffic.statuses()) == {200}
 

@@ -10,6 +10,7 @@ from benchmarks.testbed.commands import corisk
 from benchmarks.testbed.server import serving
 from benchmarks.testbed.versions import new_home, register
 from schemas.errors import NotFoundError, UnavailableError
+from scoring.storage.changes import RegistryEditor
 from scoring.storage.files import StoredModel
 from scoring.storage.registry import Registry
 from service.ehr.examples import example_bundle
@@ -40,7 +41,7 @@ def home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CORISK_HOME", str(settings.home))
         assert corisk("register", "esc-lipids").status == 0
-    registry = Registry(settings)
+    registry = RegistryEditor(settings)
     assert register(settings, registry.fetch("esc-lipids", 1)) == 2
     return settings
 
@@ -150,7 +151,7 @@ def test_the_documented_example_is_answered_and_is_no_patient(server):
 def test_a_pathway_follows_its_equations(home, tmp_path):
     source = Registry(home)
     settings = new_home(tmp_path, *(source.fetch(name, 1) for name in source.entries()))
-    registry = Registry(settings)
+    registry = RegistryEditor(settings)
     newer = register(settings, source.fetch("esc-lipids", 1))
 
     def risks(models):

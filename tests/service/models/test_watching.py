@@ -23,6 +23,7 @@ from benchmarks.testbed.versions import (
 from corisk.api.registry import Withdrawal
 from schemas.card import FORMAT_VERSION
 from schemas.errors import DamagedModelError, NotFoundError, UnavailableError
+from scoring.storage.changes import RegistryEditor
 from scoring.storage.registry import Registry
 from service.models import Models
 from service.models.loaded import load
@@ -208,7 +209,7 @@ def test_a_rollback_returns_to_what_really_served(settings, models):
 
 def test_no_step_of_a_forced_promotion_looks_like_a_move_in_the_ui(settings, models, monkeypatch):
     register(settings, with_another_unit(stored_model()))
-    registry, seen = Registry(settings), []
+    registry, seen = RegistryEditor(settings), []
     for step in ("set_registered_model_tag", "set_registered_model_alias"):
 
         def then_look(*arguments, write=getattr(registry.client, step)):  # noqa: B008
@@ -270,7 +271,7 @@ def test_a_restart_answers_with_nothing_outdated_while_it_loads(
     def look_and_load(*arguments):
         seen.append({name: each.version for name, each in restarted.champions.items()})
         if len(seen) == 2:  # a change that is made meanwhile goes ahead of the rest
-            Registry(settings).rollback("framingham")
+            RegistryEditor(settings).rollback("framingham")
         return load(*arguments)
 
     monkeypatch.setattr("service.models.watcher.load", look_and_load)
