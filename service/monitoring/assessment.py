@@ -10,26 +10,26 @@ from schemas.arrays import Floats
 from schemas.errors import UserError
 from scoring.statistics.curves import risk_groups
 from scoring.storage.compatibility import changes_of_meaning
-from service.monitoring import history as log
 from service.monitoring.absence import Gaps, with_absences
 from service.monitoring.champions import champion_changes
 from service.monitoring.compared_versions import ComparedVersions
 from service.monitoring.early import check_early
 from service.monitoring.feedback import count_feedback
 from service.monitoring.findings import findings
-from service.monitoring.history import History, Log, Posted
+from service.monitoring.history import ANSWER, History, latest_rows
 from service.monitoring.inputs import Baseline, measure_inputs, worse_of
 from service.monitoring.outcomes import (
+    MOST_JUDGED,
     brought_up_to_date,
+    count_outcomes,
     due_by,
-    due_until,
     observed_to_expected,
     outcome_of,
     performance,
 )
 from service.monitoring.period import MonitoredPeriod, moment
+from service.monitoring.queries import read_history, read_posted
 from service.monitoring.replay import (
-    MOST_REPLAYED,
     Replayed,
     compare_answers,
     compare_outcomes,
@@ -39,12 +39,14 @@ from service.monitoring.replay import (
     shown_mean,
 )
 from service.monitoring.result import InputDrift, Monitoring, Outcomes, Replay, VersionRecord
+from service.monitoring.spool import Rows
 from service.monitoring.trend import measure_trend
 
 # A share among this many patients is within a point and a half of the share among any more.
 MOST_EXAMINED = 5_000
 # For the latest patients, the first patients, and each step of the trend.
 FEW_PATIENTS = 500
+MOST_REPLAYED = 50_000
 
 
 def monitor(database: Engine, compared: ComparedVersions, period: MonitoredPeriod) -> Monitoring:
@@ -63,15 +65,18 @@ class _Assessment:
         self.connection, self.compared, self.period = connection, compared, period
         self.model = model = compared.monitored
         self.horizon = model.card.definition.outcome.horizon_years
-        self.history = log.read_history(connection, model.name, period)
-        self.posted = log.read_posted(connection, model.name, period)
+        self.history = read_history(connection, model.name, period)
+        self.posted = read_posted(connection, model.name, period)
         self.compatible = compatible = compared.compatible(self.history.versions())
         self.comparable = [
             version for version in compatible.same_fields if version in compatible.same_outcome
         ]
         if self.horizon:
-            alike = np.isin(self.posted["version"], compatible.same_outcome)
-            self.posted[alike] = brought_up_to_date(self.posted[alike])
+            update = partial(brought_up_to_date, versions=compatible.same_outcome)
+            self.posted = self.posted.changed_by_patient(update)
+        self.due = partial(due_by, horizon=self.horizon, now=period.now)
+        # A row for each patient who is due, and on whom the monitored version can be judged.
+        self.judged = self.due(self.posted.of_versions(self.comparable)).first_of_each_patient()
         self.replay = partial(replay, connection, model)
         self.first_accepted = partial(first_accepted, connection, model, most=FEW_PATIENTS)
         self.risks_of = partial(risks_of, connection, model)
@@ -84,7 +89,7 @@ class _Assessment:
         examined = readable.sample(MOST_EXAMINED)
         answers = self.replay(examined)
         accepted, inputs = answers.accepted, answers.accepted_inputs
-        due = self._due(log.of_versions(self.posted, self.compatible.same_outcome))
+        due = self.due(self.posted.of_versions(self.compatible.same_outcome))
         step, trend = measure_trend(self.history, due, self.horizon, period, self._drift)
         challenger, challenger_changes = self._challenger(examined, answers)
         return Monitoring(
@@ -122,27 +127,19 @@ class _Assessment:
         return Baseline.of_training(card) or Baseline.of_first(card, inputs)
 
     @cached_property
-    def first_patients(self) -> tuple[History, Floats]:
+    def first_patients(self) -> tuple[Rows, Floats]:
         """The baseline of a version without training patients, whenever the period starts."""
         history, compatible = self.history, self.compatible
         if Baseline.of_training(self.model.card):
             return self.first_accepted(history[:0].read())
         if self.period.since:
             ever = replace(self.period, since=None)
-            history = log.read_history(self.connection, self.model.name, ever)
+            history = read_history(self.connection, self.model.name, ever)
             compatible = self.compared.compatible(history.versions())
         patients = history.of_versions(compatible.same_fields).first_of_each_patient()
         return self.first_accepted(patients[: min(len(patients) // 2, MOST_REPLAYED)].read())
 
-    @cached_property
-    def judged(self) -> Posted:
-        """A row for each patient who is due, and on whom the monitored version can be judged."""
-        return log.first_of_each_patient(self._due(log.of_versions(self.posted, self.comparable)))
-
-    def _due(self, history: History) -> History:
-        return due_by(history, self.horizon, self.period.now)
-
-    def _inputs(self, readable: Log, inputs: Floats) -> tuple[InputDrift, ...]:
+    def _inputs(self, readable: History, inputs: Floats) -> tuple[InputDrift, ...]:
         """`inputs` are those of the window's patients. The latest are examined alone too."""
         card, baseline = self.model.card, self.baseline
         drifts = measure_inputs(card, baseline, inputs)
@@ -168,9 +165,9 @@ class _Assessment:
         before = self.history.before(prediction).of_versions(self.compatible.same_fields)
         return self.replay(before.first_of_each_patient().sample(FEW_PATIENTS)).accepted_inputs
 
-    def _drift(self, rows: Log, most: int = FEW_PATIENTS) -> tuple[InputDrift, ...]:
+    def _drift(self, rows: History, most: int) -> tuple[InputDrift, ...]:
         drawn = rows.of_versions(self.compatible.same_fields).sample(min(most, FEW_PATIENTS))
-        answers = self.replay(log.latest_of_each_patient(drawn))
+        answers = self.replay(latest_rows(drawn))
         return measure_inputs(self.model.card, self.baseline, answers.accepted_inputs)
 
     def _share_imputed(self, answers: Replayed) -> float | None:
@@ -179,23 +176,23 @@ class _Assessment:
         return float(gaps[:, is_imputed].any(axis=1).mean()) if len(gaps) else None
 
     def _outcomes(self) -> Outcomes:
-        history = self.history.of_versions(self.comparable)
-        posted = log.of_versions(self.posted, self.comparable)
-        is_all_own = (self.judged["version"] == self.model.version).all()
-        drawn = self.judged if is_all_own else log.sample(self.judged, MOST_REPLAYED)
+        history, posted = (
+            each.of_versions(self.comparable) for each in (self.history, self.posted)
+        )
+        is_all_own = self.judged.versions() == [self.model.version]
+        drawn = self.judged.sample(MOST_JUDGED if is_all_own else MOST_REPLAYED)
         risks = self.risks_of(drawn)
         refused = np.isnan(risks)
         rows, risks = drawn[~refused], risks[~refused]
-        outcome, of_drawn, of_all = (
-            outcome_of(each, self.horizon) for each in (rows, drawn, self.judged)
-        )
+        outcome, of_drawn = outcome_of(rows, self.horizon), outcome_of(drawn, self.horizon)
         # Every count leaves out the patients whom this version refuses. A sample gives their share.
-        known = round(of_all.known.sum() * outcome.known.sum() / max(of_drawn.known.sum(), 1))
-        events = of_all.y.sum() * outcome.y.sum() / max(of_drawn.y.sum(), 1)
+        known, all_events = count_outcomes(self.judged, self.horizon)
+        known = round(known * outcome.known.sum() / max(of_drawn.known.sum(), 1))
+        events = all_events * outcome.y.sum() / max(of_drawn.y.sum(), 1)
         left_out = round(len(self.judged) * refused.sum() / max(len(drawn), 1))
-        due = max(self._count_due(history) - left_out, known)
+        due = max(self._count_due(self.due(history)) - left_out, known)
         figures, (y, weight) = performance(outcome, risks), outcome.labels()
-        with_outcome = log.count_patients(posted)
+        with_outcome = len(posted.first_of_each_patient())
         return Outcomes(
             horizon_years=self.horizon,
             due=due,
@@ -204,7 +201,7 @@ class _Assessment:
             awaiting=with_outcome - len(self.judged),
             versions=np.unique(rows["version"]).tolist(),
             replayed=(rows["version"] != self.model.version).sum(),
-            left_out=log.count_patients(self.posted) - with_outcome + left_out,
+            left_out=len(self.posted.first_of_each_patient()) - with_outcome + left_out,
             performance=figures,
             observed_to_expected=observed_to_expected(outcome, risks),
             observed_at_least=events / due if figures else None,
@@ -212,26 +209,24 @@ class _Assessment:
             early=check_early(self.model.card, history, posted, self.risks_of, self.period.now),
         )
 
-    def _count_due(self, history: Log) -> int:
+    def _count_due(self, due: History) -> int:
         """The patients, less those without an outcome whose record this version would refuse."""
-        due, own = history.between(0, due_until(self.horizon, self.period.now)), self.model.version
-        # With this version's rows first, a patient keeps another's only for want of one of them.
-        patients = (
-            due.of_versions([own])
-            .followed_by(due.where(lambda rows: rows["version"] != own))
-            .first_of_each_patient()
-        )
-        others = patients.where(lambda rows: rows["version"] != own).where(
-            lambda rows: ~np.isin(rows["patient"], self.judged["patient"])
-        )
+        own = self.model.version
+        if due.versions() == [own]:
+            return len(due.first_of_each_patient())
+        # In this order, a patient keeps another version's row only for want of any other.
+        parts, names = (self.judged, due.of_versions([own]), due), [name for name, _ in ANSWER]
+        pages = (page[names].astype(ANSWER) for part in parts for page in part.pages())
+        patients = History.of(pages, ANSWER).first_of_each_patient()
+        others = patients[len(self.judged) :].where(lambda rows: rows["version"] != own)
         refused = np.isnan(self.risks_of(others.sample(MOST_EXAMINED)))
         return len(patients) - (round(len(others) * refused.mean()) if len(others) else 0)
 
     def _own_record(self, version: int) -> VersionRecord:
         horizon = self.compatible.cards[version].definition.outcome.horizon_years
-        own, posted = self.history.of_versions([version]), log.of_versions(self.posted, [version])
-        judged = log.first_of_each_patient(due_by(posted, horizon, self.period.now))
-        outcome = outcome_of(judged, horizon)
+        own, posted = self.history.of_versions([version]), self.posted.of_versions([version])
+        judged = due_by(posted, horizon, self.period.now).first_of_each_patient()
+        drawn = judged.sample(MOST_JUDGED)
         return VersionRecord(
             version=version,
             is_verified=version not in self.compatible.unverified,
@@ -239,12 +234,12 @@ class _Assessment:
             last=moment(own.time_of(-1)),
             predictions=len(own),
             mean_risk=own.mean_risk(),
-            known=outcome.known.sum(),
-            awaiting=log.count_patients(posted) - len(judged),
-            performance=performance(outcome, judged["risk"]),
+            known=count_outcomes(judged, horizon)[0],
+            awaiting=len(posted.first_of_each_patient()) - len(judged),
+            performance=performance(outcome_of(drawn, horizon), drawn["risk"]),
         )
 
-    def _challenger(self, examined: History, answers: Replayed) -> tuple[Replay | None, list[str]]:
+    def _challenger(self, examined: Rows, answers: Replayed) -> tuple[Replay | None, list[str]]:
         """Its replay, or else what rules one out."""
         challenger = self.compared.challenger
         if isinstance(challenger, UserError):
@@ -253,7 +248,7 @@ class _Assessment:
             return None, []
         if changes := changes_of_meaning(self.model.card, challenger.card):
             return None, changes
-        judged = log.sample(self.judged, MOST_REPLAYED)
+        judged = self.judged.sample(MOST_REPLAYED)
         theirs = partial(replay, self.connection, challenger)
         both = compare_outcomes(
             outcome_of(judged, self.horizon), self.replay(judged), theirs(judged)

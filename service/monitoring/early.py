@@ -9,9 +9,10 @@ from schemas.arrays import Floats
 from schemas.card import Card
 from scoring.statistics.curves import observed_share
 from scoring.statistics.outcome import CENSORED, TimeToEventOutcome
-from service.monitoring.history import History, Log, Posted, first_of_each_patient, sample
+from service.monitoring.history import History
 from service.monitoring.outcomes import is_timed, performance, years_followed, years_until
 from service.monitoring.result import EarlyCheck, EarlyPoint
+from service.monitoring.spool import Rows
 
 FEWEST_EVENT_FREE = 20
 SHORTEST_YEARS = 1 / 12
@@ -23,9 +24,9 @@ _POINTS = 5
 
 def check_early(
     card: Card,
-    history: Log,
-    posted: Posted,
-    risks_of: Callable[[History], Floats],
+    history: History,
+    posted: History,
+    risks_of: Callable[[Rows], Floats],
     now: float,
 ) -> EarlyCheck | None:
     """None without dated outcomes, or once most patients' follow-up has reached the horizon.
@@ -34,10 +35,10 @@ def check_early(
     absence. So the rate is also given among all patients, as a lower bound that cannot.
     """
     horizon = card.definition.outcome.horizon_years
-    dated = posted[is_timed(posted)]
+    dated = posted.where(is_timed)
     if not (horizon and len(dated)):
         return None
-    followed = sample(first_of_each_patient(dated), MOST_PATIENTS)
+    followed = dated.first_of_each_patient().sample(MOST_PATIENTS)
     risks = risks_of(followed)
     followed, risks = followed[~np.isnan(risks)], risks[~np.isnan(risks)]
     outcome = TimeToEventOutcome(
@@ -82,11 +83,12 @@ def check_early(
 
 
 def _free_unless_posted(
-    patients: History, dated: Posted, horizon: float, now: float
+    patients: Rows, dated: History, horizon: float, now: float
 ) -> TimeToEventOutcome:
     """From each patient's first prediction to their first posted event, or else until now."""
     years, status = years_until(patients, np.array(now)), np.full(len(patients), CENSORED)
-    events = first_of_each_patient(dated[dated["status"] != CENSORED])
+    ended = dated.where(lambda rows: rows["status"] != CENSORED).first_of_each_patient()
+    events = ended.where(lambda rows: np.isin(rows["patient"], patients["patient"])).read()
     _, rows, own = np.intersect1d(patients["patient"], events["patient"], return_indices=True)
     years[rows], status[rows] = years_followed(patients[rows], events[own]), events["status"][own]
     return TimeToEventOutcome(years, status, horizon)

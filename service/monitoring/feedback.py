@@ -4,8 +4,8 @@ from collections import Counter
 
 from sqlalchemy import Connection, Engine, func, literal_column, select
 
-from service.monitoring.history import pages_of
 from service.monitoring.period import MonitoredPeriod
+from service.monitoring.queries import pages_of
 from service.monitoring.result import FeedbackCounts
 from service.store.database.tables import card_feedback, predictions
 

@@ -8,11 +8,14 @@ from scoring.statistics.counts import has_enough_of_each
 from scoring.statistics.curves import observed_share
 from scoring.statistics.metrics import measure
 from scoring.statistics.outcome import CENSORED, EVENT, BinaryOutcome, Outcome, TimeToEventOutcome
-from service.monitoring.history import History, Posted, between
+from service.monitoring.history import History
 from service.monitoring.period import YEAR
+from service.monitoring.spool import Rows
 
 # Observed and expected events agree well enough while neither is this many times the other.
 TOLERANCE = 1.25
+# Figures come from a sample of more patients than this, so that memory is bounded.
+MOST_JUDGED = 200_000
 
 
 def due_by(history: History, horizon: float | None, now: float) -> History:
@@ -20,45 +23,43 @@ def due_by(history: History, horizon: float | None, now: float) -> History:
 
     Events are posted early and their absence cannot be, so younger ones would overstate risk.
     """
-    return between(history, 0, due_until(horizon, now))
+    return history.between(0, now - horizon * YEAR) if horizon else history
 
 
-def due_until(horizon: float | None, now: float) -> float:
-    return now - horizon * YEAR if horizon else np.inf
-
-
-def years_until(history: History, times: Floats) -> Floats:
+def years_until(rows: Rows, times: Floats) -> Floats:
     """From each prediction to a time. A date is its midnight, and so may come before."""
-    return np.asarray(np.maximum(times - history["time"], 0) / YEAR)
+    return np.asarray(np.maximum(times - rows["time"], 0) / YEAR)
 
 
-def years_followed(start: History, posted: Posted) -> Floats:
+def years_followed(start: Rows, posted: Rows) -> Floats:
     """Until each outcome's date."""
     return years_until(start, _dates(posted))
 
 
-def _dates(posted: Posted) -> Floats:
+def _dates(posted: Rows) -> Floats:
     """An event without a date had happened by the time it was posted."""
     return np.where(np.isnan(posted["date"]), posted["posted"], posted["date"])
 
 
-def is_timed(posted: Posted) -> Mask:
+def is_timed(posted: Rows) -> Mask:
     """False for "no event" without a date, which says how things stood at the horizon."""
     return np.asarray(~np.isnan(posted["date"]) | (posted["status"] != CENSORED))
 
 
-def brought_up_to_date(posted: Posted) -> Posted:
+def brought_up_to_date(posted: Rows, versions: list[int]) -> Rows:
     """Each "no event as of" gives way to later news on another of the patient's predictions.
 
     That news is their first event of either kind, or else the last date on which they had none.
+    Only the rows of `versions` take part.
     """
-    timed = posted[is_timed(posted)]
+    takes_part = is_timed(posted) & np.isin(posted["version"], versions)
+    timed = posted[takes_part]
     dates = _dates(timed)
     is_free = timed["status"] == CENSORED
     order = np.lexsort((np.where(is_free, -dates, dates), is_free, timed["patient"]))
     timed, dates = timed[order], dates[order]
 
-    rows = np.flatnonzero(is_timed(posted) & (posted["status"] == CENSORED))
+    rows = np.flatnonzero(takes_part & (posted["status"] == CENSORED))
     news = np.searchsorted(timed["patient"], posted["patient"][rows])
     is_later = dates[news] >= posted["date"][rows]
     rows, news, updated = rows[is_later], news[is_later], posted.copy()
@@ -66,13 +67,22 @@ def brought_up_to_date(posted: Posted) -> Posted:
     return updated
 
 
-def outcome_of(due: Posted, horizon: float | None) -> Outcome:
+def outcome_of(due: Rows, horizon: float | None) -> Outcome:
     """An outcome without a date is never put later than the horizon."""
     if horizon is None:
         return BinaryOutcome((due["status"] == EVENT).astype(np.intp))
     years = np.where(is_timed(due), years_followed(due, due), horizon)
     years = np.where(np.isnan(due["date"]), np.minimum(years, horizon), years)
     return TimeToEventOutcome(years, due["status"].copy(), horizon)
+
+
+def count_outcomes(due: History, horizon: float | None) -> tuple[int, int]:
+    """How many of the outcomes are known, and how many are events."""
+    known = events = 0
+    for page in due.pages():
+        outcome = outcome_of(page, horizon)
+        known, events = known + outcome.known.sum(), events + outcome.y.sum()
+    return known, events
 
 
 def performance(outcome: Outcome, risks: Floats) -> Performance | None:

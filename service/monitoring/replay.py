@@ -13,10 +13,9 @@ from scoring.statistics.counts import has_enough_of_each
 from scoring.statistics.metrics import performance_of, resample_metrics
 from scoring.statistics.outcome import Outcome
 from service.models import LoadedModel
-from service.monitoring.history import History, read_records
+from service.monitoring.queries import read_records
 from service.monitoring.result import HeadToHead, Replay
-
-MOST_REPLAYED = 50_000
+from service.monitoring.spool import Rows
 
 
 class Replayed(NamedTuple):
@@ -36,30 +35,31 @@ class Replayed(NamedTuple):
         return self.inputs[self.accepted]
 
 
-def replay(connection: Connection, model: LoadedModel, history: History) -> Replayed:
+def replay(connection: Connection, model: LoadedModel, rows: Rows) -> Replayed:
     """What the version answers to the record of each row. Records are read and not kept."""
-    scorer, count = model.scorer, len(history)
+    scorer, count = model.scorer, len(rows)
     inputs = np.empty((count, len(scorer.features)))
     answers = Replayed(inputs, np.zeros(count), np.zeros(count, bool), Counter())
-    for row, record in enumerate(read_records(connection, history)):
+    for row, record in enumerate(read_records(connection, rows)):
         try:
             inputs[row] = scorer.schema.check(record).inputs
         except RefusedError as error:
             answers.probability[row] = np.nan
             answers.reasons.update(map(str, error.problems))
-    if (rows := answers.accepted).any():
-        scores = scorer.score(inputs[rows], explain=False)
-        answers.probability[rows], answers.predicted[rows] = scores.probability, scores.prediction
+    if (accepted := answers.accepted).any():
+        scores = scorer.score(inputs[accepted], explain=False)
+        answers.probability[accepted] = scores.probability
+        answers.predicted[accepted] = scores.prediction
     return answers
 
 
 def first_accepted(
-    connection: Connection, model: LoadedModel, history: History, most: int
-) -> tuple[History, Floats]:
+    connection: Connection, model: LoadedModel, candidates: Rows, most: int
+) -> tuple[Rows, Floats]:
     """The first so many rows whose records the version accepts, and their inputs."""
-    rows, inputs = history[:0], np.empty((0, len(model.scorer.features)))
-    for start in range(0, min(len(history), MOST_REPLAYED), most):
-        part = history[start : start + most]
+    rows, inputs = candidates[:0], np.empty((0, len(model.scorer.features)))
+    for start in range(0, len(candidates), most):
+        part = candidates[start : start + most]
         answers = replay(connection, model, part)
         rows = np.concatenate([rows, part[answers.accepted]])
         inputs = np.concatenate([inputs, answers.accepted_inputs])
@@ -68,10 +68,10 @@ def first_accepted(
     return rows[:most], inputs[:most]
 
 
-def risks_of(connection: Connection, model: LoadedModel, history: History) -> Floats:
+def risks_of(connection: Connection, model: LoadedModel, rows: Rows) -> Floats:
     """The version's own answer where it gave one, and else its replay: NaN if it refuses."""
-    risks, others = history["risk"].copy(), history["version"] != model.version
-    risks[others] = replay(connection, model, history[others]).probability
+    risks, others = rows["risk"].copy(), rows["version"] != model.version
+    risks[others] = replay(connection, model, rows[others]).probability
     return np.asarray(risks)
 
 

@@ -30,7 +30,7 @@ class Spool:
     """A slice shares its spool's file."""
 
     _file: _File
-    _dtype: np.dtype[np.void]
+    dtype: np.dtype[np.void]
     _rows: range
 
     @classmethod
@@ -47,26 +47,33 @@ class Spool:
     def __getitem__(self, rows: slice) -> Self:
         return replace(self, _rows=self._rows[rows])
 
+    @property
+    def page_starts(self) -> range:
+        return range(0, len(self), PAGE_ROWS)
+
     def read(self) -> Rows:
         """All the rows, so it is for a short slice."""
-        self._file.data.seek(self._rows.start * self._dtype.itemsize)
-        return np.frombuffer(self._file.data.read(len(self) * self._dtype.itemsize), self._dtype)
+        self._file.data.seek(self._rows.start * self.dtype.itemsize)
+        return np.frombuffer(self._file.data.read(len(self) * self.dtype.itemsize), self.dtype)
 
     def pages(self) -> Iterator[Rows]:
-        return (self[at : at + PAGE_ROWS].read() for at in range(0, len(self), PAGE_ROWS))
+        return (self[start : start + PAGE_ROWS].read() for start in self.page_starts)
 
     def where(self, is_kept: Callable[[Rows], Mask]) -> Self:
         if all(is_kept(page).all() for page in self.pages()):
             return self
-        return self.of((page.compress(is_kept(page)) for page in self.pages()), self._dtype)
+        return self.of((page.compress(is_kept(page)) for page in self.pages()), self.dtype)
 
-    def take(self, rows: Ints) -> Rows:
-        """The rows at these positions, which must be in order."""
-        taken = [self[:0].read()]
-        for own in np.split(rows, np.flatnonzero(np.diff(rows // PAGE_ROWS)) + 1):
-            if len(own):
-                taken.append(self[own[0] : own[-1] + 1].read().take(own - own[0]))
-        return np.concatenate(taken)
+    def sample(self, most: int) -> Rows:
+        """At most so many rows in their order, chosen at random, and the same ones each time."""
+        if len(self) <= most:
+            return self.read()
+        # Drawn page by page, since NumPy would list every row to draw from them all.
+        rng, sizes = np.random.default_rng(0), np.diff([*self.page_starts, len(self)])
+        shares = zip(self.pages(), rng.multivariate_hypergeometric(sizes, most), strict=True)
+        return np.concatenate(
+            [page.take(np.sort(rng.choice(len(page), n, replace=False))) for page, n in shares]
+        )
 
 
 def regrouped(

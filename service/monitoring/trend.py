@@ -3,8 +3,13 @@
 from collections.abc import Callable
 from itertools import pairwise
 
-from service.monitoring.history import Log, Posted, between, first_of_each_patient
-from service.monitoring.outcomes import observed_to_expected, outcome_of
+from service.monitoring.history import History
+from service.monitoring.outcomes import (
+    MOST_JUDGED,
+    count_outcomes,
+    observed_to_expected,
+    outcome_of,
+)
 from service.monitoring.period import MonitoredPeriod, divide, moment
 from service.monitoring.result import InputDrift, TrendPoint
 
@@ -13,11 +18,11 @@ MOST_EXAMINED = 5_000
 
 
 def measure_trend(
-    history: Log,
-    due: Posted,
+    history: History,
+    due: History,
     horizon: float | None,
     period: MonitoredPeriod,
-    drift_of: Callable[[Log, int], tuple[InputDrift, ...]],
+    drift_of: Callable[[History, int], tuple[InputDrift, ...]],
 ) -> tuple[str | None, list[TrendPoint]]:
     """The name of the step, and the steps from the first prediction to the period's end.
 
@@ -30,8 +35,8 @@ def measure_trend(
     spans = [(start, end, history.between(start, end)) for start, end in pairwise(edges.tolist())]
     share, steps = MOST_EXAMINED // sum(len(rows) > 0 for _, _, rows in spans), []
     for start, end, rows in spans:
-        judged = first_of_each_patient(between(due, start, end))
-        inputs, outcome = drift_of(rows, share), outcome_of(judged, horizon)
+        judged = due.between(start, end).first_of_each_patient()
+        inputs, drawn = drift_of(rows, share), judged.sample(MOST_JUDGED)
         steps.append(
             TrendPoint(
                 start=moment(start),
@@ -40,8 +45,10 @@ def measure_trend(
                 mean_risk=rows.mean_risk(),
                 drift=max((each.index for each in inputs if each.index is not None), default=None),
                 shifts=[each for each in inputs if each.has_shifted],
-                known=outcome.known.sum(),
-                observed_to_expected=observed_to_expected(outcome, judged["risk"]),
+                known=count_outcomes(judged, horizon)[0],
+                observed_to_expected=observed_to_expected(
+                    outcome_of(drawn, horizon), drawn["risk"]
+                ),
             )
         )
     return name, steps

@@ -12,10 +12,20 @@ from benchmarks.testbed.patients import records
 from benchmarks.testbed.versions import stored_model
 from scoring.storage.settings import Settings
 from service.models import LoadedModel
-from service.monitoring import ComparedVersions, MonitoredPeriod, assessment, monitor, spool, trend
-from service.monitoring import history as log
+from service.monitoring import (
+    ComparedVersions,
+    MonitoredPeriod,
+    assessment,
+    early,
+    monitor,
+    queries,
+    spool,
+    trend,
+)
+from service.monitoring.history import ANSWER, History
+from service.monitoring.period import YEAR, moment
 from service.store.database import open_database
-from service.store.database.tables import predictions
+from service.store.database.tables import outcomes, predictions
 
 
 def monitored(database, period):
@@ -27,30 +37,58 @@ def monitored(database, period):
 def test_a_log_gives_the_rows_that_an_array_does(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     monkeypatch.setattr(spool, "PAGE_ROWS", int(rng.integers(3, 40)))
-    rows = np.zeros(count := seed * 15, log._ANSWER)
+    rows = np.zeros(count := seed * 15, ANSWER)
     rows["id"], rows["time"] = np.arange(count).astype("S36"), np.sort(rng.integers(50, size=count))
     rows["patient"] = rng.integers(-(few := rng.integers(1, 200)), few, count)
     rows["version"] = rng.integers(1, 4, count)
-    whole, part = log.Log.of([rows], rows.dtype), log.between(rows, 10, 40)
-    own = whole.between(10, 40)
+    whole, part = History.of([rows], ANSWER), rows[(rows["time"] >= 10) & (rows["time"] < 40)]
+    own, patients = whole.between(10, 40), part["patient"].tolist()
+    first = [patient not in patients[:row] for row, patient in enumerate(patients)]
+    latest = [patient not in patients[row + 1 :] for row, patient in enumerate(patients)]
+
+    def counted(rows):
+        changed = rows.copy()
+        changed["risk"] = (rows["patient"] == rows["patient"][:, None]).sum(axis=1)
+        return changed
+
     for found, expected in [
-        (own.read(), part),
-        (own.of_versions([1, 3]).read(), log.of_versions(part, [1, 3])),
-        (own.first_of_each_patient().read(), log.first_of_each_patient(part)),
-        (own.latest_of_each_patient().read(), log.latest_of_each_patient(part)),
-        (own.sample(25), log.sample(part, 25)),
-        (whole.before(b"12").read(), rows[:12]),
+        (own, part),
+        (own.of_versions([1, 3]), part[part["version"] != 2]),
+        (own.first_of_each_patient(), part[first]),
+        (own.latest_of_each_patient(), part[latest]),
+        (own.changed_by_patient(counted), counted(part)),
+        (whole.before(b"12"), rows[:12]),
     ]:
-        assert found.tolist() == expected.tolist()
+        assert found.read().tolist() == expected.tolist()
 
 
-def test_outcomes_are_read_in_pages_without_loss(tmp_path, monkeypatch):
-    monkeypatch.setattr(log, "_RECORDS_AT_ONCE", 7)
+def test_a_sample_is_even_in_order_and_never_lists_every_row(monkeypatch):
+    monkeypatch.setattr(spool, "PAGE_ROWS", 7_000)
+    columns = [("row", "i4")]
+    rows = spool.Spool.of([np.arange(400_000).astype(columns)], columns)
+    rows[:3].sample(1)
+    tracemalloc.start()
+    try:
+        drawn, peak = rows.sample(30_000)["row"], tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (len(drawn), peak < 2 * len(rows)) == (30_000, True)
+    assert (np.diff(drawn) > 0).all()
+    assert np.bincount(drawn // 40_000) == pytest.approx([3_000] * 10, rel=0.06)
+    assert drawn.tolist() == rows.sample(30_000)["row"].tolist()
+
+
+def test_outcomes_are_read_in_pages_without_loss_and_oldest_first(tmp_path, monkeypatch):
+    monkeypatch.setattr(queries, "_RECORDS_AT_ONCE", 7)
+    monkeypatch.setattr(spool, "PAGE_ROWS", 5)
     settings = Settings(home=tmp_path)
-    replies = predict(settings, stored_model(), records(rows=30), outcomes=[1] * 23)
+    today, oldest, between = (
+        predict(settings, stored_model(), records(rows=30), [1] * 23, days_ago=days)[:23]
+        for days in (0, 9, 4)
+    )
     with open_database(settings) as database, database.connect() as connection:
-        posted = log.read_posted(connection, "framingham", MonitoredPeriod())
-    assert posted["id"].astype(str).tolist() == [reply["id"] for reply in replies[:23]]
+        posted = queries.read_posted(connection, "framingham", MonitoredPeriod()).read()
+    assert posted["id"].astype(str).tolist() == [reply["id"] for reply in oldest + between + today]
 
 
 def test_memory_does_not_grow_with_the_log(tmp_path, monkeypatch):
@@ -58,12 +96,14 @@ def test_memory_does_not_grow_with_the_log(tmp_path, monkeypatch):
     for module, name, limit in [
         (spool, "PAGE_ROWS", 1_000),
         (spool, "_BYTES_IN_MEMORY", 1),
-        (log, "_ROWS_AT_ONCE", 500),
+        (queries, "_ROWS_AT_ONCE", 500),
         (trend, "MOST_EXAMINED", 50),
+        (early, "MOST_PATIENTS", 1_500),
+        *((module, "MOST_JUDGED", 50) for module in (assessment, trend)),
         *((assessment, name, 50) for name in ("MOST_EXAMINED", "MOST_REPLAYED", "FEW_PATIENTS")),
     ]:
         monkeypatch.setattr(module, name, limit)
-    settings, peaks, start = Settings(home=tmp_path), [], time.time() - 1_000
+    settings, peaks, start = Settings(home=tmp_path), [], time.time() - 11 * YEAR
     predict(settings, stored_model(), records(rows=1))
     with open_database(settings) as database:
         with database.begin() as connection:
@@ -76,9 +116,15 @@ def test_memory_does_not_grow_with_the_log(tmp_path, monkeypatch):
             ]
             with database.begin() as connection:
                 connection.execute(predictions.insert(), rows)
+                posted = [
+                    {"prediction_id": rows[n]["id"], "outcome": n % 3 == 0}
+                    for n in range(len(rows))
+                ]
+                connection.execute(outcomes.insert().values(created_at=time.time()), posted)
             tracemalloc.start()
             try:
-                assert monitored(database, MonitoredPeriod()).patients == added.stop + 1
+                result = monitored(database, MonitoredPeriod(since=moment(start - 1)))
+                assert (result.patients, result.outcomes.known) == (added.stop + 1, added.stop)
                 peaks.append(tracemalloc.get_traced_memory()[1])
             finally:
                 tracemalloc.stop()

@@ -13,8 +13,7 @@ from pipelines.graphs.equations import load_equation
 from schemas.evidence import Evidence, FollowUp, Incidence
 from scoring.storage.settings import Settings
 from service.models import LoadedModel
-from service.monitoring import ComparedVersions, MonitoredPeriod, monitor
-from service.monitoring import history as log
+from service.monitoring import ComparedVersions, MonitoredPeriod, monitor, queries
 from service.store.database import open_database
 from service.store.database.tables import card_feedback
 from service.store.database.tables import outcomes as outcomes_table
@@ -196,14 +195,15 @@ def test_a_card_counts_once_by_its_latest_feedback(settings):
 
 
 def test_reading_in_parts_loses_and_repeats_no_row(settings, monkeypatch):
-    monkeypatch.setattr(log, "_ROWS_AT_ONCE", 7)
+    monkeypatch.setattr(queries, "_ROWS_AT_ONCE", 7)
     replies = [
         reply
         for count, version in ((5, 2), (20, 1), (3, 2), (8, 1), (6, 1))
         for reply in predict(settings, score2(), patients(count), version=version)
     ]
     with open_database(settings) as database, database.connect() as connection:
-        history = log.read_history(connection, "score2", MonitoredPeriod()).read()
+        whole = queries.read_history(connection, "score2", MonitoredPeriod())
+    history = whole.read()
     assert history["id"].astype(str).tolist() == [reply["id"] for reply in replies]
     assert history["risk"] == pytest.approx([reply["probability"] for reply in replies], abs=1e-8)
-    assert log.count_patients(history) == 20
+    assert len(whole.first_of_each_patient()) == 20

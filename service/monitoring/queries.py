@@ -1,0 +1,135 @@
+"""Reads one model's real predictions, and their outcomes, from the audit log.
+
+Each statement reads a page, because a long read stops SQLite from emptying its write-ahead log.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import numpy as np
+from sqlalchemy import BigInteger, ColumnElement, Connection, Text, case, cast, func, select
+
+from scoring.statistics.outcome import CENSORED, COMPETING, EVENT
+from service.monitoring.history import ANSWER, POSTED, History
+from service.monitoring.period import MonitoredPeriod
+from service.monitoring.spool import Rows, regrouped
+from service.store.database.tables import outcomes, predictions
+
+# Few enough that splitting their text holds the interpreter's lock for about a millisecond.
+_ROWS_AT_ONCE = 10_000
+_RECORDS_AT_ONCE = 1_000
+_BILLION = 1e9
+# No subject holds a control character.
+_WITHIN, _BETWEEN = "\x1f", "\x1e"
+# Each caller numbers its own patients. A prediction without a subject is a patient of its own.
+_PATIENT = func.coalesce(predictions.c.caller + _WITHIN + predictions.c.subject, predictions.c.id)
+
+
+def read_history(connection: Connection, model: str, period: MonitoredPeriod) -> History:
+    """Every prediction of the period. Times are in whole seconds, and risks have nine decimals."""
+    return History.of(_read_pages(connection, model, period), ANSWER)
+
+
+def read_posted(connection: Connection, model: str, period: MonitoredPeriod) -> History:
+    """The predictions of the period that have an outcome."""
+    status = case((outcomes.c.outcome, EVENT), (outcomes.c.competing, COMPETING), else_=CENSORED)
+    # As an expression the model matches no index, so the search starts from the fewer outcomes.
+    query = (
+        select(predictions.c.id, predictions.c.created_at, _PATIENT, predictions.c.version)
+        .add_columns(predictions.c.probability, status, outcomes.c.dated_at, outcomes.c.created_at)
+        .join_from(outcomes, predictions)
+        .where(predictions.c.model + "" == model, predictions.c.purpose == "care")
+        .where(*_within(period.start, period.end))
+    )
+
+    def read(page: ColumnElement[bool]) -> Rows:
+        rows = connection.execute(query.where(page)).all()
+        return np.array(
+            [(key, at, hash(patient), *rest) for key, at, patient, *rest in rows], POSTED
+        )
+
+    by_id = History.of(map(read, pages_of(connection, outcomes.c.prediction_id)), POSTED)
+    # Times drawn at random cut the rows into spans of about a page, which can be sorted in memory.
+    edges = np.sort(by_id.sample(len(by_id.page_starts))["time"])
+    spans = regrouped(
+        by_id.pages(), POSTED, lambda own: edges.searchsorted(own["time"]), len(edges) + 1
+    )
+    return History.of(map(_oldest_first, spans), POSTED)
+
+
+def pages_of(connection: Connection, key: ColumnElement[str]) -> Iterator[ColumnElement[bool]]:
+    """A condition for each page of a table, by an indexed column."""
+    keys, done = select(key).order_by(key).limit(_RECORDS_AT_ONCE), ""
+    while last := connection.scalar(select(func.max(keys.where(key > done).subquery().c[0]))):
+        yield (key > done) & (key <= last)
+        done = last
+
+
+def read_records(connection: Connection, rows: Rows) -> Iterator[object | None]:
+    """What was sent for each prediction, in order; None for one that has since been erased."""
+    for start in range(0, len(rows), _RECORDS_AT_ONCE):
+        keys = rows["id"][start : start + _RECORDS_AT_ONCE].astype(str).tolist()
+        query = select(predictions.c.id, predictions.c.record).where(predictions.c.id.in_(keys))
+        records = {key: record for key, record in connection.execute(query)}  # noqa: C416
+        yield from (msgspec.json.decode(records.get(key, "null")) for key in keys)
+
+
+def _read_pages(connection: Connection, model: str, period: MonitoredPeriod) -> Iterator[Rows]:
+    """A page is of whole seconds, and ends where some version has answered enough for one."""
+    time, version, start = predictions.c.created_at, predictions.c.version, period.start
+    first_after = select(func.min(version)).where(*_real(model))
+    far_on = select(time).where(*_real(model)).order_by(time).offset(_ROWS_AT_ONCE).limit(1)
+    # By version, how far a page may reach.
+    edges: dict[int, float] = {}
+    while found := connection.scalar(first_after.where(version > max(edges, default=-1))):
+        edges[found] = start
+    while edges and start < period.end:
+        for own in [own for own, edge in edges.items() if edge <= start]:
+            edge = connection.scalar(far_on.where(version == own, time >= start))
+            edges[own] = int(edge) + 1 if edge else period.end
+        end = min(*edges.values(), period.end)
+        parts = [_read_version(connection, model, own, start, end) for own in edges]
+        yield _oldest_first(np.concatenate(parts))
+        start = end
+
+
+def _read_version(
+    connection: Connection, model: str, version: int, start: float, end: float
+) -> Rows:
+    """The database joins each column into one text, which is far quicker to read than rows."""
+    joined = select(
+        func.aggregate_strings(predictions.c.id, ""),
+        func.aggregate_strings(_whole(predictions.c.created_at), " "),
+        func.aggregate_strings(_PATIENT, _BETWEEN),
+        func.aggregate_strings(_whole(predictions.c.probability * _BILLION), " "),
+    ).where(*_real(model), predictions.c.version == version, *_within(start, end))
+    ids, times, patients, risks = connection.execute(joined).one()
+    part = np.empty(len(ids or "") // 36, ANSWER)
+    if ids:
+        part["id"], part["version"] = np.frombuffer(ids.encode(), "S36"), version
+        part["patient"] = np.fromiter(map(hash, patients.split(_BETWEEN)), np.int64)
+        part["time"] = np.fromstring(times, np.int64, sep=" ")
+        part["risk"] = np.fromstring(risks, np.int64, sep=" ") / _BILLION
+    return part
+
+
+def _whole(number: ColumnElement[Any]) -> ColumnElement[str]:
+    return cast(cast(number, BigInteger), Text)
+
+
+def _real(model: str) -> tuple[ColumnElement[bool], ...]:
+    return predictions.c.model == model, predictions.c.purpose == "care"
+
+
+def _within(start: float, end: float) -> tuple[ColumnElement[bool], ...]:
+    return predictions.c.created_at >= start, predictions.c.created_at < end
+
+
+def _oldest_first(rows: Rows) -> Rows:
+    """Ids sort by time, and so order the predictions of one second."""
+    ids, times = rows["id"], rows["time"]
+    if (ids[1:] > ids[:-1]).all() and (times[1:] >= times[:-1]).all():
+        return rows
+    by_id = np.argsort(ids, kind="stable")
+    return rows.take(by_id[np.argsort(times[by_id], kind="stable")])
