@@ -34,11 +34,11 @@ def read_history(connection: Connection, model: str, period: MonitoredPeriod) ->
 def read_posted(connection: Connection, model: str, period: MonitoredPeriod) -> History:
     """The predictions of the period that have an outcome."""
     status = case((outcomes.c.outcome, EVENT), (outcomes.c.competing, COMPETING), else_=CENSORED)
-    # As an expression the model matches no index, so the search starts from the fewer outcomes.
+    # An expression matches no index, so adding "" makes the search start from the fewer outcomes.
     query = (
         select(predictions.c.id, predictions.c.created_at, _PATIENT, predictions.c.version)
         .add_columns(predictions.c.probability, status, outcomes.c.dated_at, outcomes.c.created_at)
-        .join_from(outcomes, predictions)
+        .join_from(outcomes, predictions, predictions.c.id == outcomes.c.prediction_id + "")
         .where(predictions.c.model + "" == model, predictions.c.purpose == "care")
         .where(*_within(period.start, period.end))
     )

@@ -7,7 +7,7 @@ from uuid import UUID
 import numpy as np
 import pytest
 
-from benchmarks.testbed.audit import predict
+from benchmarks.testbed.audit import post_outcomes, predict
 from benchmarks.testbed.patients import records
 from benchmarks.testbed.versions import stored_model
 from scoring.storage.settings import Settings
@@ -89,6 +89,16 @@ def test_outcomes_are_read_in_pages_without_loss_and_oldest_first(tmp_path, monk
     with open_database(settings) as database, database.connect() as connection:
         posted = queries.read_posted(connection, "framingham", MonitoredPeriod()).read()
     assert posted["id"].astype(str).tolist() == [reply["id"] for reply in oldest + between + today]
+
+
+def test_reading_a_few_outcomes_does_not_visit_every_prediction(tmp_path):
+    settings, steps = Settings(home=tmp_path), []
+    replies = predict(settings, stored_model(), records(rows=500))
+    post_outcomes(settings, replies[-3:], [(1, None)] * 3)
+    with open_database(settings) as database, database.connect() as connection:
+        connection.connection.set_progress_handler(lambda: steps.append(1), 1)
+        assert len(queries.read_posted(connection, "framingham", MonitoredPeriod())) == 3
+    assert 0 < len(steps) < len(replies)
 
 
 def test_memory_does_not_grow_with_the_log(tmp_path, monkeypatch):
