@@ -14,7 +14,7 @@ from pipelines.extraction.source import (
     OBSERVATION_PERIOD,
     UNREAD_OBSERVATION,
 )
-from scoring.charts.documents import decode
+from scoring.charts.documents import concept_in, decode
 from scoring.charts.resources import Concept, instant_of
 from scoring.charts.topics import PATIENT
 
@@ -35,10 +35,6 @@ class _Versioned(Struct):
 class _Span(Struct):
     start: str
     end: str
-
-
-class _Coded(Struct):
-    code: Concept
 
 
 _identity_of = msgspec.json.Decoder(_Identity).decode
@@ -69,7 +65,7 @@ class PatientRows:
 
     def concepts(self, kind: str) -> list[Concept]:
         """Those of CAUSE_OF_DEATH or UNREAD_OBSERVATION. Raises `RefusedError`."""
-        return [decode(json, _Coded, kind).code for json in self._beside[kind]]
+        return [concept_in(json, kind) for json in self._beside[kind]]
 
     def spans(self, kind: str) -> list[tuple[date, date]]:
         """The first and last days of each OBSERVATION_PERIOD or CONTACTS, in order."""
@@ -80,8 +76,10 @@ class PatientRows:
         """The end of the unbroken observation that includes the day."""
         until = None
         for start, end in self.spans(OBSERVATION_PERIOD):
-            if (start - until).days <= 1 if until else start <= day <= end:
-                until = max(end, until or end)
+            if until and (start - until).days <= 1:
+                until = max(end, until)
+            elif start <= day <= end:
+                until = end
         return until
 
 

@@ -1,67 +1,52 @@
 """One patient's resources, gathered from searches."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property, wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, TypeVar, TypeVarTuple, cast
 
 from msgspec.structs import replace
 
 from schemas.derived import age_on
 from schemas.errors import RefusedError
 from scoring.charts.codes import HIERARCHICAL
-from scoring.charts.documents import Entry, decode, parse_small, plain_reference, refusal
+from scoring.charts.documents import (
+    Entry,
+    concept_in,
+    decode,
+    parse_small,
+    plain_reference,
+    refusal,
+)
 from scoring.charts.resources import (
-    Composition,
     Concept,
     Condition,
     Instant,
-    List,
     Observation,
     Patient,
     Procedure,
     Reference,
-    Section,
     instant_of,
 )
-from scoring.charts.searches import Coverage, FhirSearch, coverage_of
+from scoring.charts.searches import FhirSearch
 from scoring.charts.terminology import Terminology
-from scoring.charts.topics import (
-    CONDITION,
-    FAMILY,
-    MEDICATION,
-    PATIENT,
-    PROCEDURE,
-    Scope,
-    topic_of,
-)
+from scoring.charts.topics import CONDITION, PATIENT, PROCEDURE
 
-Asked = ParamSpec("Asked")
+Asked = TypeVarTuple("Asked")
 Read = TypeVar("Read")
 
 _FURTHEST_EAST = timedelta(hours=14)
 # These can be about someone else, or about no one, in a single patient's bundle.
 _NOT_THE_PATIENTS_OWN = (PATIENT, "Group", "List", "Basic")
-# The LOINC codes of a patient summary's sections.
-_SECTIONS = {
-    CONDITION: ("11450-4", "11348-0"),
-    MEDICATION: ("10160-0",),
-    PROCEDURE: ("47519-4",),
-    FAMILY: ("10157-6",),
-}
-# A summary must have these, so one that lacks them has said nothing, and not "none".
-_REQUIRED_IN_A_SUMMARY = (CONDITION, MEDICATION)
-_ATTACHMENTS = ("DocumentReference", "Binary")
-_NO_INFORMATION = ("no-problem-info", "no-medication-info", "no-procedure-info", "1287211007")
+NO_INFORMATION = ("no-problem-info", "no-medication-info", "no-procedure-info", "1287211007")
 _NONE_KNOWN = (
     *("no-known-problems", "no-known-medications", "no-known-procedures"),
     *("160245001", "787481004", "787480003"),
 )
 _MOST_KEPT = 100
 _UNTRUE = ("refuted", "entered-in-error")
-_ABSENT = ("data-absent-reason", "NullFlavor", "nullFlavor")
 
 
 def today() -> date:
@@ -147,8 +132,10 @@ class Chart:
 
     def is_about_the_patient(self, observation: Observation) -> bool:
         """False if its focus is someone or something else, or its meaning is modified."""
-        targets = {plain_reference(each.reference or "") for each in observation.focus}
-        return targets <= self._patients_aliases and not observation.modifier_extension
+        return not observation.modifier_extension and all(
+            plain_reference(each.reference or "") in self._patients_aliases
+            for each in observation.focus
+        )
 
     @cached_property
     def conditions_ever(self) -> list[Condition]:
@@ -185,8 +172,11 @@ class Chart:
     @cached_property
     def procedures(self) -> list[tuple[Entry, Concept]]:
         """Each Procedure, unparsed, with its code. For a past day, the later ones are left out."""
-        entries = self.entries_of(PROCEDURE)
-        return [(it, it.concept()) for it in entries if not (self.is_past and self._is_later(it))]
+        return [
+            (entry, concept_in(entry.json, PROCEDURE))
+            for entry in self.entries_of(PROCEDURE)
+            if not (self.is_past and self._is_later(entry))
+        ]
 
     def _is_later(self, procedure: Entry) -> bool:
         # A fault in one that no field reads is harmless.
@@ -197,7 +187,7 @@ class Chart:
     def understands(self, concept: Concept) -> bool:
         """Whether its codes alone tell what it is. Lists cover a classification whole."""
         return (
-            concept.is_among(*_NONE_KNOWN, *_NO_INFORMATION)
+            concept.is_among(*_NONE_KNOWN, *NO_INFORMATION)
             or any(each.system in HIERARCHICAL for each in concept.codes)
             or concept.is_in(self.terminology.everything)
         )
@@ -214,14 +204,6 @@ class Chart:
         return is_over and not self.is_past
 
     @cached_property
-    def condition_coverage(self) -> Coverage:
-        return self.coverage(Scope(CONDITION), (each.code for each in self.conditions))
-
-    @cached_property
-    def procedure_coverage(self) -> Coverage:
-        return self.coverage(Scope(PROCEDURE), (code for _, code in self.procedures))
-
-    @cached_property
     def foreign_conditions(self) -> list[Concept]:
         """The codes of those that have none of a known system."""
         return [each.code for each in self.conditions if not self.has_known_system(each.code)]
@@ -236,55 +218,6 @@ class Chart:
 
     def _unread(self, codes: Iterable[Concept]) -> list[Concept]:
         return [code for code in codes if not (code.is_named or self.understands(code))]
-
-    def coverage(self, asked: Scope, found: Iterable[Concept] = ()) -> Coverage:
-        """How much of a topic the chart holds. `found` are the codes of its entries on it."""
-        searched = coverage_of(self.searches, asked)
-        if searched is Coverage.INCOMPLETE:
-            return searched
-        stated = {self._coverage_by(section) for section in self._sections_on(asked.topic)}
-        if not stated and self._is_a_summary_without(asked.topic):
-            stated.add(Coverage.UNKNOWN)
-        for concept in found:
-            if is_masked(concept):
-                stated.add(Coverage.UNREADABLE)
-            elif concept.is_among(*_NO_INFORMATION):
-                stated.add(Coverage.UNKNOWN)
-        worst = (Coverage.INCOMPLETE, Coverage.UNREADABLE, Coverage.UNKNOWN, Coverage.COMPLETE)
-        return next((coverage for coverage in worst if coverage in stated), searched)
-
-    def _is_a_summary_without(self, topic: str | None) -> bool:
-        if topic not in _REQUIRED_IN_A_SUMMARY or "Composition" not in self._entries:
-            return False
-        return topic not in map(topic_of, self._entries)
-
-    def _sections_on(self, topic: str | None) -> list[Section]:
-        return [s for s in self._sections if s.code.is_among(*_SECTIONS.get(topic or "", ()))]
-
-    @cached_property
-    def _sections(self) -> list[Section]:
-        """A summary's sections. A List that is empty for a reason says what an empty one does."""
-        documents = (entry.parse(Composition) for entry in self.entries_of("Composition"))
-        lists = (entry.parse(List) for entry in self.entries_of("List"))
-        return [
-            *(section for document in documents for section in _flattened(document.section)),
-            *(
-                Section(code=it.code, empty_reason=it.empty_reason)
-                for it in lists
-                if it.empty_reason
-            ),
-        ]
-
-    def _coverage_by(self, section: Section) -> Coverage:
-        if section.empty_reason.is_among("nilknown"):
-            return Coverage.COMPLETE
-        entries = [self.find(entry) for each in _flattened([section]) for entry in each.entry]
-        if section.empty_reason.is_among("withheld") or any(each is None for each in entries):
-            return Coverage.INCOMPLETE
-        if not entries:
-            return Coverage.UNKNOWN if section.empty_reason.coding else Coverage.UNREADABLE
-        is_attached = any(each and each.kind in _ATTACHMENTS for each in entries)
-        return Coverage.UNREADABLE if is_attached else Coverage.COMPLETE
 
     def find(self, reference: Reference) -> Entry | None:
         """The resource that a reference points to, if the chart holds it."""
@@ -315,28 +248,13 @@ class Chart:
         )
 
 
-def read_once(
-    read: Callable[Concatenate[Chart, Asked], Read],
-) -> Callable[Concatenate[Chart, Asked], Read]:
+def read_once(read: Callable[[Chart, *Asked], Read]) -> Callable[[Chart, *Asked], Read]:
     """Keeps a function's results with the chart, for as long as that lives."""
 
     @wraps(read)
-    def kept(chart: Chart, /, *args: Asked.args, **options: Asked.kwargs) -> Read:
-        if (key := (read, *args, *options.items())) not in chart.readings:
-            chart.readings[key] = read(chart, *args, **options)
+    def kept(chart: Chart, *args: *Asked) -> Read:
+        if (key := (read, args)) not in chart.readings:
+            chart.readings[key] = read(chart, *args)
         return cast(Read, chart.readings[key])
 
     return kept
-
-
-def is_masked(concept: Concept) -> bool:
-    """Whether all that it holds is a reason for the absence of a code."""
-    addresses = [*(c.system or "" for c in concept.coding), *(e.url for e in concept.extension)]
-    is_absent = bool(addresses) and all(address.endswith(_ABSENT) for address in addresses)
-    return is_absent and concept.names <= {each.display for each in concept.coding}
-
-
-def _flattened(sections: Iterable[Section]) -> Iterator[Section]:
-    for section in sections:
-        yield section
-        yield from _flattened(section.section)

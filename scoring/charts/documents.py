@@ -20,6 +20,7 @@ Json: TypeAlias = dict[str, Any]
 Kind = TypeVar("Kind", bound=Resource)
 Shape = TypeVar("Shape")
 
+NOT_JSON = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 # Real charts take about 70 bytes for each object, so none within the body's limit comes near this.
 MOST_OBJECTS = 1_000_000
 # In one resource that is parsed.
@@ -103,23 +104,24 @@ class Entry(Struct, rename=_ENTRY_KEYS, gc=False):
 
     def parse(self, kind: type[Kind]) -> Kind:
         """Raises `RefusedError` if a part that is read is not valid."""
-        where = f"In resource number {self.number}, {self.kind}"
         try:
             fields = parse_small(self.json)
             fields["address"] = self.address
             return msgspec.convert(fields, kind, dec_hook=lambda _, text: instant_of(text))
         except msgspec.ValidationError as error:
-            raise refusal("structure", f"{where}{_path_in(error)} is not valid R4.") from None
+            fault = f"{_path_in(error)} is not valid R4."
         except InvalidJsonError:
-            raise refusal("structure", f"{where} repeats a key, or is not valid JSON.") from None
-
-    def concept(self) -> Concept:
-        """Its `code` alone, so that a fault elsewhere in a resource of no interest is harmless."""
-        return decode(self.json, _Coded, self.kind).code
+            fault = " repeats a key, or is not valid JSON."
+        raise refusal("structure", f"In resource number {self.number}, {self.kind}{fault}")
 
 
 class _Coded(Struct):
     code: Concept = Concept()
+
+
+def concept_in(json: bytes | Raw, kind: str) -> Concept:
+    """A resource's `code` alone, so that a fault elsewhere in one of no interest is harmless."""
+    return decode(json, _Coded, kind).code
 
 
 def plain_reference(reference: str) -> str:
@@ -174,19 +176,13 @@ def entry_of(json: Raw, full_url: str | None = None, number: int = 1) -> Entry:
     """Looks at the head of a resource. `number` is its place in its bundle."""
     try:
         entry = _decode_entry(json)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except NOT_JSON:
         raise refusal("structure", _NOT_A_RESOURCE) from None
     entry.json, entry.full_url, entry.number = json, full_url or "", number
     return entry
 
 
 _decode_entry = msgspec.json.Decoder(Entry).decode
-
-
-def bundle_of(entry: Entry) -> Bundle:
-    """The entries of a Bundle, each still unparsed."""
-    members(entry.json, "A Bundle")
-    return decode(entry.json, Bundle, "Bundle")
 
 
 def refusal(rule: str, message: str) -> RefusedError:
@@ -200,7 +196,7 @@ def _refusing(message: str) -> Iterator[None]:
         yield
     except msgspec.ValidationError as error:
         raise refusal("structure", message.replace("{path}", _path_in(error))) from None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except NOT_JSON:
         raise refusal("structure", "The body is not UTF-8 JSON, or is nested too deep.") from None
 
 

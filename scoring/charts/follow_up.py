@@ -56,7 +56,7 @@ def end_follow_up(
     past = chart.terminology.named(*(f"past_{disease}" for disease in EVENTS[event]))
     history = chart.terminology.named("past_event")
     listed = [c for c in chart.conditions_ever if c.code.is_in(acute) or c.code.is_in(past)]
-    sure = [each for each in listed if is_sure(each, [acute])]
+    sure = [each for each in listed if is_sure(each, acute)]
     if any(chart.had_begun(each) for each in sure):
         return Removal.EARLIER_EVENT
     new = [c for c in sure if not (c.code.is_in(past) or c.code.is_like(history))]

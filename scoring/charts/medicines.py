@@ -12,7 +12,7 @@ SUPPLY_DAYS = 180
 # An order is commonly renewed each year, and not always on time.
 ORDER_DAYS = 400
 _DISPENSE, _DOSE = "MedicationDispense", "MedicationAdministration"
-_KINDS = ("MedicationRequest", "MedicationStatement", _DISPENSE, _DOSE)
+USES = ("MedicationRequest", "MedicationStatement", _DISPENSE, _DOSE)
 _NEVER_TAKEN = (
     "entered-in-error",
     "draft",
@@ -51,7 +51,7 @@ class Medicine(NamedTuple):
 @read_once
 def medicines_of(chart: Chart) -> list[Medicine]:
     """Those that were not first given later. Raises `RefusedError` if one is not valid."""
-    medicines = (_medicine(chart, entry) for entry in chart.entries_of(*_KINDS))
+    medicines = (_medicine(chart, entry) for entry in chart.entries_of(*USES))
     return [each for each in medicines if each.state != "later"]
 
 

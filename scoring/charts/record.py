@@ -22,6 +22,7 @@ from scoring.charts.searches import FhirSearch
 from scoring.charts.terminology import Terminology
 from scoring.charts.topics import CONDITION, MEDICATION, Scope, topic_of
 
+_Size = float | bool
 # The first of each pair cannot exceed the second, or be true without it.
 _AT_MOST = (
     ("diastolic_bp", "systolic_bp"),
@@ -89,11 +90,7 @@ def read_record(chart: Chart) -> ChartRecord:
             notes += found.notes
     for pair in _AT_MOST:
         lesser, greater = map(values.get, pair)
-        if (
-            isinstance(lesser, float | bool)
-            and isinstance(greater, float | bool)
-            and lesser > greater
-        ):
+        if isinstance(lesser, _Size) and isinstance(greater, _Size) and lesser > greater:
             for name in (name for name in pair if name != "age"):
                 del values[name]
                 doubts[name] = UNUSABLE

@@ -2,6 +2,7 @@
 
 import re
 from calendar import monthrange
+from collections.abc import Iterator
 from datetime import UTC, date, datetime
 from functools import cached_property, lru_cache
 from typing import Annotated, Any
@@ -14,6 +15,8 @@ UCUM = "http://unitsofmeasure.org"
 YEARS = ("a", "y", "yr", "year", "years")
 # What a concept means is kept for the next chart, unless it is longer than any real one.
 _MOST_KEPT_BYTES = 1000
+_TO_FIRST_DAY = {len("YYYY"): "-01-01", len("YYYY-MM"): "-01"}
+_ABSENT = ("data-absent-reason", "NullFlavor", "nullFlavor")
 _LATIN_WORD = re.compile("[A-Za-z]{4}")
 _OTHER_SCRIPT = re.compile(r"[^\W\x00-\u024f]")
 
@@ -40,11 +43,11 @@ def instant_of(text: object) -> Instant:
     if len(text) > len("YYYY-MM-DD"):
         moment = Instant.fromisoformat(text)
         return moment if moment.tzinfo else Instant.combine(moment, moment.time(), UTC)
-    rest = {4: "-01-01", 7: "-01"}.get(len(text), "")
+    if not (rest := _TO_FIRST_DAY.get(len(text))):
+        return Instant.fromisoformat(f"{text}T00:00Z")
     moment = Instant.fromisoformat(f"{text}{rest}T00:00Z")
-    if rest:
-        year, month = moment.year, 12 if len(text) == 4 else moment.month
-        moment._last_day = date(year, month, monthrange(year, month)[1])
+    year, month = moment.year, 12 if len(text) == len("YYYY") else moment.month
+    moment._last_day = date(year, month, monthrange(year, month)[1])
     return moment
 
 
@@ -105,6 +108,13 @@ class Concept(Element, frozen=True, dict=True):
     def is_named(self) -> bool:
         """Whether it has a name in the Latin alphabet, the only one in which words are listed."""
         return self._meaning.is_named
+
+    @property
+    def is_masked(self) -> bool:
+        """Whether all that it holds is a reason for the absence of a code."""
+        addresses = [*(c.system or "" for c in self.coding), *(e.url for e in self.extension)]
+        is_absent = bool(addresses) and all(address.endswith(_ABSENT) for address in addresses)
+        return is_absent and self.names <= {each.display for each in self.coding}
 
     def is_in(self, known: CodeSet) -> bool:
         """Whether one of its codes is in the set."""
@@ -188,6 +198,10 @@ class Observation(Component, frozen=True, kw_only=True):
     effective_period: Period = Period()
     issued: Instant | None = None
     component: tuple[Component, ...] = ()
+
+    def parts_in(self, codes: CodeSet) -> list[Component]:
+        """Itself and its components, as far as their codes are in the set."""
+        return [part for part in (self, *self.component) if part.code.is_in(codes)]
 
     @property
     def time(self) -> Instant | None:
@@ -327,6 +341,11 @@ class Section(Element, frozen=True):
     entry: tuple[Reference, ...] = ()
     empty_reason: Concept = Concept()
     section: tuple["Section", ...] = ()
+
+    def with_parts(self) -> Iterator["Section"]:
+        yield self
+        for part in self.section:
+            yield from part.with_parts()
 
 
 class Composition(Resource, frozen=True):

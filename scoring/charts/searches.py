@@ -10,16 +10,16 @@ from typing import Literal
 
 from msgspec import Raw
 
-from scoring.charts.documents import Bundle, Entry, bundle_of, entry_of, refusal
-from scoring.charts.resources import Observation, OperationOutcome
+from scoring.charts.documents import Bundle, Entry, decode, entry_of, members, refusal
+from scoring.charts.resources import Observation
 from scoring.charts.topics import (
     ANY,
     OBSERVATION,
     PATIENT,
     Scope,
     scope_of_url,
-    topic_lost_by,
     topic_of,
+    topics_lost_by,
 )
 
 MOST_DEPTH = 5
@@ -55,14 +55,16 @@ class FhirSearch:
         self.lost: set[str] = set()
         self.next_url: str | None = None
         self._total = 0
+        self._kinds: set[str] = set()
         # The places of the settled Observations among the entries, by each code in them.
-        self._places: dict[str, list[int]] = defaultdict(list)
+        self._places: dict[bytes, list[int]] = defaultdict(list)
 
     def add(self, json: Raw, depth: int = 0) -> list["FhirSearch"]:
         """Takes in a page or a single resource. Returns the searches that are nested in it."""
         self.next_url, entry = None, entry_of(json)
         if entry.kind == "Bundle":
-            return self._add_bundle(bundle_of(entry), depth)
+            members(json, "A Bundle")  # refuses a repeated key
+            return self._add_bundle(decode(json, Bundle, "Bundle"), depth)
         if entry.kind == "OperationOutcome":
             self.lost.add(ANY)
         else:
@@ -76,7 +78,7 @@ class FhirSearch:
             raise refusal("structure", f"Bundles are nested more than {MOST_DEPTH} deep.")
         if bundle.is_redacted or (bundle.follows_a_page and not (self.entries or bundle.total)):
             self.lost.add(ANY)
-        nested, topics = [], set()
+        nested, kinds = [], set()
         for number, item in enumerate(bundle.entry, start=1):
             entry = entry_of(item.resource, item.full_url, number) if item.resource else None
             has_failed = item.response and not str(item.response.status).startswith("2")
@@ -85,26 +87,31 @@ class FhirSearch:
                 nested += [inner, *(inner.add(entry.json, depth + 1) if entry else ())]
                 if has_failed:
                     inner.lost.add(ANY)
-                topics.add(ANY)
+                kinds.add(ANY)
             elif entry and entry.kind == "OperationOutcome":
-                issues = entry.parse(OperationOutcome).issue
-                self.lost.update(filter(None, map(topic_lost_by, issues)) if issues else [ANY])
+                self.lost.update(topics_lost_by(entry))
             elif entry:
                 self.keep(entry)
                 if not (item.search and item.search.mode == "include"):
-                    topics.add(topic_of(entry.kind))
+                    kinds.add(entry.kind)
         self.next_url = bundle.url_of("next")
         self._total = max(self._total, bundle.total - len(nested))
         if not self.is_own:
-            self._tell_scope(scope_of_url(bundle.url_of("self") or self.next_url or ""), topics)
+            linked = scope_of_url(bundle.url_of("self") or self.next_url or "")
+            self._tell_scope(linked, set(map(topic_of, kinds)))
         return nested
 
     def keep(self, entry: Entry) -> None:
         """Takes in one resource as it is."""
         if entry.kind == OBSERVATION and bytes(entry.status) in _SETTLED:
             for code in _CODE.findall(entry.json):
-                self._places[code.decode(errors="replace")].append(len(self.entries))
+                self._places[code].append(len(self.entries))
         self.entries.append(entry)
+        self._kinds.add(entry.kind)
+
+    def holds(self, topic: str | None) -> bool:
+        """Whether it has a resource on the topic."""
+        return any(topic_of(kind) == topic for kind in self._kinds)
 
     def _tell_scope(self, linked: Scope, found: set[str]) -> None:
         """What a page holds says most about its topic, then its address, and its key least."""
@@ -135,12 +142,13 @@ class FhirSearch:
     def looked_for(self, asked: Scope) -> bool:
         """Whether it is a search that would have found what was asked for."""
         if self.scope.topic is None:
-            return any(topic_of(entry.kind) == asked.topic for entry in self.entries)
+            return self.holds(asked.topic)
         return self.may_concern(asked) and not self.scope.is_narrow
 
     def observations_of(self, codes: Iterable[str]) -> list[Entry]:
         """The settled ones that mention one of the bare codes, in the order in which they came."""
-        places = {place for code in self._places.keys() & codes for place in self._places[code]}
+        held = self._places.keys() & map(str.encode, codes)
+        places = {place for code in held for place in self._places[code]}
         return [self.entries[place] for place in sorted(places)]
 
     def may_hide_newer(self, asked: Scope) -> bool:

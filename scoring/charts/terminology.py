@@ -99,11 +99,13 @@ class _ValueSet(Struct, tag="ValueSet", tag_field="resourceType"):
     expansion: _Expansion | None = None
 
 
-def read_value_sets(folder: Path) -> Additions:
+def read_value_sets(folder: Path | None) -> Additions:
     """The codes in a folder of ValueSets. A file's name, up to its first dot, says what they mean.
 
     Raises `UserError` for a file that cannot be used whole.
     """
+    if folder is None:
+        return frozenset()
     if not folder.is_dir():
         raise UserError(f"CORISK_VALUE_SETS names {folder}, which is no folder.")
     sources = {name: ChartSource.model_validate(name).kind for name in shared_sources()}

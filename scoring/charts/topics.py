@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 from urllib.parse import parse_qs
 
-from scoring.charts.resources import Issue
+from scoring.charts.documents import Entry
+from scoring.charts.resources import Issue, OperationOutcome
 
 # A topic is a resource type, except that all the types about medicines are one topic.
 CONDITION, OBSERVATION, PROCEDURE = "Condition", "Observation", "Procedure"
@@ -112,8 +113,13 @@ def _bare(tokens: str) -> frozenset[str]:
     return frozenset(token.rpartition("|")[2] for token in tokens.split(",") if token)
 
 
-def topic_lost_by(issue: Issue) -> str | None:
-    """The topic of which a notice says that something was left out: None if nothing was."""
+def topics_lost_by(outcome: Entry) -> list[str]:
+    """The topics of which an OperationOutcome says that something was left out."""
+    issues = outcome.parse(OperationOutcome).issue
+    return list(filter(None, map(_topic_lost_by, issues))) if issues else [ANY]
+
+
+def _topic_lost_by(issue: Issue) -> str | None:
     text = " ".join([issue.diagnostics, *issue.details.names])
     if issue.severity not in ("information", "warning"):
         return ANY

@@ -30,8 +30,7 @@ class HealthRecords:
     """Made once, as the service starts. Raises `UserError` if a setting cannot be used."""
 
     def __init__(self, settings: ServiceSettings) -> None:
-        folder = settings.value_sets
-        self.terminology = Terminology(read_value_sets(folder) if folder else frozenset())
+        self.terminology = Terminology(read_value_sets(settings.value_sets))
         self.servers = ListedServers(settings.cds_fhir_servers)
 
 

@@ -11,13 +11,11 @@ from msgspec import Struct
 
 from pipelines.extraction.bulk.files import File, files_in
 from schemas.errors import RefusedError, UserError
-from scoring.charts.documents import Bundle, entry_of, plain_reference
-from scoring.charts.resources import OperationOutcome
-from scoring.charts.topics import ANY, topic_lost_by
+from scoring.charts.documents import NOT_JSON, Bundle, entry_of, plain_reference
+from scoring.charts.topics import ANY, topics_lost_by
 
 Shape = TypeVar("Shape")
 
-NOT_JSON = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _MOST_MANIFEST_LINES = 200_000
 
 
@@ -75,10 +73,10 @@ class Export:
             return
         self._has_outcomes = True
         try:
-            issues = entry_of(msgspec.Raw(line)).parse(OperationOutcome).issue
+            topics = topics_lost_by(entry_of(msgspec.Raw(line)))
         except RefusedError:
             raise file.damage(number) from None
-        for topic in filter(None, map(topic_lost_by, issues) if issues else [ANY]):
+        for topic in topics:
             self.losses.setdefault(topic, f"Line {number:,} of {file.name} reports an error.")
 
     def _take(self, file: File) -> None:

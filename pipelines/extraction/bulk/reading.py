@@ -12,13 +12,15 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 
-from pipelines.extraction.bulk.export import NOT_JSON, Export
+from pipelines.extraction.bulk.export import Export
 from pipelines.extraction.bulk.files import File
 from pipelines.extraction.bulk.heads import UUID, head_of, id_in, observation_filter, target_of
 from pipelines.extraction.source import CONTACTS, ROWS, Account
 from pipelines.training.search.progress import Progress
 from schemas.errors import UserError
 from scoring.charts.chart import today
+from scoring.charts.documents import NOT_JSON
+from scoring.charts.medicines import USES
 from scoring.charts.record import observation_codes
 from scoring.charts.terminology import Terminology
 from scoring.charts.topics import ANY, CONDITION, FAMILY, OBSERVATION, PATIENT, PROCEDURE, topic_of
@@ -26,8 +28,7 @@ from scoring.charts.topics import ANY, CONDITION, FAMILY, OBSERVATION, PATIENT, 
 Row = tuple[str, bytes]
 
 _NEEDED = (CONDITION, OBSERVATION, "MedicationRequest", PROCEDURE)
-_MEDICINES = [f"Medication{use}" for use in ("Request", "Statement", "Dispense", "Administration")]
-_READ = frozenset({*_NEEDED, *_MEDICINES, FAMILY})
+_READ = frozenset({*_NEEDED, *USES, FAMILY})
 # These show that the patient was seen, unless their status says otherwise.
 _SEEN = _READ - {FAMILY} | {"Encounter", "Immunization", "DiagnosticReport"}
 _ALSO_USED = {PATIENT, "Medication", "OperationOutcome"}

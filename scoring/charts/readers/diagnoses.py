@@ -5,9 +5,10 @@ from schemas.derived import age_on
 from schemas.errors import RefusedError
 from schemas.fields import ClinicalField
 from schemas.text.phrases import counted
-from scoring.charts.chart import Chart
+from scoring.charts.chart import Chart, read_once
 from scoring.charts.codes import CodeSet
 from scoring.charts.medicines import medicines_of
+from scoring.charts.readers.coverage import coverage_in, require_conditions, require_whole
 from scoring.charts.readers.demographics import birth_date_of
 from scoring.charts.readers.observations import newest_results, scope_of
 from scoring.charts.readers.values import (
@@ -15,33 +16,31 @@ from scoring.charts.readers.values import (
     UnreadableError,
     UnrecordedError,
     assumed_no,
-    require_whole,
 )
 from scoring.charts.resources import Concept, Condition, Procedure
 from scoring.charts.searches import Coverage, coverage_of
-from scoring.charts.topics import CONDITION, PROCEDURE
+from scoring.charts.topics import CONDITION, PROCEDURE, Scope
 
 _NOT_DONE = ("not-done", "entered-in-error", "preparation")
 
 
 def read_diagnosis(chart: Chart, field: ClinicalField, source: ChartSource) -> ChartValue:
     """Yes on any sure entry. No only if nothing suggests it, and nothing was left out."""
-    operations = chart.terminology.named(*source.procedures)
-    # A past operation is often listed as a Condition.
-    lists = [chart.terminology.of(source), operations]
+    disease, operations = chart.terminology.of(source), chart.terminology.named(*source.procedures)
     counting = _counting(chart, source)
-    alike = [c for c in counting if c.code.is_like(lists[0]) or c.code.is_like(operations)]
-    counted = [c for c in alike if c.code.is_in(lists[0]) or c.code.is_in(operations)]
-    if sure := [condition.address for condition in counted if is_sure(condition, lists)]:
+    # A past operation is often listed as a Condition.
+    alike = [c for c in counting if c.code.is_like(disease) or c.code.is_like(operations)]
+    coded = [c for c in alike if c.code.is_in(disease) or c.code.is_in(operations)]
+    if sure := [each.address for each in coded if is_sure(each, disease, operations)]:
         return ChartValue(True, "among the Conditions", tuple(sure))
     procedures = _procedures_like(chart, operations) if source.procedures else []
     if done := [each.address for each in procedures if _is_done(chart, each, operations)]:
         return ChartValue(True, "among the Procedures", tuple(done))
     if stated := _stated_by_observation(chart, source):
         return stated
-    if any(each.may_be_later for each in counted):
+    if any(each.may_be_later for each in coded):
         raise UnreadableError("A Condition lists it, but its dates do not show that it had begun.")
-    if counted:
+    if coded:
         raise UnreadableError("A Condition suggests it but is not confirmed.")
     if procedures:
         raise UnreadableError("A Procedure suggests it, but is unfinished, undated or not listed.")
@@ -59,7 +58,7 @@ def read_diagnosis(chart: Chart, field: ClinicalField, source: ChartSource) -> C
         *_unsearched_status(chart, field, source),
     )
     ended = chart.conditions if len(counting) < len(chart.conditions) else ()
-    had_it = any(each.code.is_in(lists[0]) for each in ended)
+    had_it = any(each.code.is_in(disease) for each in ended)
     reason = "no current Condition lists it" if had_it else "no Condition lists it"
     return assumed_no(reason, sum(code.is_named for code in foreign), notes)
 
@@ -69,19 +68,19 @@ def read_onset_age(chart: Chart, field: ClinicalField, source: ChartSource) -> C
     require_conditions(chart)
     codes, born = chart.terminology.of(source), birth_date_of(chart, field)
     listed = [c for c in chart.conditions if c.code.is_in(codes) and not c.is_unsure]
-    onsets = [
-        (age, condition.address, condition.onset is not None)
-        for condition in listed
-        for onset in [condition.onset]
-        if (age := age_on(onset.date(), born) if onset else condition.onset_age.years) is not None
-    ]
+    onsets: list[tuple[float, str, str]] = []
+    for each in listed:
+        if each.onset:
+            age = age_on(each.onset.date(), born)
+            onsets.append((age, each.address, "derived from the onset and the birth date"))
+        elif each.onset_age.years is not None:
+            onsets.append((each.onset_age.years, each.address, "the recorded onset"))
     if not onsets:
         raise UnrecordedError("No Condition gives its onset.")
-    age, address, is_derived = min(onsets)
-    if any(c.recorded_date and age_on(c.recorded_date.date(), born) < int(age) for c in listed):
+    first, address, origin = min(onsets)
+    if any(c.recorded_date and age_on(c.recorded_date.date(), born) < int(first) for c in listed):
         raise UnreadableError("A Condition records it earlier than any onset that is given.")
-    origin = "derived from the onset and the birth date" if is_derived else "the recorded onset"
-    return ChartValue(float(age), origin, (address,))
+    return ChartValue(float(first), origin, (address,))
 
 
 def read_type(chart: Chart, field: ClinicalField, source: ChartSource) -> ChartValue:
@@ -104,7 +103,7 @@ def read_type(chart: Chart, field: ClinicalField, source: ChartSource) -> ChartV
     if not suggested:
         raise UnrecordedError("No Condition gives the type.")
     codes = types[suggested[0]]
-    sure = [c.address for c in about_it if c.code.is_in(codes) and is_sure(c, [disease])]
+    sure = [c.address for c in about_it if c.code.is_in(codes) and is_sure(c, disease)]
     if not sure:
         doubt = "A Condition suggests a type, but is not confirmed or has no code for it."
         raise UnreadableError(doubt, "doubt")
@@ -118,7 +117,7 @@ def _counting(chart: Chart, source: ChartSource) -> list[Condition]:
     return [c for c in conditions if not c.time or (chart.day - c.time.date()).days <= days]
 
 
-def is_sure(condition: Condition, lists: list[CodeSet]) -> bool:
+def is_sure(condition: Condition, *lists: CodeSet) -> bool:
     """A disease's code is sometimes borrowed for a relative's, which only the text then shows."""
     mentions = {
         is_affirmed for each in lists for is_affirmed in each.mentions(condition.code.text or "")
@@ -149,7 +148,7 @@ def _stated_by_observation(chart: Chart, source: ChartSource) -> ChartValue | No
         chart, questions, days or source.within_days, lambda it: bool(it.value_codeable_concept)
     )
     for time, address, part in results:
-        if chart.terminology.of(source).holds((part.value_codeable_concept or Concept()).codes):
+        if (answer := part.value_codeable_concept) and answer.is_in(chart.terminology.of(source)):
             return ChartValue(True, f"recorded on {time.date()}", (address,))
     # Few charts have such an Observation, so only a failed search for it is a gap.
     scope = scope_of(questions)
@@ -166,11 +165,6 @@ def _unsearched_status(chart: Chart, field: ClinicalField, source: ChartSource) 
     if any(each.scope.codes & codes or each.observations_of(codes) for each in chart.searches):
         return ()
     return (f"{field.label}: its Observations were not supplied, so only a Condition is seen.",)
-
-
-def require_conditions(chart: Chart) -> None:
-    """Raises unless a Condition that the chart does not list can be taken to be absent."""
-    require_whole(chart.condition_coverage, "Conditions", may_be_unsearched=chart.is_whole)
 
 
 def _check_names(chart: Chart, alike: list[Concept], foreign: list[Concept]) -> None:
@@ -194,9 +188,10 @@ def _check_suggestions(chart: Chart, conditions: list[Concept], source: ChartSou
             raise UnreadableError("A Procedure suggests it, but no Condition states it.")
 
 
+@read_once
 def _check_procedures(chart: Chart) -> tuple[str, ...]:
     """Procedures only add to the Conditions, so they may be unknown, though not held back."""
-    coverage = chart.procedure_coverage
+    coverage = coverage_in(chart, Scope(PROCEDURE), (code for _, code in chart.procedures))
     if coverage is Coverage.UNKNOWN or (coverage is Coverage.UNSEARCHED and not chart.is_whole):
         return ("Procedures were not supplied, so a past operation is seen only as a Condition.",)
     require_whole(coverage, "Procedures", may_be_unsearched=True)

@@ -5,8 +5,8 @@ from schemas.fields import ClinicalField
 from scoring.charts.chart import Chart
 from scoring.charts.codes import CodeSet
 from scoring.charts.medicines import Medicine, medicines_of
-from scoring.charts.readers.diagnoses import require_conditions
-from scoring.charts.readers.values import ChartValue, UnreadableError, assumed_no, require_whole
+from scoring.charts.readers.coverage import coverage_in, require_conditions, require_whole
+from scoring.charts.readers.values import ChartValue, UnreadableError, assumed_no
 from scoring.charts.searches import Coverage
 from scoring.charts.topics import MEDICATION, Scope
 
@@ -49,7 +49,7 @@ def _is_known(chart: Chart, medicine: Medicine, disease: CodeSet) -> bool:
 
 def _none_among(chart: Chart, medicines: list[Medicine], *, may_need_them: bool) -> ChartValue:
     """Raises unless the chart shows that the patient takes nothing but these, and what they are."""
-    coverage = chart.coverage(Scope(MEDICATION), (c for each in medicines for c in each.concepts))
+    coverage = coverage_in(chart, Scope(MEDICATION), (c for it in medicines for c in it.concepts))
     require_whole(coverage, "medicines", may_be_unsearched=chart.is_whole)
     current = [each for each in medicines if each.may_be_taken]
     if not all(any(c.is_named or chart.understands(c) for c in each.concepts) for each in current):

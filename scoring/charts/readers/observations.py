@@ -10,16 +10,16 @@ from typing import NamedTuple
 from schemas.chart import ChartSource
 from schemas.fields import ClinicalField, Value
 from schemas.text.phrases import counted
-from scoring.charts.chart import Chart, is_masked
+from scoring.charts.chart import Chart
 from scoring.charts.codes import CodeSet
+from scoring.charts.readers.coverage import coverage_in, require_whole
 from scoring.charts.readers.values import (
     ChartValue,
     UnreadableError,
     UnrecordedError,
     UnretrievedError,
-    require_whole,
 )
-from scoring.charts.resources import Component, Concept, Condition, Quantity
+from scoring.charts.resources import Component, Concept, Condition, Observation, Quantity
 from scoring.charts.searches import FhirSearch, deciding
 from scoring.charts.topics import OBSERVATION, Scope
 
@@ -47,25 +47,26 @@ def newest_results(
 ) -> list[Result]:
     """Those that share the latest time, within so many days."""
     newest: list[Result] = []
-    for result in _results(chart, codes, days):
-        if (not newest or result.time >= newest[0].time) and has_value(result.part):
-            if newest and result.time > newest[0].time:
+    for time, observation in _timely(chart, codes, days):
+        if newest and time < newest[0].time:
+            continue
+        for part in filter(has_value, observation.parts_in(codes)):
+            if newest and time > newest[0].time:
                 newest.clear()
-            newest.append(result)
+            newest.append(Result(time, observation.address, part))
     # Two searches may both hold one Observation.
     return list({(r.address, repr(r.part)): r for r in newest}.values()) if newest[1:] else newest
 
 
-def _results(chart: Chart, codes: CodeSet, days: int) -> Iterator[Result]:
-    bare = scope_of(codes).codes
-    for entry in (entry for search in chart.searches for entry in search.observations_of(bare)):
-        observation = chart.observation(entry)
-        time = observation.time
-        is_timely = time and chart.is_within(days, time) and chart.had_happened(time)
-        if time and is_timely and chart.is_about_the_patient(observation):
-            for part in (observation, *observation.component):
-                if part.code.is_in(codes):
-                    yield Result(time, observation.address, part)
+def _timely(chart: Chart, codes: CodeSet, days: int) -> Iterator[tuple[datetime, Observation]]:
+    """The patient's own Observations of the last days that mention one of the codes."""
+    for search in chart.searches:
+        for entry in search.observations_of(scope_of(codes).codes):
+            observation = chart.observation(entry)
+            time = observation.time
+            is_timely = time and (chart.day - time.date()).days <= days and chart.had_happened(time)
+            if time and is_timely and chart.is_about_the_patient(observation):
+                yield time, observation
 
 
 def read_measurement(chart: Chart, field: ClinicalField, source: ChartSource) -> ChartValue:
@@ -92,7 +93,7 @@ def read_answer(chart: Chart, field: ClinicalField, source: ChartSource) -> Char
 
     def has_answer(part: Component) -> bool:
         if answer := part.value_codeable_concept:
-            is_unknown = answer.is_in(unknown) or is_masked(answer)
+            is_unknown = answer.is_in(unknown) or answer.is_masked
             return not is_unknown or bool(labels_of(answer))
         return bool(part.value_string)
 
@@ -139,8 +140,11 @@ def _check_is_newest(chart: Chart, source: ChartSource, results: list[Result]) -
     searches = deciding(chart.searches, scope)
     if not results:
         lacking = [each for each in searches if each.lacks(scope)]
-        if not (lacking and all(_goes_past(source, each, chart) for each in lacking)):
-            require_whole(chart.coverage(scope), "Observations", may_be_unsearched=chart.is_whole)
+        if not (
+            lacking and all(_goes_past(chart, each, scope, source.within_days) for each in lacking)
+        ):
+            coverage = coverage_in(chart, scope)
+            require_whole(coverage, "Observations", may_be_unsearched=chart.is_whole)
         return ()
     if not (partial := [each for each in searches if each.may_hide_newer(scope)]):
         return ()
@@ -150,11 +154,10 @@ def _check_is_newest(chart: Chart, source: ChartSource, results: list[Result]) -
     return ("A search of Observations was cut short, so there may be newer results.",)
 
 
-def _goes_past(source: ChartSource, search: FhirSearch, chart: Chart) -> bool:
+def _goes_past(chart: Chart, search: FhirSearch, scope: Scope, days: int) -> bool:
     """Whether a search's further pages can hold only results that are too old to use."""
-    scope = scope_of(chart.terminology.of(source))
     times = search.times_of(scope.codes)
-    is_too_old = bool(times) and (chart.day - times[-1].date()).days > source.within_days
+    is_too_old = bool(times) and (chart.day - times[-1].date()).days > days
     return is_too_old and not search.may_hide_newer(scope)
 
 
@@ -211,7 +214,9 @@ def as_field(sizes: list[float], field: ClinicalField, source: ChartSource) -> V
 
 def unread_results(chart: Chart, name: str, source: ChartSource) -> Iterator[tuple[str, str, str]]:
     """The unknown units and answers among a field's results, each with its kind and system."""
-    for _, _, part in _results(chart, chart.terminology.of(source), source.within_days):
+    codes = chart.terminology.of(source)
+    timely = _timely(chart, codes, source.within_days)
+    for part in (part for _, observation in timely for part in observation.parts_in(codes)):
         if source.units and (quantity := part.value_quantity):
             if not source.scale_of(quantity.unit_name):
                 yield "unit", name, quantity.unit_name or ""

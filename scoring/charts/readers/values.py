@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from schemas.fields import Value
-from scoring.charts.searches import Coverage
 
 
 class ChartValue(NamedTuple):
@@ -39,17 +38,3 @@ def assumed_no(reason: str, read_by_name: int = 0, notes: tuple[str, ...] = ()) 
     """A "no" that rests on an absence. `read_by_name` counts entries of no known code system."""
     doubt = f"; {read_by_name} could be read only by name" if read_by_name else ""
     return ChartValue(False, f"assumed, because {reason}{doubt}", notes=notes)
-
-
-def require_whole(coverage: Coverage, what: str, *, may_be_unsearched: bool) -> None:
-    """Raises unless what the chart does not hold can be taken to be absent."""
-    if coverage is Coverage.UNKNOWN:
-        raise UnreadableError(f"The chart has no information about the patient's {what}.")
-    if coverage is Coverage.UNREADABLE:
-        raise UnreadableError(
-            f"Some of the patient's {what} are masked, or are given only as prose."
-        )
-    if coverage is Coverage.INCOMPLETE or (
-        coverage is Coverage.UNSEARCHED and not may_be_unsearched
-    ):
-        raise UnretrievedError(f"The patient's {what} were not all supplied.")

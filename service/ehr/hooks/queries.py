@@ -145,7 +145,7 @@ def still_to_fetch(
 def _unfinished(searches: list[FhirSearch], asked: Scope) -> list[FhirSearch] | None:
     """The searches that began to find what was asked. None if nothing more is needed."""
     if asked.topic == PATIENT:
-        return None if any(e.kind == PATIENT for each in searches for e in each.entries) else []
+        return None if any(each.holds(PATIENT) for each in searches) else []
     concerned = deciding(searches, asked)
     if asked.topic != OBSERVATION:
         is_complete = coverage_of(searches, asked) is Coverage.COMPLETE
