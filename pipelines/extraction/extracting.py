@@ -29,8 +29,7 @@ from scoring.storage.settings import Settings
 
 def extract_table(options: Extract, settings: Settings) -> tuple[pa.Table, Summary]:
     """The table as text, in the order of its subjects. Raises `UserError`."""
-    plan, folder = plan_of(options), settings.value_sets
-    terminology = Terminology(read_value_sets(folder) if folder else frozenset())
+    plan, terminology = plan_of(options), Terminology(read_value_sets(settings.value_sets))
     # The file has no name, so nobody else can open it, and it goes however this process ends.
     with (
         start_workers(options.dask_scheduler, progress=options.progress) as workers,
@@ -51,12 +50,7 @@ def extract_table(options: Extract, settings: Settings) -> tuple[pa.Table, Summa
     table = pa.concat_tables(rows for rows, _ in parts).sort_by(SUBJECT)
     for name, value in settings.site_values.items():
         table = table.add_column(1, name, pa.repeat(value, len(table)))
-    summary = summarise(table, tally, plan, source.account)
-    if plan.event and isinstance(source, BulkSource):
-        summary.notes.append(
-            "FHIR gives no cause of death: a death is competing, unless the event was recorded too."
-        )
-    return table, summary
+    return table, summarise(table, tally, plan, source.account)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """What is to be extracted: the day, the event, and how far follow-up goes."""
 
-from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
@@ -43,13 +42,13 @@ def plan_of(options: Extract) -> Plan:
 
 
 def _date_of(name: str, given: str | date | None) -> date:
-    found = today() if given is None else None
-    with suppress(ValueError):
-        text = given.isoformat()[:10] if isinstance(given, date) else given
-        found = found or date.fromisoformat(text or "")
-    if found is None:
+    if given is None:
+        return today()
+    try:
+        found = date.fromisoformat(given.isoformat()[:10] if isinstance(given, date) else given)
+    except ValueError:
         other = f", or {LAST_CONTACT}" if name == "follow_until" else ""
-        raise UserError(Option(name), f" takes a date such as 2015-01-31{other}.")
+        raise UserError(Option(name), f" takes a date such as 2015-01-31{other}.") from None
     if found > today():
         raise UserError(Option(name), " cannot be later than today in UTC.")
     return found

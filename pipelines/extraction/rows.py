@@ -2,9 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
-from datetime import date
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
@@ -21,7 +19,7 @@ from schemas.definition import SUBJECT
 from schemas.errors import RefusedError
 from schemas.fields import DOUBT, Value
 from scoring.charts.chart import Chart
-from scoring.charts.follow_up import FollowUp, end_follow_up, removal_of
+from scoring.charts.follow_up import Removal, end_follow_up, removal_of
 from scoring.charts.record import chart_of, charted_fields, read_record, unread_codes
 from scoring.charts.terminology import Terminology
 from scoring.charts.topics import OBSERVATION
@@ -48,10 +46,11 @@ class Tally:
     repeats: int = 0
 
     def add(self, other: "Tally") -> None:
-        for name in (each.name for each in fields(self)):
-            total = getattr(self, name)
-            total += getattr(other, name)
-            setattr(self, name, total)
+        self.removed += other.removed
+        self.invalid += other.invalid
+        self.unread += other.unread
+        self.last_seen += other.last_seen
+        self.repeats += other.repeats
 
 
 @dataclass(frozen=True)
@@ -59,10 +58,6 @@ class RowReader:
     plan: Plan
     terminology: Terminology
     account: Account
-
-    @property
-    def columns(self) -> Sequence[str]:
-        return [SUBJECT, *charted_fields(), *(FOLLOW_UP if self.plan.event else ()), "notes"]
 
     def read(self, shard: pa.RecordBatch) -> tuple[pa.Table, Tally]:
         """The rows as text, with null for an empty cell."""
@@ -75,8 +70,8 @@ class RowReader:
                 tally.removed[str(found)] += 1
             else:
                 rows.append(found | {SUBJECT: f"Patient/{patient}"})
-        schema = pa.schema((name, pa.string()) for name in self.columns)
-        return pa.Table.from_pylist(rows, schema), tally
+        names = [SUBJECT, *charted_fields(), *(FOLLOW_UP if self.plan.event else ()), "notes"]
+        return pa.Table.from_pylist(rows, pa.schema((name, pa.string()) for name in names)), tally
 
     def _read_patient(self, patient: PatientRows, tally: Tally) -> dict[str, str] | str:
         """The cells, or the rule that removes the patient."""
@@ -105,7 +100,16 @@ class RowReader:
             return NOT_OBSERVED if has_periods else NOT_YET_KNOWN
         cells = {}
         if self.plan.event:
-            if isinstance(end := self._follow(chart, patient, self.plan.event), str):
+            until = self.plan.until
+            if has_periods:
+                if (observed := patient.observed_until(day)) is None:
+                    return NOT_OBSERVED
+                until = min(until, observed)
+            # A recorded death is the last contact, and ends follow-up by itself.
+            elif self.plan.ends_at_last_contact and last and not chart.death:
+                until = min(until, last)
+            end = end_follow_up(chart, self.plan.event, until, patient.concepts(CAUSE_OF_DEATH))
+            if isinstance(end, Removal):
                 return end
             years = (end.day - day).days / DAYS_IN_A_YEAR
             cells = dict(zip(FOLLOW_UP, (end.status, str(end.day), f"{years:.4f}"), strict=True))
@@ -113,17 +117,6 @@ class RowReader:
         codes = {code for each in patient.concepts(UNREAD_OBSERVATION) for code in each.codes}
         tally.unread.update(unread_codes(chart) | {(OBSERVATION, *code) for code in codes})
         return cells
-
-    def _follow(self, chart: Chart, patient: PatientRows, event: str) -> FollowUp | str:
-        ends: list[date] = [self.plan.until]
-        if self.account.has_observation_periods:
-            if (observed := patient.observed_until(self.plan.day)) is None:
-                return NOT_OBSERVED
-            ends.append(observed)
-        # A recorded death is the last contact, and ends follow-up by itself.
-        if self.plan.ends_at_last_contact and not chart.death:
-            ends.append(max((end for _, end in patient.spans(CONTACTS)), default=ends[-1]))
-        return end_follow_up(chart, event, min(ends), patient.concepts(CAUSE_OF_DEATH))
 
 
 def _cells_of(chart: Chart) -> dict[str, str]:

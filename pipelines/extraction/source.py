@@ -31,6 +31,7 @@ class Account:
     # What it cannot tell, and what was left out of it.
     notes: list[str] = field(default_factory=list)
     has_observation_periods: bool = False
+    has_causes_of_death: bool = False
 
 
 class Source(Protocol):

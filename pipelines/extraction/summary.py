@@ -82,5 +82,11 @@ def _notes(tally: Tally, plan: Plan, account: Account, unlisted: int) -> Iterato
         yield f"The source has nothing after {newest}, so most of its results are too old to use."
     elif plan.event and is_followed_to_a_date and newest < plan.until.year:
         yield f"The source has nothing after {newest}: if it ends there, risks will be too low."
-    if plan.event and plan.ends_at_last_contact:
+    if plan.ends_at_last_contact and account.has_observation_periods:
+        yield "The observation periods ended follow-up, in place of the last contact."
+    elif plan.ends_at_last_contact:
         yield "The well are seen less often, so ending at the last contact can overstate risk."
+    if plan.event and not account.has_causes_of_death:
+        yield (
+            "FHIR gives no cause of death: a death is competing, unless the event was recorded too."
+        )

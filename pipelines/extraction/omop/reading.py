@@ -1,11 +1,12 @@
 """Stages an OMOP source in a private folder, and gives its rows as FHIR resources."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+from duckdb import DuckDBPyConnection
 
 from pipelines.extraction.omop.scratch import scratch_folder
 from pipelines.extraction.omop.staging import stage
@@ -46,26 +47,20 @@ def is_omop(source: str) -> bool:
 @contextmanager
 def open_omop(source: str, terminology: Terminology, progress: Progress) -> Iterator["OmopSource"]:
     """Raises `UserError`."""
-    with ExitStack() as stack:
-        tables: Tables = (
-            stack.enter_context(open_database(source))
-            if "://" in source
-            else Folder(expanded(source))
-        )
-        folder = stack.enter_context(scratch_folder())
-        db = stack.enter_context(duckdb.connect(folder / "staged.duckdb", config=_ENGINE))
+    opened = open_database(source) if "://" in source else nullcontext(Folder(expanded(source)))
+    with (
+        opened as tables,
+        scratch_folder() as folder,
+        duckdb.connect(folder / "staged.duckdb", config=_ENGINE) as db,
+    ):
         db.execute("SET enable_progress_bar = false")
         yield OmopSource(tables, db, terminology, progress)
 
 
 class OmopSource:
     def __init__(
-        self,
-        tables: Tables,
-        db: duckdb.DuckDBPyConnection,
-        terminology: Terminology,
-        progress: Progress,
-    ):
+        self, tables: Tables, db: DuckDBPyConnection, terminology: Terminology, progress: Progress
+    ) -> None:
         self._tables, self._db, self._terminology = tables, db, terminology
         self._track = progress.track
         for table in ("person", "concept", "death", "observation_period"):
@@ -76,7 +71,7 @@ class OmopSource:
                 )
         absent = (table for table in _ENTRIES if not tables.has(table))
         gaps = {_ENTRIES[table]: f"The source has no table {table}." for table in absent}
-        self.account = Account(gaps, has_observation_periods=True)
+        self.account = Account(gaps, has_observation_periods=True, has_causes_of_death=True)
 
     def rows(self) -> Iterator[pa.RecordBatch]:
         self._stage_entries()

@@ -75,6 +75,14 @@ def test_a_cause_of_death_is_an_event_and_a_history_removes_the_patient(folder):
     assert table.status.tolist() == ["censored", "event", "censored", "censored"]
 
 
+def test_the_summary_says_that_periods_stand_in_for_the_last_contact(folder):
+    table = extract(folder, event="infarction", follow_until="last-contact")
+    assert table.status_date[0] == "2020-01-01"
+    notes = str(table.attrs["summary"])
+    assert "in place of the last contact" in notes
+    assert "overstate" not in notes
+
+
 def test_race_a_smoking_answer_and_the_period_that_holds_the_day(folder):
     added = {
         "concept": "10,Tobacco smoking status,LOINC,72166-2,\n11,Former smoker,LOINC,LA15920-4,\n",
