@@ -1,10 +1,17 @@
 """A pathway's assessment of a chart, in the sentences that both adapters use."""
 
 from schemas.assessment import Assessment, Benefit
+from schemas.replies import Prediction
 from scoring.charts.filling import Filled
 from service.ehr.wording import list_values
 from service.models import LoadedPathway
-from service.wording import goal_in_words, labels_in_words, percent, risk_in_words, word_warnings
+from service.wording import (
+    advised_risk_in_words,
+    goal_in_words,
+    labels_in_words,
+    percent,
+    word_warnings,
+)
 
 
 def list_doubts(filled: Filled) -> list[str]:
@@ -17,12 +24,10 @@ def state_advice(assessment: Assessment) -> str:
     return f"{assessment.guideline}: {assessment.advice.label}. {assessment.advice.text}"
 
 
-def state_figure(pathway: LoadedPathway, assessment: Assessment) -> str:
+def state_figure(risk: Prediction) -> str:
     """The equation's risk, without its threshold, since the pathway's rules decide."""
-    if not (risk := assessment.risk):
-        return ""
-    figure = risk_in_words(risk, pathway.equations[risk.model].card)
-    return f"{risk.outcome}: {figure} ({risk.model}, version {risk.version})."
+    figure = advised_risk_in_words(risk)
+    return f"{risk.outcome}: {figure} ({risk.model}, version {risk.version})"
 
 
 def sections_of(
@@ -40,6 +45,9 @@ def sections_of(
         said.append(f"Category: {assessment.category}.")
     if goal:
         said.append(f"LDL goal: {goal_in_words(goal)}.")
+    said += assessment.because
+    if assessment.risk:
+        said.append(f"{state_figure(assessment.risk)}.")
     caveats = [
         *assessment.notes,
         *dict.fromkeys(note for each in filled.values.values() for note in each.notes),
@@ -49,7 +57,7 @@ def sections_of(
     if unchecked := [name for name in assessment.unchecked if name not in (*needs, *doubts)]:
         caveats.append(f"Not checked, for want of: {labels_in_words(unchecked, definition)}.")
     return {
-        "What the guideline says": [*said, *assessment.because, state_figure(pathway, assessment)],
+        "What the guideline says": said,
         "Measure or ask": list(map(with_reason, needs)),
         "In doubt, so not counted": [with_reason(name) for name in doubts if name not in needs],
         "What treatment would change": [

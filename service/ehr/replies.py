@@ -60,7 +60,7 @@ def pathway_assessment(
     predicted: Json = {}
     if risk := assessment.risk:
         definition = pathway.equations[risk.model].card.definition
-        predicted = _predicted(risk, definition, state_figure(pathway, assessment)[:-1], day)
+        predicted = _predicted(risk, definition, state_figure(risk), day)
     if assessment.category:
         predicted["qualitativeRisk"] = {"text": f"{assessment.category} ({assessment.guideline})"}
     extensions: list[tuple[str, str, object]] = [

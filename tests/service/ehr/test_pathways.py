@@ -4,6 +4,7 @@ import json
 
 import pytest
 from fhir.resources.R4B.riskassessment import RiskAssessment
+from msgspec.structs import replace
 
 from benchmarks.testbed.charts import (
     bundle,
@@ -16,6 +17,8 @@ from benchmarks.testbed.charts import (
     procedure,
     usual_chart,
 )
+from benchmarks.testbed.pathways import assess, compiled
+from service.ehr.advice import state_figure
 
 ROUTE, SERVICE = "/v1/pathways/esc-lipids/fhir", "/cds-services/esc-lipids"
 HDL, EGFR = measured("2085-9", 45, "mg/dL"), measured("98979-8", 90, "mL/min")
@@ -154,3 +157,9 @@ def test_a_charts_type_2_does_not_undo_a_type_1_that_was_passed(site):
     assert site.post("/cds-services/score2-diabetes", json=body).json()["cards"]
     body["extension"] = {"org.corisk.values": {"diabetes_type": "type-1"}}
     assert site.post("/cds-services/score2-diabetes", json=body).json()["cards"] == []
+
+
+def test_a_risk_just_under_a_rules_edge_does_not_read_as_reaching_it():
+    patient = compiled("uspstf-statins").examples[0].patient
+    risk = replace(assess("uspstf-statins", **patient).risk, probability=0.0996)
+    assert ": 9.96% (" in state_figure(risk)
