@@ -128,11 +128,11 @@ class Assessor:
         self, inputs: Floats, decided: Decisions, *, explain: bool
     ) -> dict[int, tuple[Prediction, dict[str, Value]]]:
         found: dict[int, tuple[Prediction, dict[str, Value]]] = {}
-        for place, caller in enumerate(self._rules.callers):
+        for place, equation in enumerate(self._rules.equations):
             if rows := np.flatnonzero(decided.equation == place).tolist():
-                records, scorer = caller.records(inputs[rows].T), caller.scorer
+                records, scorer = equation.records(inputs[rows].T), equation.scorer
                 checked = list(map(scorer.schema.check, records))
-                replies = scorer.answer(checked, explain=explain, version=caller.version)
+                replies = scorer.answer(checked, explain=explain, version=equation.version)
                 found |= dict(zip(rows, zip(replies, records, strict=True), strict=True))
         return found
 

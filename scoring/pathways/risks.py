@@ -28,7 +28,7 @@ class Risks(NamedTuple):
     lacking: Ints
 
 
-class Caller:
+class BoundEquation:
     """Raises `UserError` if the pathway's `features` cannot give all that the equation needs."""
 
     def __init__(self, called: InService, pathway: Definition, features: Sequence[str]) -> None:

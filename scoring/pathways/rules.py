@@ -19,7 +19,7 @@ from schemas.errors import DamagedModelError, NotFoundError
 from schemas.fields import normalise
 from schemas.pathway import Pathway
 from scoring.inference.graph import Graph
-from scoring.pathways.risks import Caller, InService
+from scoring.pathways.risks import BoundEquation, InService
 from scoring.storage.files import StoredModel
 
 # The graph's outputs, before a hazard ratio for each treatment.
@@ -89,7 +89,9 @@ class Rules:
             raise NotFoundError(
                 f"The pathway {definition.name} needs {', '.join(absent)} in service."
             )
-        self.callers = [Caller(equations[e.model], definition, features) for e in pathway.equations]
+        self.equations = [
+            BoundEquation(equations[e.model], definition, features) for e in pathway.equations
+        ]
         self._codes = np.unique([code for code, _ in pathway.cases], return_inverse=True)[1]
         self._cases: list[list[tuple[float, float]]] = []
         assumed = np.full((len(features), 1), np.nan)
@@ -189,8 +191,8 @@ class Rules:
         """Each equation's risks, and its four rows of the graph's input."""
         risks: list[Floats] = []
         rows: list[Floats] = []
-        for caller in self.callers:
-            risk, lacking = caller.risks(exact)
+        for equation in self.equations:
+            risk, lacking = equation.risks(exact)
             is_scored, is_open = ~np.isnan(risk), lacking > 0
             low = np.where(is_scored, risk, 0.0)
             risks.append(risk)

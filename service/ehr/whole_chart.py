@@ -1,6 +1,5 @@
 """Fetches one patient's chart from a listed server, with nothing prefetched."""
 
-from functools import partial
 from typing import NamedTuple
 
 from fastapi import Request
@@ -13,7 +12,7 @@ from scoring.charts.documents import refusal
 from scoring.charts.filling import Filled
 from scoring.charts.topics import PATIENT
 from service.ehr.adapters import task_of
-from service.ehr.hooks.calls import SAFE_ID, read_again, with_pages
+from service.ehr.hooks.calls import SAFE_ID, read_with_pages
 from service.ehr.hooks.fetching import Fetcher
 from service.ehr.hooks.queries import queries_for
 from service.ehr.servers import Server
@@ -55,14 +54,12 @@ async def fetch_chart(
         raise refusal("structure", "No patient is named.")
     task, fetcher = task_of(request, model, today()), Fetcher(request, server, token)
     queries = queries_for(task.schema, task.terminology)
-    fetches = [query.fetch(patient_id) for query in queries]
-    pages = await fetcher.pages_of(fetches)
-    [own] = (own for each, own in zip(fetches, pages, strict=True) if each.scope.topic == PATIENT)
+    pages = await fetcher.pages_of([query.fetch(patient_id) for query in queries])
+    [own] = (own for fetch, own in pages.items() if fetch.scope.topic == PATIENT)
     if not own:
         raise refusal("unretrieved", f"The Patient did not come: {'; '.join(fetcher.faults)}.")
     call = encode({"hook": "patient-view", "context": {"patientId": patient_id}})
-    text, fetched = with_pages(call, fetches, pages)
-    filled = await work_on(request, text, partial(read_again, task, len(call), fetched))
+    filled = await read_with_pages(request, task, call, pages)
     if isinstance(filled, RefusedError):
         raise filled
     return WholeChart(filled, *await work_on(request, own[0], _identify))

@@ -1,10 +1,12 @@
 """Reads a CDS Hooks call: its context, its prefetch, and the pages that were fetched for it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
+from functools import partial
 from itertools import chain
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
+from fastapi import Request
 from msgspec import Raw
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
@@ -18,6 +20,7 @@ from scoring.charts.searches import FhirSearch, searches_in
 from scoring.charts.topics import ANY, scope_of_key
 from service.ehr.adapters import Task
 from service.ehr.hooks.queries import Fetch, queries_for, still_to_fetch
+from service.http.bodies import work_on
 
 VALUES = "org.corisk.values"
 # Wider than FHIR's own rule, which Epic's ids exceed, and still safe in a path or a query.
@@ -47,24 +50,8 @@ class Call(BaseModel):
     ] = {}
 
 
-class Wanted(NamedTuple):
-    """What a call's prefetch lacks, and where the call says that it can be had."""
-
-    fetches: list[Fetch]
-    server: str
-    token: str
-
-
-class Fetched(NamedTuple):
-    """The pages that came for one fetch, as places in the bytes that follow the call's body."""
-
-    fetch: Fetch
-    # None for an optional search that was refused, which reads as one that was never made.
-    pages: list[slice] | None
-
-
-def read_call(task: Task, body: bytes) -> tuple[Filled | RefusedError, Wanted | None, str]:
-    """What the prefetch alone gives, what could be fetched, and the call's `fhirServer`.
+def read_call(task: Task, body: bytes) -> tuple[Call, Filled | RefusedError, list[Fetch]]:
+    """The call without its prefetch, what that alone gives, and what could complete it.
 
     A fault in the chart is returned, and one in the call itself is raised.
     """
@@ -74,32 +61,32 @@ def read_call(task: Task, body: bytes) -> tuple[Filled | RefusedError, Wanted | 
         searches = [*chain.from_iterable(_searches(prefetch).values())]
         fetches = still_to_fetch(searches, queries_for(task.schema, task.terminology), patient_id)
     except RefusedError as error:
-        return error, None, call.fhir_server or ""
-    wanted = None
-    if fetches and call.fhir_server and call.fhir_authorization and SAFE_ID.fullmatch(patient_id):
-        wanted = Wanted(fetches, call.fhir_server, call.fhir_authorization.access_token)
-    return _fill(task, searches, patient_id, passed), wanted, call.fhir_server or ""
+        return call, error, []
+    filled = _fill(task, searches, patient_id, passed)
+    return call, filled, fetches if SAFE_ID.fullmatch(patient_id) else []
 
 
-def with_pages(
-    body: bytes, fetches: Iterable[Fetch], pages: Iterable[list[bytes] | None]
-) -> tuple[bytes, list[Fetched]]:
-    """The call's body and its pages as one text, whose size then decides where it is read."""
-    parts, end, fetched = [body], len(body), []
-    for fetch, own in zip(fetches, pages, strict=True):
-        places = [slice(end, (end := end + len(page))) for page in own or ()]
-        fetched.append(Fetched(fetch, None if own is None else places))
+async def read_with_pages(
+    request: Request, task: Task, body: bytes, pages: Mapping[Fetch, list[bytes] | None]
+) -> Filled | RefusedError:
+    """Reads a call again, with what was fetched. As one text, their size decides where."""
+    parts, end, places = [body], len(body), {}
+    for fetch, own in pages.items():
+        slices = [slice(end, (end := end + len(page))) for page in own or ()]
+        places[fetch] = None if own is None else slices
         parts += own or ()
-    return b"".join(parts), fetched
+    return await work_on(request, b"".join(parts), partial(_read_again, task, len(body), places))
 
 
-def read_again(task: Task, size: int, fetched: list[Fetched], text: bytes) -> Filled | RefusedError:
-    """As `read_call`, for the text from `with_pages`. `size` is that of the call's body."""
+def _read_again(
+    task: Task, size: int, places: Mapping[Fetch, list[slice] | None], text: bytes
+) -> Filled | RefusedError:
+    """`text` begins with the call's body, of that `size`, and has the pages at their `places`."""
     view = memoryview(text)
     call, prefetch, passed = _parse(task, text[:size])
     by_key = _searches(prefetch)
     searches, excused = [*chain.from_iterable(by_key.values())], []
-    for (_, scope, continues, key), pages in fetched:
+    for (_, scope, continues, key), pages in places.items():
         if pages is None:
             # The client met the same refusal. A result that it got in part is not excused.
             if key in prefetch and _is_failure(prefetch[key]):

@@ -37,19 +37,19 @@ class Fetcher:
         self._settings = service_of(request).settings
         self._headers = {"Authorization": f"Bearer {token}", "Accept": MEDIA_TYPE}
         self._limit = limit_of(self._settings.max_bundle_bytes)
-        self._refused: set[Fetch] = set()
+        self._excused: set[Fetch] = set()
         self.faults: set[str] = set()
 
-    async def pages_of(self, fetches: list[Fetch]) -> list[list[bytes] | None]:
+    async def pages_of(self, fetches: list[Fetch]) -> dict[Fetch, list[bytes] | None]:
         """For each fetch, the pages that came in time, or None if it is optional and was refused.
 
         All are asked for at once.
         """
-        pages: list[list[bytes]] = [[] for _ in fetches]
+        pages: dict[Fetch, list[bytes]] = {fetch: [] for fetch in fetches}
         seconds = self._settings.cds_fetch_seconds
         try:
             async with new_client() as client, asyncio.timeout(seconds):
-                followed = map(partial(self._follow, client), fetches, pages)
+                followed = (self._follow(client, fetch, own) for fetch, own in pages.items())
                 results = await asyncio.gather(*followed, return_exceptions=True)
         except TimeoutError:
             self.faults.add(f"no whole answer within {seconds:g} s")
@@ -60,26 +60,23 @@ class Fetcher:
         if self.faults:
             causes = {"server": str(self._server.url), "causes": sorted(self.faults)}
             log.warning("chart not fetched whole", causes)
-        return [
-            None if fetch.optional_key and fetch in self._refused else own
-            for fetch, own in zip(fetches, pages, strict=True)
-        ]
+        return {fetch: None if fetch in self._excused else own for fetch, own in pages.items()}
 
     async def _follow(self, client: httpx.AsyncClient, fetch: Fetch, pages: list[bytes]) -> None:
         for link in fetch.links:
             try:
                 await self._turn_pages(client, fetch, link, pages)
+                break
             except OutboundError as error:
                 is_refused = (
                     not pages and isinstance(error, StatusError) and error.status in REFUSALS
                 )
-                if not is_refused or link == fetch.links[-1]:
-                    self.faults.add(str(error))
-                    if is_refused:
-                        self._refused.add(fetch)
-                    return
-            else:
-                break
+                if is_refused and link != fetch.links[-1]:
+                    continue
+                self.faults.add(str(error))
+                if is_refused and fetch.optional_key:
+                    self._excused.add(fetch)
+                return
         if fetch.scope.topic == MEDICATION:
             text = b"[%b]" % b",".join(pages)
             missing = await work_on(self._request, text, _missing_medications)

@@ -16,7 +16,7 @@ from scoring.charts.documents import Json, refusal
 from scoring.charts.filling import Filled
 from service.ehr.adapters import ModelName, assess, base_url_of, health_records_of, predict, task_of
 from service.ehr.examples import example_call
-from service.ehr.hooks.calls import VALUES, Call, read_again, read_call, with_pages
+from service.ehr.hooks.calls import VALUES, Call, read_call, read_with_pages
 from service.ehr.hooks.cards import REASONS, advice_card, form_link, quiet_card, risk_card
 from service.ehr.hooks.feedback import PostedFeedback, store_feedback
 from service.ehr.hooks.fetching import Fetcher
@@ -110,12 +110,12 @@ async def call(request: Request, name: ModelName) -> Response:
         if filled.is_outside_population:
             return encode({"cards": []})
         if isinstance(model, LoadedPathway):
-            assessment = await assess(request, model, filled, origin)
-            return encode({"cards": [advice_card(model, filled, assessment, link)]})
-        if filled.gaps or filled.problems:
-            return encode({"cards": [quiet_card(model, filled, link)]})
-        prediction = await predict(request, model, filled, origin)
-        return encode({"cards": [risk_card(model, filled, prediction, link)]})
+            card = advice_card(model, filled, await assess(request, model, filled, origin), link)
+        elif filled.gaps or filled.problems:
+            card = quiet_card(model, filled, link)
+        else:
+            card = risk_card(model, filled, await predict(request, model, filled, origin), link)
+        return encode({"cards": [card]})
 
     reply = await answer_once(request, body, origin_of(request, "cds"), answer)
     return Response(reply, media_type=JSON)
@@ -180,34 +180,35 @@ def _describe(request: Request, model: Loaded) -> Json:
 async def _fill(request: Request, model: Loaded, body: bytes) -> tuple[Filled, str]:
     """From the prefetch and what can be fetched, with the call's `fhirServer`. May raise 412."""
     task = task_of(request, model, today())
-    filled, wanted, named = await work_on(request, body, partial(read_call, task))
-    notes = []
-    if wanted and not (isinstance(filled, Filled) and filled.is_outside_population):
-        if server := health_records_of(request).servers.find(wanted.server):
-            fetcher = Fetcher(request, server, wanted.token)
-            text, fetched = with_pages(body, wanted.fetches, await fetcher.pages_of(wanted.fetches))
-            filled = await work_on(request, text, partial(read_again, task, len(body), fetched))
+    given, filled, fetches = await work_on(request, body, partial(read_call, task))
+    named, authorization, notes = given.fhir_server or "", given.fhir_authorization, []
+    is_outside = isinstance(filled, Filled) and filled.is_outside_population
+    if fetches and named and authorization and not is_outside:
+        if server := health_records_of(request).servers.find(named):
+            fetcher = Fetcher(request, server, authorization.access_token)
+            filled = await read_with_pages(request, task, body, await fetcher.pages_of(fetches))
             notes = [f"Fetching from it failed: {fault}." for fault in sorted(fetcher.faults)]
         else:
             notes = ["It was not called, since CORISK_CDS_FHIR_SERVERS does not list it."]
     if isinstance(filled, RefusedError):
         problems = list(filled.problems)
-    elif filled.is_outside_population:
+    elif not (problems := _unretrieved(model, filled)):
         return filled, named
-    elif faults := [problem for problem in filled.problems if problem.field not in filled.values]:
-        # These are in what the caller passed, and not in the chart.
-        raise RefusedError(faults)
-    elif all(gap.was_retrieved for gap in _needed(model, filled).gaps):
-        return filled, named
-    else:
-        problems = _needed(model, filled).refusal(model.card.definition, f'extension["{VALUES}"]')
     problems += [Problem("fhirServer", "unretrieved", note) for note in notes]
     raise ProblemError(412, str(RefusedError(problems)), problems)
 
 
-def _needed(model: Loaded, filled: Filled) -> Filled:
-    """With only the gaps that stand in an answer's way. Nothing is stored."""
-    if not isinstance(model, LoadedPathway) or all(gap.was_retrieved for gap in filled.gaps):
-        return filled
-    [assessed] = model.assessor.answer([model.schema.check(filled.record)], explain=False)
-    return filled._replace(gaps=[gap for gap in filled.gaps if gap.field in assessed.reply.needs])
+def _unretrieved(model: Loaded, filled: Filled) -> list[Problem]:
+    """All that is wrong, if the answer needs a part of the chart that did not arrive."""
+    if filled.is_outside_population:
+        return []
+    if faults := [problem for problem in filled.problems if problem.field not in filled.values]:
+        # These are in what the caller passed, and not in the chart.
+        raise RefusedError(faults)
+    gaps = filled.gaps
+    if isinstance(model, LoadedPathway) and not all(gap.was_retrieved for gap in gaps):
+        [trial] = model.assessor.answer([model.schema.check(filled.record)], explain=False)
+        gaps = [gap for gap in gaps if gap.field in trial.reply.needs]
+    if all(gap.was_retrieved for gap in gaps):
+        return []
+    return filled._replace(gaps=gaps).refusal(model.card.definition, f'extension["{VALUES}"]')

@@ -64,4 +64,5 @@ def site(tmp_path_factory, _fhir_servers):
             )
         )
         environment.undo()
+        started.wait_until_ready()
         yield started

@@ -53,6 +53,7 @@ def service(tmp_path_factory, sekmet):
         cds_fhir_servers=sekmet.base_url,
         cds_fetch_seconds=60,
     ) as server:
+        server.wait_until_ready()
         yield server
 
 
