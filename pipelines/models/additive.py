@@ -5,6 +5,7 @@ are shrunk is learned from the data, and the posterior gives each patient a stan
 Where not being measured predicts the outcome, the field's term allows for that too.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -46,6 +47,7 @@ class _Term(NamedTuple):
     gap_predicts: bool = False
 
 
+@dataclass(eq=False, repr=False)
 class AdditiveClassifier(LogOddsClassifier):
     """After `fit`, `additive_` holds the model. It obeys the directions in `constraints` exactly.
 
@@ -53,17 +55,10 @@ class AdditiveClassifier(LogOddsClassifier):
     `strength` and `flexibility` multiply the first guesses at the spread of lines and of curves.
     """
 
-    def __init__(
-        self,
-        levels: Levels = None,
-        constraints: Constraints | None = None,
-        strength: float = 1.0,
-        flexibility: float = 1.0,
-    ) -> None:
-        self.levels = levels
-        self.constraints = constraints
-        self.strength = strength
-        self.flexibility = flexibility
+    levels: Levels = None
+    constraints: Constraints | None = None
+    strength: float = 1.0
+    flexibility: float = 1.0
 
     def fit(
         self, X: Matrix, y: Ints, sample_weight: Floats | None = None, groups: Ints | None = None

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -38,6 +39,7 @@ def _margin(estimator: Estimator, design: Floats) -> Floats:
     return bounded_log_odds(estimator.predict_proba(design)[:, 1].astype(np.float64))
 
 
+@dataclass(eq=False, repr=False)
 class OnScaled(LogOddsClassifier):
     """A classifier on scaled numbers and indicators. A linear one obeys the fields' directions.
 
@@ -45,19 +47,11 @@ class OnScaled(LogOddsClassifier):
     logistic regression, `slope_errors_` is the root of the coefficients' covariance.
     """
 
-    def __init__(
-        self,
-        estimator: Estimator,
-        levels: Levels = None,
-        scaler: str = "standard",
-        constraints: Constraints | None = None,
-        writer: str | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.levels = levels
-        self.scaler = scaler
-        self.constraints = constraints
-        self.writer = writer
+    estimator: Estimator
+    levels: Levels = None
+    scaler: str = "standard"
+    constraints: Constraints | None = None
+    writer: str | None = None
 
     def fit(
         self, X: Matrix, y: Ints, sample_weight: Floats | None = None, groups: Ints | None = None
@@ -108,6 +102,7 @@ def _merge_worst(shared: Floats, slopes: Floats, signs: Ints, columns: Indicator
     return True
 
 
+@dataclass(eq=False, repr=False)
 class OnRanks(LogOddsClassifier):
     """A classifier made of trees.
 
@@ -118,21 +113,12 @@ class OnRanks(LogOddsClassifier):
     direction into the classifier's settings.
     """
 
-    def __init__(
-        self,
-        estimator: Estimator,
-        levels: Levels = None,
-        random_state: int = 0,
-        constraints: Constraints | None = None,
-        writer: str | None = None,
-        monotone: MonotoneSettings | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.levels = levels
-        self.random_state = random_state
-        self.constraints = constraints
-        self.writer = writer
-        self.monotone = monotone
+    estimator: Estimator
+    levels: Levels = None
+    random_state: int = 0
+    constraints: Constraints | None = None
+    writer: str | None = None
+    monotone: MonotoneSettings | None = None
 
     def fit(
         self, X: Matrix, y: Ints, sample_weight: Floats | None = None, groups: Ints | None = None

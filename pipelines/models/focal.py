@@ -1,5 +1,6 @@
 """LightGBM with the focal loss of Lin et al. (2017), which discounts the easy patients."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import lightgbm
@@ -9,9 +10,7 @@ from scipy.special import expit, log_expit
 
 from pipelines.columns import Matrix
 from pipelines.models.base import QUIET_LIGHTGBM, LogOddsClassifier
-from pipelines.preparation.weights import (
-    effective_weights,
-)
+from pipelines.preparation.weights import effective_weights
 from schemas.arrays import Floats, Ints
 
 # The loss is concave for patients who are badly misjudged, where a Newton step would go uphill.
@@ -34,28 +33,18 @@ def focal_derivatives(margin: Floats, y: Ints, alpha: float, gamma: float) -> tu
     return slope, weight * right * bend
 
 
+@dataclass(eq=False, repr=False)
 class FocalLightGbm(LogOddsClassifier):
     """Its margin is not a calibrated log-odds: the loss pulls every risk towards one half."""
 
-    def __init__(
-        self,
-        alpha: float = 0.5,
-        gamma: float = 2.0,
-        n_estimators: int = 100,
-        learning_rate: float = 0.05,
-        num_leaves: int = 7,
-        min_child_samples: int = 20,
-        reg_lambda: float = 1.0,
-        monotone_constraints: list[int] | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.gamma = gamma
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.num_leaves = num_leaves
-        self.min_child_samples = min_child_samples
-        self.reg_lambda = reg_lambda
-        self.monotone_constraints = monotone_constraints
+    alpha: float = 0.5
+    gamma: float = 2.0
+    n_estimators: int = 100
+    learning_rate: float = 0.05
+    num_leaves: int = 7
+    min_child_samples: int = 20
+    reg_lambda: float = 1.0
+    monotone_constraints: list[int] | None = None
 
     def fit(self, X: Matrix, y: Ints, sample_weight: Floats | None = None) -> Self:
         settings, weight = self.get_params(), effective_weights(y, sample_weight)

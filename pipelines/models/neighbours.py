@@ -7,9 +7,7 @@ from sklearn.utils import gen_batches
 
 from pipelines.columns import Matrix, bounded_log_odds
 from pipelines.models.base import LogOddsClassifier
-from pipelines.preparation.weights import (
-    effective_weights,
-)
+from pipelines.preparation.weights import effective_weights
 from schemas.arrays import Floats, Ints
 
 DISTANCES_AT_ONCE = 500_000

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -11,10 +12,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 
 from pipelines.columns import Matrix
 from pipelines.models.base import LogOddsClassifier
-from pipelines.preparation.weights import (
-    effective_weights,
-    numbered_groups,
-)
+from pipelines.preparation.weights import effective_weights, numbered_groups
 from schemas.arrays import Floats, Ints
 from scoring.statistics.resampling import assign_folds
 
@@ -47,24 +45,16 @@ class Reader(nn.Module):
         return self.head(self.dropout(states.flatten(1)))[:, 0]
 
 
+@dataclass(eq=False, repr=False)
 class Network(LogOddsClassifier):
     """Trains until a held-out fifth of the groups stops improving, and keeps the best epoch."""
 
-    def __init__(
-        self,
-        layer: str = "cnn",
-        width: int = 8,
-        learning_rate: float = 0.01,
-        max_epochs: int = 100,
-        patience: int = 6,
-        random_state: int = 0,
-    ) -> None:
-        self.layer = layer
-        self.width = width
-        self.learning_rate = learning_rate
-        self.max_epochs = max_epochs
-        self.patience = patience
-        self.random_state = random_state
+    layer: str = "cnn"
+    width: int = 8
+    learning_rate: float = 0.01
+    max_epochs: int = 100
+    patience: int = 6
+    random_state: int = 0
 
     def fit(
         self, X: Matrix, y: Ints, sample_weight: Floats | None = None, groups: Ints | None = None

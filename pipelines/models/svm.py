@@ -9,9 +9,7 @@ from sklearn.utils import gen_batches, resample
 
 from pipelines.columns import Matrix
 from pipelines.models.base import LogOddsClassifier
-from pipelines.preparation.weights import (
-    effective_weights,
-)
+from pipelines.preparation.weights import effective_weights
 from schemas.arrays import Floats, Ints
 
 MAX_ROWS = 5_000  # training time grows with the square of the rows

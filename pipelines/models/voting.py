@@ -8,9 +8,7 @@ from sklearn.base import clone
 
 from pipelines.columns import Estimator, Matrix, bounded_log_odds
 from pipelines.models.base import LogOddsClassifier, bounded
-from pipelines.preparation.weights import (
-    fit_weighted,
-)
+from pipelines.preparation.weights import fit_weighted
 from schemas.arrays import Floats, Ints
 
 RULES = ("soft-vote", "hard-vote", "logit-mean")

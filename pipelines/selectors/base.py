@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from copy import copy
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -13,10 +14,7 @@ from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pipelines.columns import Constraints, Levels, Matrix, design_matrix, levels_of, marked
-from pipelines.preparation.weights import (
-    effective_weights,
-    numbered_groups,
-)
+from pipelines.preparation.weights import effective_weights, numbered_groups
 from pipelines.selectors.unmeasured import MOST_REFUSED, refused, usually_measured
 from schemas.arrays import Floats, Ints, Mask
 from schemas.errors import UserError
@@ -44,6 +42,7 @@ class Sample(NamedTuple):
         return np.asarray(self.weight * (self.y - np.average(self.y, weights=self.weight)))
 
 
+@dataclass(eq=False, repr=False)
 class FieldSelector(SelectorMixin, BaseEstimator):
     """Keeps at most `max_features` clinical fields, and no constant or empty one.
 
@@ -54,18 +53,11 @@ class FieldSelector(SelectorMixin, BaseEstimator):
 
     comparison_only = False
 
-    def __init__(
-        self,
-        max_features: int | None = None,
-        levels: Levels = None,
-        random_state: int = 0,
-        *,
-        constraints: Constraints | None = None,
-    ) -> None:
-        self.max_features = max_features
-        self.levels = levels
-        self.random_state = random_state
-        self.constraints = constraints
+    max_features: int | None = None
+    levels: Levels = None
+    random_state: int = 0
+    _: KW_ONLY
+    constraints: Constraints | None = None
 
     def fit(
         self, X: Matrix, y: Any, sample_weight: Floats | None = None, groups: Ints | None = None

@@ -1,14 +1,16 @@
 """A genetic algorithm on bit strings."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from pipelines.columns import Constraints, Estimator, Levels
-from pipelines.selectors.search import BUDGET, POPULATION, SubsetSearch
+from pipelines.selectors.search import SubsetSearch
 from pipelines.selectors.trials import Trials
 
 TOURNAMENT = 5
 
 
+@dataclass(eq=False, repr=False)
 class GeneticSearch(SubsetSearch):
     """Tournaments of five, single-point crossover, one mutation a child on average, one elite.
 
@@ -16,22 +18,7 @@ class GeneticSearch(SubsetSearch):
     one over its loss, which is a far weaker pressure.
     """
 
-    def __init__(
-        self,
-        max_features: int | None = None,
-        levels: Levels = None,
-        random_state: int = 0,
-        budget: int = BUDGET,
-        population: int = POPULATION,
-        fitness: Estimator = None,
-        proportional: bool = False,
-        *,
-        constraints: Constraints | None = None,
-    ) -> None:
-        super().__init__(
-            max_features, levels, random_state, budget, population, fitness, constraints=constraints
-        )
-        self.proportional = proportional
+    proportional: bool = False
 
     def _search(self, trials: Trials, rng: np.random.Generator) -> None:
         shape = size, n_fields = self.population, trials.n_fields

@@ -1,14 +1,16 @@
 """Binary particle swarm optimisation (Kennedy and Eberhart 1997)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from pipelines.columns import Constraints, Estimator, Levels
-from pipelines.selectors.search import BUDGET, POPULATION, SubsetSearch
+from pipelines.selectors.search import SubsetSearch
 from pipelines.selectors.trials import Trials
 
 MAX_SPEED = 4.0
 
 
+@dataclass(eq=False, repr=False)
 class ParticleSwarm(SubsetSearch):
     """Each field is drawn with the sigmoid of a velocity, which is pulled towards the best subsets.
 
@@ -16,24 +18,8 @@ class ParticleSwarm(SubsetSearch):
     all agree decays to 0, and the swarm goes back to tossing a coin for it.
     """
 
-    def __init__(
-        self,
-        max_features: int | None = None,
-        levels: Levels = None,
-        random_state: int = 0,
-        budget: int = BUDGET,
-        population: int = POPULATION,
-        fitness: Estimator = None,
-        inertia: float = 1.0,
-        attraction: float = 2.0,
-        *,
-        constraints: Constraints | None = None,
-    ) -> None:
-        super().__init__(
-            max_features, levels, random_state, budget, population, fitness, constraints=constraints
-        )
-        self.inertia = inertia
-        self.attraction = attraction
+    inertia: float = 1.0
+    attraction: float = 2.0
 
     def _search(self, trials: Trials, rng: np.random.Generator) -> None:
         shape = self.population, trials.n_fields

@@ -1,6 +1,7 @@
 """The base of selectors that search among subsets."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -8,10 +9,8 @@ import pandas as pd
 from scipy.special import log_expit
 from sklearn.base import clone
 
-from pipelines.columns import Constraints, Estimator, Levels, bounded_log_odds
-from pipelines.preparation.weights import (
-    fit_weighted,
-)
+from pipelines.columns import Estimator, bounded_log_odds
+from pipelines.preparation.weights import fit_weighted
 from pipelines.selectors.base import FieldSelector, Sample, require_count
 from pipelines.selectors.subset_solver import SubsetSolver
 from pipelines.selectors.trials import SubsetLoss, Trials
@@ -24,6 +23,7 @@ BUDGET = 600
 POPULATION = 20
 
 
+@dataclass(eq=False, repr=False)
 class SubsetSearch(FieldSelector):
     """Keeps the subset with the lowest cross-validated log loss of the `budget` that it scores.
 
@@ -34,21 +34,9 @@ class SubsetSearch(FieldSelector):
     A subclass writes `_search`, which sees only the fields that are free to be left out.
     """
 
-    def __init__(
-        self,
-        max_features: int | None = None,
-        levels: Levels = None,
-        random_state: int = 0,
-        budget: int = BUDGET,
-        population: int = POPULATION,
-        fitness: Estimator = None,
-        *,
-        constraints: Constraints | None = None,
-    ) -> None:
-        super().__init__(max_features, levels, random_state, constraints=constraints)
-        self.budget = budget
-        self.population = population
-        self.fitness = fitness
+    budget: int = BUDGET
+    population: int = POPULATION
+    fitness: Estimator = None
 
     @abstractmethod
     def _search(self, trials: Trials, rng: np.random.Generator) -> None:

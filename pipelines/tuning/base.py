@@ -1,6 +1,7 @@
 """The folds, the score, the budget and the record that every tuner shares."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from scoring.statistics.resampling import assign_folds
 INNER_FOLDS = 3
 
 
+@dataclass(eq=False, repr=False)
 class Tuner(LogOddsClassifier):
     """A member supplies `_search`, which scores at most `count` settings.
 
@@ -27,17 +29,10 @@ class Tuner(LogOddsClassifier):
 
     scored_folds = INNER_FOLDS
 
-    def __init__(
-        self,
-        build: Callable[[Hyperparameters], Estimator],
-        space: Space,
-        trials: int = 20,
-        random_state: int = 0,
-    ) -> None:
-        self.build = build
-        self.space = space
-        self.trials = trials
-        self.random_state = random_state
+    build: Callable[[Hyperparameters], Estimator]
+    space: Space
+    trials: int = 20
+    random_state: int = 0
 
     def fit(
         self, X: Matrix, y: Ints, sample_weight: Floats | None = None, groups: Ints | None = None
