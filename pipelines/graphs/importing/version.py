@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from pipelines.cohort import Cohort
 from pipelines.graphs.card_parts import typical_value, without_location
+from pipelines.graphs.equations.file import row_of
 from pipelines.graphs.equations.probes import made_up_patients, usual_span
 from pipelines.graphs.importing.file import read_model, reason_of, registering
 from pipelines.graphs.importing.inputs import Inputs
@@ -20,7 +21,6 @@ from pipelines.graphs.writer import DOUBLE, GraphWriter
 from schemas.arrays import Floats
 from schemas.card import Background, Card, InputProfile, Threshold
 from schemas.definition import Definition
-from schemas.errors import RefusedError
 from schemas.fields import Value
 from schemas.records import RecordSchema
 from schemas.text.messages import Command, Message, Option
@@ -54,63 +54,57 @@ def import_model(
     `features` names the columns of a model that takes one table. `cohort` is the definition's
     table, if there is one: it gives the reference patient, and shows a model that is wired wrongly.
     """
-    definition.require_edge(_threshold(definition, threshold).value)
+    chosen = _threshold(definition, threshold)
+    definition.require_edge(chosen.value)
     with registering(path):
-        return _import(read_model(path), definition, cohort, features, threshold)
+        model = read_model(path)
+        inputs = Inputs(model.graph, definition, features)
+        names, rows = inputs.features, made_up_patients(definition, inputs.features)
+        graph = _wrapped(model, inputs, definition, rows)
+        runner = Graph(graph)
+        check_each_alone(runner, rows)
+        optional = [
+            name
+            for name in definition.optional
+            if name not in names or _answers_without(runner, inputs, rows, name)
+        ]
+        served = Definition.model_validate(
+            without_location(definition).model_dump()
+            | {"optional": optional, "essential": [n for n in names if n not in optional]}
+        )
+        patient = {name: _usual(served, cohort, name) for name in served.needed(names)}
+        reference = row_of(RecordSchema(served, names), patient, "a typical patient")
+        card = Card(
+            provenance="imported",
+            definition=served,
+            inputs=dict.fromkeys(names, InputProfile()),
+            graph_sha256=hashlib.sha256(graph).hexdigest(),
+            threshold=chosen,
+            reference=Background(rows=[reference], weights=[1]),
+            reference_patient=patient,
+            example=patient,
+            limits=(_UNTESTED,),
+        )
+        notes = [
+            f"The model is given, in this order: {inputs.describe()}.",
+            f"A record is refused if it leaves any of {', '.join(served.essential)} unmeasured.",
+            chosen.note,
+            _on_its_table(runner, cohort, names),
+        ]
+    return Imported(StoredModel.of(graph, card), notes)
 
 
-def _import(
-    model: onnx.ModelProto,
-    definition: Definition,
-    cohort: Cohort | None,
-    features: Sequence[str],
-    threshold: float | None,
-) -> Imported:
-    inputs, labels = Inputs(model.graph, definition, features), class_labels(model.graph)
-    name, names = keep_only_the_risk(model.graph), inputs.features
+def _wrapped(model: onnx.ModelProto, inputs: Inputs, definition: Definition, rows: Floats) -> bytes:
+    """The model between the usual input and the log-odds. `rows` show what its output holds."""
+    labels, name = class_labels(model.graph), keep_only_the_risk(model.graph)
 
-    def wrapped(finish: Callable[[GraphWriter, str], str]) -> bytes:
+    def ending_in(finish: Callable[[GraphWriter, str], str]) -> bytes:
         writer = GraphWriter()
         values = writer("Cast", writer.include(model, *inputs.write(writer))[name], to=DOUBLE)
-        return writer.serialise(len(names), {"log_odds": finish(writer, values)})
+        return writer.serialise(len(inputs.features), {"log_odds": finish(writer, values)})
 
-    rows = made_up_patients(definition, names)
-    values = tried(wrapped(lambda writer, values: writer("Reshape", values, [-1])), rows)
-    graph = wrapped(read_output(name, values, labels, definition.outcome).write)
-    runner = Graph(graph)
-    check_each_alone(runner, rows)
-    optional = [
-        n
-        for n in definition.optional
-        if n not in names or _answers_without(runner, inputs, rows, n)
-    ]
-    served = Definition.model_validate(
-        without_location(definition).model_dump()
-        | {"optional": optional, "essential": [n for n in names if n not in optional]}
-    )
-    patient = {n: _usual(served, cohort, n) for n in served.needed(names)}
-    try:
-        reference = RecordSchema(served, names).check(patient).inputs
-    except RefusedError as error:
-        raise ValueError(f"its definition refuses a typical patient ({str(error)[:-1]})") from None
-    card = Card(
-        provenance="imported",
-        definition=served,
-        inputs=dict.fromkeys(names, InputProfile()),
-        graph_sha256=hashlib.sha256(graph).hexdigest(),
-        threshold=_threshold(definition, threshold),
-        reference=Background(rows=[reference], weights=[1]),
-        reference_patient=patient,
-        example=patient,
-        limits=(_UNTESTED,),
-    )
-    notes = [
-        f"The model is given, in this order: {inputs.describe()}.",
-        f"A record is refused if it leaves any of {', '.join(served.essential)} unmeasured.",
-        card.threshold.note,
-        _on_its_table(runner, cohort, names),
-    ]
-    return Imported(StoredModel.of(graph, card), notes)
+    values = tried(ending_in(lambda writer, values: writer("Reshape", values, [-1])), rows)
+    return ending_in(read_output(name, values, labels, definition.outcome).write)
 
 
 def tried(graph: bytes, rows: Floats) -> Floats:
