@@ -9,7 +9,8 @@ import numpy as np
 
 from pipelines.cohort import Cohort
 from pipelines.evidence.measuring import can_measure, resample
-from pipelines.graphs.equations import Applied, apply_version, load_equation, without_chest_pain
+from pipelines.graphs.equations import Applied, apply_version, load_equation
+from pipelines.graphs.equations.table_fields import without_chest_pain
 from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import ScoreColumn
 from schemas.errors import NotFoundError

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from pipelines.columns import PROBABILITY_FLOOR, bounded_log_odds
@@ -69,6 +70,11 @@ class GraphWriter:
 
     def filled(self, values: str, fills: Any) -> str:
         return self("Where", self("IsNaN", values), fills, values)
+
+    def looked_up(self, positions: str, table: NDArray[Any]) -> str:
+        """The entry of `table` at each position, and its last entry where there is none."""
+        places = self("Cast", self.filled(positions, len(table) - 1.0), to=TensorProto.INT64)
+        return self("Gather", table, places)
 
     def for_each_row(self, rows: str, write: Callable[["GraphWriter", str], str]) -> str:
         """A loop that gives one number a row, for work too large to do for all rows at once."""

@@ -1,12 +1,14 @@
 """Describes a version from its card."""
 
+from collections.abc import Iterable
+
 from pipelines.evidence.description.document import Description
+from pipelines.evidence.description.equation import definitions, write_out
 from pipelines.evidence.description.formula import print_formula
 from pipelines.evidence.description.parts import Step
 from schemas.bands import Bands
 from schemas.card import Calibration, Card
 from schemas.equation import equation_names
-from schemas.fields import ClinicalField
 from scoring.inference.scorer import Scorer
 
 _INTERVALS = {
@@ -35,9 +37,7 @@ def describe_version(scorer: Scorer, version: int | None) -> Description:
         interval=interval,
         outcome=definition.outcome.label,
         population=definition.population.label,
-        inputs={
-            name: meaning(definition.fields[name]) for name in definition.needed(card.features)
-        },
+        inputs=meanings(card, definition.needed(card.features)),
         threshold=card.threshold,
         bands=definition.bands and _bands(definition.bands),
         auroc=card.evidence.metrics.get("auroc") if card.evidence else None,
@@ -49,10 +49,14 @@ def describe_version(scorer: Scorer, version: int | None) -> Description:
     )
 
 
-def meaning(field: ClinicalField) -> str:
-    """A field's label, with its unit or its values."""
-    values = ", ".join(field.labels) or field.unit
-    return f"{field.label} ({values})" if values else field.label
+def meanings(card: Card, names: Iterable[str]) -> dict[str, str]:
+    """Each field's label, with its unit or its values."""
+    found = {}
+    for name in names:
+        field = card.definition.fields[name]
+        values = ", ".join(field.labels) or field.unit
+        found[name] = f"{field.label} ({values})" if values else field.label
+    return found
 
 
 def _origin(card: Card) -> str:
@@ -81,21 +85,18 @@ def _steps(card: Card) -> tuple[Step, ...]:
     start = card.definition.start_from
     if not card.equation or (start and not (card.formula and start in equation_names())):
         return ()
-    # These import onnx, which is of no use to other versions.
-    from pipelines.graphs.equations import load_equation, write_out
+    steps, line = write_out(card.equation), card.calibration
+    if start:
+        # This imports onnx, which is of no use to other versions.
+        from pipelines.graphs.equations import load_equation
 
-    steps = [Step.model_validate(passage._asdict()) for passage in write_out(card.equation)]
-    if start:  # the version's own fields may have other names and units
+        # The version's own fields may have other names and units.
         theirs = load_equation(start).card
-        inputs = tuple((name, meaning(theirs.definition.fields[name])) for name in theirs.features)
-        steps.insert(0, Step(title="Its inputs and units", header=("Name", "Is"), rows=inputs))
-    elif card.calibration != Calibration():
-        line = card.calibration
-        rows = (
-            ("x", f"{line.intercept:.5f} + {line.slope:.5f} * ln(risk / (1 - risk))"),
-            ("probability", "1 / (1 + exp(-x))"),
-        )
-        steps.append(Step(title="Local recalibration", header=("Name", "Is"), rows=rows))
+        steps.insert(0, definitions("Its inputs and units", meanings(theirs, theirs.features)))
+    elif line != Calibration():
+        x = f"{line.intercept:.5f} + {line.slope:.5f} * ln(risk / (1 - risk))"
+        rows = {"x": x, "probability": "1 / (1 + exp(-x))"}
+        steps.append(definitions("Local recalibration", rows))
     return tuple(steps)
 
 

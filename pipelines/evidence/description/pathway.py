@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from pipelines.evidence.description.describing import meaning
+from pipelines.evidence.description.describing import meanings
 from pipelines.evidence.description.document import heading, table, wrapped
 from schemas.base import Document
 from schemas.card import Card
@@ -39,7 +39,7 @@ def describe_pathway(card: Card, version: int | None) -> PathwayDescription:
         title=definition.title,
         population=definition.population.label,
         source=definition.source.credit,
-        inputs={name: meaning(definition.fields[name]) for name in card.features},
+        inputs=meanings(card, card.features),
         rules=pathway_of(card),
         limits=card.limits,
     )

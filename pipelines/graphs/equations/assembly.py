@@ -1,28 +1,25 @@
 """Puts an equation's columns, constants, variables, tables and terms together into its risk."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise, product
 
 from pipelines.graphs.equations.expressions import Parser
-from pipelines.graphs.equations.operations import Input, Operation, Quantity, inputs_of, total
+from pipelines.graphs.equations.operations import Operation, Quantity, inputs_of, total
+from schemas.definition import Definition
 from schemas.equation import LINEAR_PREDICTOR, Coefficient, Equation, Lookup
-from schemas.fields import ClinicalField
 
 
-def assemble_risk(
-    equation: Equation, inputs: Mapping[str, ClinicalField], optional: Sequence[str]
-) -> Quantity:
+def assemble_risk(equation: Equation, definition: Definition, inputs: Sequence[str]) -> Quantity:
     """The risk as operations on `inputs`, in their order. A fault is a `ValueError`."""
-    return _Assembly(equation, inputs, optional).risk
+    return _Assembly(equation, definition, inputs).risk
 
 
 class _Assembly:
-    def __init__(
-        self, equation: Equation, inputs: Mapping[str, ClinicalField], optional: Sequence[str]
-    ) -> None:
-        self._inputs, self._optional = inputs, optional
-        self._parser = parser = Parser({name: Input(i) for i, name in enumerate(inputs)}, inputs)
+    def __init__(self, equation: Equation, definition: Definition, inputs: Sequence[str]) -> None:
+        self._inputs = {name: definition.fields[name] for name in inputs}
+        self._optional = definition.optional
+        self._parser = parser = Parser(self._inputs)
         self._column, self._order = self._columns(equation)
         for name, numbers in equation.constants.items():
             parser.define(name, self._coefficient(numbers))

@@ -46,7 +46,7 @@ def _compile(file: EquationFile) -> StoredModel:
     if unbounded := [name for name, field in inputs.items() if not (field.labels or field.range)]:
         raise ValueError(f"give the field {unbounded[0]!r} its possible `range`")
     schema = RecordSchema(definition, file.inputs)
-    risk = assemble_risk(file.equation, inputs, definition.optional)
+    risk = assemble_risk(file.equation, definition, file.inputs)
     reference = row_of(schema, file.reference_patient, "the `reference_patient`")
     if np.isnan(reference).any():
         raise ValueError("give the `reference_patient` every input, the optional ones too")

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 import pandas as pd
-from onnx import TensorProto
 
 from pipelines.graphs.writer import GraphWriter
 from schemas.card import Background, Card
@@ -95,14 +94,13 @@ def compose(
 
 def _converted(writer: GraphWriter, column: str, source: Counterpart) -> str:
     """The column in the start's own unit, or with its labels in the start's own order."""
+    if source.changes_nothing:
+        return column
     count = len(source.source.labels)
     values = np.asarray(source.convert(np.arange(count or 2, dtype=np.float64)))
-    if (values == np.arange(len(values))).all():
-        return column
-    if not count:
-        return writer("Add", writer("Mul", column, values[1] - values[0]), values[0])
-    places = writer("Cast", writer.filled(column, float(count)), to=TensorProto.INT64)
-    return writer("Gather", np.append(values, np.nan), places)
+    if count:
+        return writer.looked_up(column, np.append(values, np.nan))
+    return writer("Add", writer("Mul", column, values[1] - values[0]), values[0])
 
 
 def _anchor_slope(local: Graph, is_anchor: Sequence[bool]) -> float | None:

@@ -11,6 +11,7 @@ from difflib import get_close_matches
 from itertools import pairwise
 
 from pipelines.graphs.equations.operations import (
+    Input,
     Operation,
     Quantity,
     cox,
@@ -48,13 +49,11 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Quantity]]] = {
 
 
 class Parser:
-    """Reads expressions over `names`, to which a caller adds as it goes.
+    """Reads expressions over the input `fields`, and whatever a caller defines as it goes."""
 
-    `fields` are the inputs, whose labels may be compared with. `used` gathers the names read.
-    """
-
-    def __init__(self, names: dict[str, Quantity], fields: Mapping[str, ClinicalField]) -> None:
-        self.names, self._fields = names, fields
+    def __init__(self, fields: Mapping[str, ClinicalField]) -> None:
+        self._fields = fields
+        self.names: dict[str, Quantity] = {name: Input(i) for i, name in enumerate(fields)}
         self.used: set[str] = set()
 
     def parse(self, text: str) -> Quantity:

@@ -26,7 +26,7 @@ NodeReader: TypeAlias = Callable[[Any], Branch | float]
 class Forest:
     """Trees whose leaves are summed. `edge` translates a column's threshold on its way in."""
 
-    def __init__(self, edge: Callable[[int, float], float] = lambda column, value: value) -> None:
+    def __init__(self, edge: Callable[[int, float], float]) -> None:
         self._edge = edge
         self._roots: list[int] = []
         self._splits: list[float] = []

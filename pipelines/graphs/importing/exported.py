@@ -140,8 +140,7 @@ def _holds_rows(card: Card, model: onnx.ModelProto) -> bool:
 
 def _check_is_its_equation(card: Card, runner: Graph, rows: Floats) -> None:
     if card.equation and not card.training and card.calibration == Calibration():
-        inputs = {name: card.definition.fields[name] for name in card.features}
-        risk = assemble_risk(card.equation, inputs, card.definition.optional)
+        risk = assemble_risk(card.equation, card.definition, card.features)
         written = Graph(write_graph(log_odds(risk), rows[0].tolist(), ()))
         if _agree(written, runner, rows):
             return

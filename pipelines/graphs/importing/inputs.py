@@ -81,10 +81,9 @@ class Inputs:
         column = writer("Gather", "inputs", [self.features.index(name)], axis=1)
         if (codes := self._codes.get(name)) is None:
             return column
-        places = writer("Cast", writer.filled(column, float(len(codes))), to=TensorProto.INT64)
         if isinstance(codes[0], str):
-            return writer("Gather", np.array([*codes, ""], dtype=object), places)
-        return writer("Gather", np.array([*codes, np.nan], dtype=np.float64), places)
+            return writer.looked_up(column, np.array([*codes, ""], dtype=object))
+        return writer.looked_up(column, np.array([*codes, np.nan], dtype=np.float64))
 
     @property
     def can_be_unmeasured(self) -> set[str]:

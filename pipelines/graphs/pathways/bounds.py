@@ -34,8 +34,9 @@ class Bounder:
     `steps` gathers, for each input, the lowest values at which a comparison changes.
     """
 
-    def __init__(self, known: dict[Quantity, Bounds], measured: dict[Quantity, Bounds]) -> None:
-        self.known, self.measured = known, measured
+    def __init__(self) -> None:
+        self.known: dict[Quantity, Bounds] = {}
+        self.measured: dict[Quantity, Bounds] = {}
         self.steps: defaultdict[int, set[float]] = defaultdict(set)
         self._opposites: dict[Bounds, Bounds] = {}
 

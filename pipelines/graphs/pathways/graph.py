@@ -39,8 +39,8 @@ def write_pathway(
 class _Rules:
     def __init__(self, pathway: Pathway, inputs: Mapping[str, ClinicalField]) -> None:
         self._pathway, size = pathway, len(inputs)
-        self._parser = parser = Parser({name: Input(i) for i, name in enumerate(inputs)}, inputs)
-        self.bounder = bounder = Bounder({}, {})
+        self._parser = parser = Parser(inputs)
+        self.bounder = bounder = Bounder()
         for place, (name, field) in enumerate(inputs.items()):
             rows = range(place, 3 * size, size)
             self._take(parser.names[name], rows, 2.0**place, is_truth=field.type == "flag")

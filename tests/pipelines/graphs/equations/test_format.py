@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
-from pipelines.graphs.equations import compile_equation, load_equation, write_out
+from pipelines.evidence.description.equation import write_out
+from pipelines.graphs.equations import compile_equation, load_equation
 from pipelines.graphs.equations.probes import made_up_patients
 from pipelines.graphs.exporters.calibration import append_calibration
 from schemas.equation import EQUATIONS_DIR, equation_names
@@ -221,10 +222,10 @@ def test_recalibration_keeps_the_contributions_and_the_switch_that_skips_them():
 
 def test_an_equation_is_written_out_with_every_number():
     passages = {p.title.split(":")[0]: p for p in write_out(load_equation("score2").card.equation)}
-    assert passages["Coefficients"].header == ["Term", "sex female", "sex male"]
-    assert ["c_age * c_hdl", "0.0613", "0.0426"] in passages["Coefficients"].rows
-    assert ["very-high", "0.8329", "0.8294"] in passages["The table scale2"].rows
-    assert passages["Constants"].rows == [["s0", "0.9776", "0.9605"]]
+    assert passages["Coefficients"].header == ("Term", "sex female", "sex male")
+    assert ("c_age * c_hdl", "0.0613", "0.0426") in passages["Coefficients"].rows
+    assert ("very-high", "0.8329", "0.8294") in passages["The table scale2"].rows
+    assert passages["Constants"].rows == (("s0", "0.9776", "0.9605"),)
     steps = [name for name, _ in passages["Risk"].rows]
     assert steps == ["risk", "cox(s, x)", "rescale(r, a, b)"]
 

@@ -13,13 +13,8 @@ from sklearn.metrics import roc_auc_score
 import corisk
 from benchmarks.testbed.versions import stored_model
 from pipelines.graphs.card_parts import typical_value
-from pipelines.graphs.equations import (
-    apply_version,
-    compose,
-    extend,
-    load_equation,
-    without_chest_pain,
-)
+from pipelines.graphs.equations import apply_version, compose, extend, load_equation
+from pipelines.graphs.equations.table_fields import without_chest_pain
 from pipelines.graphs.writer import GraphWriter
 from pipelines.synthetic import MAP, generate, write
 from pipelines.tables import TableSource, load_cohort
