@@ -7,7 +7,7 @@ import pandas as pd
 
 from pipelines.tables import TableSource
 from pipelines.tables.batch_scoring.answers import model_answerer
-from pipelines.tables.batch_scoring.frames import score_to_frames
+from pipelines.tables.batch_scoring.frames import score_to_frame
 from schemas.arrays import Floats
 from schemas.errors import QuestionsError, UserError
 from scoring.inference.scorer import Scorer
@@ -26,7 +26,7 @@ class RiskModel:
         """
         source = TableSource(pd.DataFrame(frame), all_eligible=False)
         try:
-            answers = score_to_frames(model_answerer(self._scorer, explain=False), source).answers
+            answers, _ = score_to_frame(model_answerer(self._scorer, explain=False), source)
         except QuestionsError as error:
             if (question := error.questions[0]).kind != "eligibility":
                 raise

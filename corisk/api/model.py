@@ -14,10 +14,10 @@ from corisk.database import record_event
 from corisk.output import require_another_file, require_csv, whole_output
 from pipelines.tables import TableSource
 from pipelines.tables.batch_scoring.advice import pathway_answerer
-from pipelines.tables.batch_scoring.answers import model_answerer
+from pipelines.tables.batch_scoring.answers import explainer, model_answerer
 from pipelines.tables.batch_scoring.columns import Answerer
 from pipelines.tables.batch_scoring.files import Scored, score_to_csv
-from pipelines.tables.batch_scoring.frames import ScoredFrames, score_to_frames
+from pipelines.tables.batch_scoring.frames import score_to_frame
 from schemas.fields import Value
 from schemas.options import Predict, Score
 from scoring.inference.scorer import Scorer
@@ -70,14 +70,14 @@ class _Version(ABC):
     @abstractmethod
     def _answerer(self, *, explain: bool) -> Answerer: ...
 
-    def _score(self, options: Predict, *, explain: bool) -> ScoredFrames:
+    def _frame(self, answerer: Answerer, options: Predict) -> pd.DataFrame:
         source = TableSource.of(options.data, options)
-        scored = score_to_frames(self._answerer(explain=explain), source)
-        for note in scored.notes:
+        answers, notes = score_to_frame(answerer, source)
+        for note in notes:
             warnings.warn(note, stacklevel=4)
         if source.path:
-            self._record(len(scored.answers))
-        return scored
+            self._record(len(answers))
+        return answers
 
     def _record(self, rows: int) -> None:
         record_event(
@@ -109,7 +109,7 @@ class Model(_Version):
 
         A refused row has only its `error`, which is missing for the others.
         """
-        answers = self._score(options, explain=False).answers
+        answers = self._frame(self._answerer(explain=False), options)
         return answers[[*answers.columns.drop(["reasons", "error"]), "error"]]
 
     @method_of(Predict)
@@ -118,7 +118,7 @@ class Model(_Version):
 
         A row adds up to `logit(probability) - logit(baseline)`. A refused row is all NaN.
         """
-        return self._score(options, explain=True).contributions
+        return self._frame(explainer(self._scorer), options)
 
     def __repr__(self) -> str:
         return f"<corisk.Model {self.name} version {self.version}: {', '.join(self.features)}>"
@@ -149,7 +149,7 @@ class Pathway(_Version):
 
         A refused row has only its `error`, which is missing for the others.
         """
-        return self._score(options, explain=False).answers
+        return self._frame(self._answerer(explain=False), options)
 
     @checked
     def assess_one(self, record: Mapping[str, Value]) -> dict[str, Any]:

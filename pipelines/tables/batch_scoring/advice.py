@@ -43,7 +43,7 @@ COLUMNS = pa.schema(
 
 def pathway_answerer(assessor: Assessor) -> Answerer:
     """Gives each row the guideline's category and advice."""
-    return Answerer(assessor.schema, assessor.card, COLUMNS, (), partial(_answer, assessor))
+    return Answerer(assessor.schema, assessor.card, COLUMNS, partial(_answer, assessor))
 
 
 def _answer(assessor: Assessor, table: CheckedTable) -> Iterator[Answers]:
@@ -84,7 +84,7 @@ def _answer_batch(assessor: Assessor, batch: CheckedBatch) -> Answers:
     }
     found["warnings"] = joined_texts(warnings, len(inputs), " ")
     columns = with_refusals(found, batch, accepted, COLUMNS)
-    return Answers(batch.cells, columns, np.empty((len(accepted), 0)))
+    return Answers(batch.cells, columns)
 
 
 def _decisions(assessor: Assessor, inputs: Floats, doubts: Mask) -> dict[str, pa.Array]:

@@ -43,12 +43,27 @@ _THOUSANDTHS = pa.array([f"{count / 1000:.3f}" for count in range(1001)])
 
 
 def model_answerer(scorer: Scorer, *, explain: bool) -> Answerer:
-    """Without `explain`, the contributions are NaN and there are no reasons."""
+    """Without `explain`, there are no reasons."""
 
     def answer(table: CheckedTable) -> Iterator[Answers]:
         return (_answer_batch(scorer, batch, table.fields, explain=explain) for batch in table)
 
-    return Answerer(scorer.schema, scorer.card, COLUMNS, scorer.features, answer)
+    return Answerer(scorer.schema, scorer.card, COLUMNS, answer)
+
+
+def explainer(scorer: Scorer) -> Answerer:
+    """A column for each input, with its contribution in log-odds."""
+    columns = pa.schema([(name, pa.float64()) for name in scorer.features])
+
+    def answer(table: CheckedTable) -> Iterator[Answers]:
+        for batch in table:
+            accepted, inputs = accepted_inputs(batch, scorer.features)
+            parts = np.full((len(accepted), len(columns)), np.nan, order="F")
+            if len(inputs):
+                parts[accepted] = scorer.score(inputs).contributions
+            yield Answers(batch.cells, pa.record_batch(list(parts.T), schema=columns))
+
+    return Answerer(scorer.schema, scorer.card, columns, answer)
 
 
 def _answer_batch(
@@ -56,7 +71,6 @@ def _answer_batch(
 ) -> Answers:
     """`fields` are those that the table has."""
     accepted, inputs = accepted_inputs(batch, scorer.features)
-    contributions = np.full((len(accepted), len(scorer.features)), np.nan)
     found: dict[str, Any] = {}
     if len(inputs):
         probability, prediction, interval, parts, band = scorer.score(inputs, explain=explain)
@@ -64,12 +78,12 @@ def _answer_batch(
         if interval is not None:
             found["interval_low"], found["interval_high"] = interval.T
         if parts is not None:
-            contributions[accepted], found["reasons"] = parts, _reasons(scorer.features, parts)
+            found["reasons"] = _reasons(scorer.features, parts)
         if band is not None and (bands := scorer.card.definition.bands):
             found["band"] = pa.array(bands.labels).take(band)
             found["band_source"] = pa.repeat(bands.source, len(band))
         found |= _remarks(scorer, batch, fields, inputs, accepted)
-    return Answers(batch.cells, with_refusals(found, batch, accepted, COLUMNS), contributions)
+    return Answers(batch.cells, with_refusals(found, batch, accepted, COLUMNS))
 
 
 def _reasons(features: Sequence[str], contributions: Floats) -> pa.Array:

@@ -21,8 +21,6 @@ class Answers(NamedTuple):
 
     cells: Cells
     columns: pa.RecordBatch
-    # A column for each explained input, in log-odds.
-    contributions: Floats
 
 
 class Answerer(NamedTuple):
@@ -32,7 +30,6 @@ class Answerer(NamedTuple):
     card: Card
     # The columns that it adds. Text is null where there is nothing to say.
     columns: pa.Schema
-    explained: Sequence[str]
     answer: Callable[[CheckedTable], Iterator[Answers]]
 
 

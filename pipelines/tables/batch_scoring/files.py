@@ -35,7 +35,7 @@ def score_to_csv(answerer: Answerer, source: TableSource, output: IO[bytes]) -> 
     with open_checked(answerer.schema, source, answerer.card) as table, ExitStack() as stack:
         worklist = Worklist(pathway, stack.enter_context(TemporaryFile())) if pathway else None
         write_rows([pa.array([name]) for name in _output_header(table.header, added)], output)
-        for cells, answers, _ in answerer.answer(table):
+        for cells, answers in answerer.answer(table):
             lines = as_lines([*cells.columns, *map(as_texts, answers.columns)])
             if worklist:
                 worklist.add(lines, answers)

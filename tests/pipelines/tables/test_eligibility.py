@@ -9,7 +9,7 @@ from pipelines.graphs.equations import load_equation
 from pipelines.synthetic import generate
 from pipelines.tables import TableSource
 from pipelines.tables.batch_scoring.answers import model_answerer
-from pipelines.tables.batch_scoring.frames import score_to_frames
+from pipelines.tables.batch_scoring.frames import score_to_frame
 from schemas.errors import QuestionsError, UserError
 from schemas.options import ModelReading
 from scoring.inference.scorer import Scorer
@@ -21,7 +21,7 @@ PATIENTS = generate(60).at_entry.assign(region="low")
 
 def answers(table, **options):
     source = TableSource.of(table, ModelReading(**options))
-    return score_to_frames(model_answerer(SCORER, explain=False), source).answers
+    return score_to_frame(model_answerer(SCORER, explain=False), source)[0]
 
 
 @pytest.mark.parametrize("codes", [(0, 1), ("No", "yes"), ("", "x"), ("Unchecked", "Checked")])
