@@ -32,7 +32,7 @@ def monitor(
     from scoring.storage.registry import Registry
     from scoring.storage.settings import Settings
     from service import monitoring
-    from service.monitoring.feedback import pathway_feedback
+    from service.monitoring.queries import count_feedback
     from service.monitoring.tables import feedback_table
     from service.store.database import open_database
 
@@ -40,7 +40,7 @@ def monitor(
     registry = Registry(settings)
     if pathway := registry.fetch(name, version or registry.in_service(name)).card.pathway:
         with open_database(settings) as database:
-            feedback = pathway_feedback(database, name, period)
+            feedback = count_feedback(database, name, period)
         if as_json:
             print_json({"pathway": name, "feedback": feedback.model_dump()})
         else:
@@ -52,7 +52,7 @@ def monitor(
     with open_database(settings) as database:
         result = monitoring.monitor(database, compared, period)
     if as_json:
-        print_json(result.summary())
+        print_json(result.model_dump(mode="json"))
     else:
         _show(result, compared.monitored.card)
 

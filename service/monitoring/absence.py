@@ -38,8 +38,8 @@ def with_absences(
 ) -> Iterator[InputDrift]:
     """Marks each input with its steepest clear rise. A pair is a group and those before it."""
     pairs = [pair for pair in pairs if min(each.patients for each in pair) >= FEWEST_VALUES]
+    level = FALSE_ALARMS / max(len(pairs) * len(drifts), 1)
     for column, drift in enumerate(drifts):
-        level = FALSE_ALARMS / max(len(pairs) * len(drifts), 1)
         rises = [rise for now, before in pairs if (rise := _rise(now, before, column, level))]
         if not rises:
             yield drift

@@ -1,7 +1,7 @@
 """From the audit log to a `Monitoring` result."""
 
 from dataclasses import replace
-from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 from sqlalchemy import Connection, Engine
@@ -11,38 +11,43 @@ from schemas.errors import UserError
 from scoring.statistics.curves import risk_groups
 from scoring.storage.compatibility import changes_of_meaning
 from service.monitoring.absence import Gaps, with_absences
-from service.monitoring.champions import champion_changes
 from service.monitoring.compared_versions import ComparedVersions
 from service.monitoring.early import check_early
-from service.monitoring.feedback import count_feedback
 from service.monitoring.findings import findings
 from service.monitoring.history import ANSWER, History, latest_rows
 from service.monitoring.inputs import Baseline, measure_inputs, worse_of
 from service.monitoring.outcomes import (
     MOST_JUDGED,
+    as_answered,
     brought_up_to_date,
-    count_outcomes,
+    count_known,
     due_by,
     observed_to_expected,
     outcome_of,
     performance,
 )
-from service.monitoring.period import MonitoredPeriod, moment
-from service.monitoring.queries import read_history, read_posted
+from service.monitoring.period import MonitoredPeriod, divide, moment
+from service.monitoring.queries import champion_changes, count_feedback, read_history, read_posted
 from service.monitoring.replay import (
     Replayed,
+    Replayer,
     compare_answers,
     compare_outcomes,
-    first_accepted,
-    replay,
-    risks_of,
     shown_mean,
 )
-from service.monitoring.result import InputDrift, Monitoring, Outcomes, Replay, VersionRecord
+from service.monitoring.result import (
+    FeedbackCounts,
+    InputDrift,
+    Monitoring,
+    Outcomes,
+    Replay,
+    TrendPoint,
+    VersionRecord,
+)
 from service.monitoring.spool import Rows
-from service.monitoring.trend import measure_trend
 
 # A share among this many patients is within a point and a half of the share among any more.
+# The steps of the trend share as many.
 MOST_EXAMINED = 5_000
 # For the latest patients, the first patients, and each step of the trend.
 FEW_PATIENTS = 500
@@ -51,8 +56,9 @@ MOST_REPLAYED = 50_000
 
 def monitor(database: Engine, compared: ComparedVersions, period: MonitoredPeriod) -> Monitoring:
     """How the monitored version has done in the period. It blocks while it reads."""
+    feedback = count_feedback(database, compared.monitored.name, period)
     with database.connect() as connection:
-        result = _Assessment(connection, compared, period).result()
+        result = _Assessment(connection, compared, period).result(feedback)
     return result.model_copy(update={"findings": tuple(findings(result, compared.monitored.card))})
 
 
@@ -64,33 +70,34 @@ class _Assessment:
     ) -> None:
         self.connection, self.compared, self.period = connection, compared, period
         self.model = model = compared.monitored
+        self.replay = Replayer(connection, model)
         self.horizon = model.card.definition.outcome.horizon_years
         self.history = read_history(connection, model.name, period)
         self.posted = read_posted(connection, model.name, period)
-        self.compatible = compatible = compared.compatible(self.history.versions())
-        self.comparable = [
-            version for version in compatible.same_fields if version in compatible.same_outcome
-        ]
+        self.compatible = alike = compared.compatible(self.history.versions())
+        self.comparable = sorted({*alike.same_fields} & {*alike.same_outcome})
         if self.horizon:
-            update = partial(brought_up_to_date, versions=compatible.same_outcome)
-            self.posted = self.posted.changed_by_patient(update)
-        self.due = partial(due_by, horizon=self.horizon, now=period.now)
+            self.posted = self.posted.changed_by_patient(
+                lambda rows: brought_up_to_date(rows, alike.same_outcome)
+            )
+        self.due = due_by(self.posted.of_versions(alike.same_outcome), self.horizon, period.now)
         # A row for each patient who is due, and on whom the monitored version can be judged.
-        self.judged = self.due(self.posted.of_versions(self.comparable)).first_of_each_patient()
-        self.replay = partial(replay, connection, model)
-        self.first_accepted = partial(first_accepted, connection, model, most=FEW_PATIENTS)
-        self.risks_of = partial(risks_of, connection, model)
+        self.judged = self.due.of_versions(self.comparable).first_of_each_patient()
+        self.baseline, self.first_patients = Baseline.of_training(model.card), np.empty(0, ANSWER)
+        if not self.baseline:
+            self.first_patients, inputs = self._first_patients()
+            self.baseline = Baseline.of_first(model.card, inputs)
 
-    def result(self) -> Monitoring:
-        period, start = self.period, self.period.window_start
+    def result(self, feedback: FeedbackCounts) -> Monitoring:
+        period, start, card = self.period, self.period.window_start, self.model.card
         window = self.history.between(start)
         latest = window.latest_of_each_patient()
         readable = latest.of_versions(self.compatible.same_fields)
         examined = readable.sample(MOST_EXAMINED)
-        answers = self.replay(examined)
+        answers = self.replay.answers(examined)
         accepted, inputs = answers.accepted, answers.accepted_inputs
-        due = self.due(self.posted.of_versions(self.compatible.same_outcome))
-        step, trend = measure_trend(self.history, due, self.horizon, period, self._drift)
+        gaps = np.isnan(inputs[:, [name not in card.definition.optional for name in card.features]])
+        step, trend = self._trend() if len(self.history) else (None, [])
         challenger, challenger_changes = self._challenger(examined, answers)
         return Monitoring(
             model=self.model.name,
@@ -106,11 +113,11 @@ class _Assessment:
             unreadable=len(latest) - len(readable),
             mean_risk=shown_mean(answers.probability[accepted]),
             flagged=shown_mean(answers.predicted[accepted]),
-            imputed=self._share_imputed(answers),
+            imputed=gaps.any(axis=1).mean() if len(gaps) else None,
             baseline=self.baseline.kind if self.baseline else None,
             baseline_patients=self.baseline.patients if self.baseline else 0,
             inputs=self._inputs(readable, inputs),
-            feedback=count_feedback(self.connection, self.model.name, start, period.end),
+            feedback=feedback,
             outcomes=self._outcomes(),
             versions=map(self._own_record, self.compatible.cards),
             step=step,
@@ -121,31 +128,25 @@ class _Assessment:
             refusal=self.compared.refusal,
         )
 
-    @cached_property
-    def baseline(self) -> Baseline | None:
-        card, (_, inputs) = self.model.card, self.first_patients
-        return Baseline.of_training(card) or Baseline.of_first(card, inputs)
-
-    @cached_property
-    def first_patients(self) -> tuple[Rows, Floats]:
+    def _first_patients(self) -> tuple[Rows, Floats]:
         """The baseline of a version without training patients, whenever the period starts."""
         history, compatible = self.history, self.compatible
-        if Baseline.of_training(self.model.card):
-            return self.first_accepted(history[:0].read())
         if self.period.since:
             ever = replace(self.period, since=None)
             history = read_history(self.connection, self.model.name, ever)
             compatible = self.compared.compatible(history.versions())
         patients = history.of_versions(compatible.same_fields).first_of_each_patient()
-        return self.first_accepted(patients[: min(len(patients) // 2, MOST_REPLAYED)].read())
+        earlier_half = patients[: len(patients) // 2]
+        return self.replay.first_accepted(earlier_half[:MOST_REPLAYED].read(), FEW_PATIENTS)
 
     def _inputs(self, readable: History, inputs: Floats) -> tuple[InputDrift, ...]:
         """`inputs` are those of the window's patients. The latest are examined alone too."""
         card, baseline = self.model.card, self.baseline
         drifts = measure_inputs(card, baseline, inputs)
-        newest, of_newest = self.first_accepted(readable[-MOST_REPLAYED:].read()[::-1])
+        candidates = readable[-MOST_REPLAYED:].read()[::-1]
+        newest, of_newest = self.replay.first_accepted(candidates, FEW_PATIENTS)
         # Those who make up the baseline would hide a shift from it.
-        of_newest = of_newest[is_later := ~np.isin(newest["id"], self.first_patients[0]["id"])]
+        of_newest = of_newest[is_later := ~np.isin(newest["id"], self.first_patients["id"])]
         newest = newest[is_later]
         if not (drifts and len(newest)):
             return drifts
@@ -162,35 +163,51 @@ class _Assessment:
 
     def _inputs_before(self, prediction: bytes) -> Floats:
         """Of a sample of the patients who were first scored before this prediction."""
-        before = self.history.before(prediction).of_versions(self.compatible.same_fields)
-        return self.replay(before.first_of_each_patient().sample(FEW_PATIENTS)).accepted_inputs
+        before = self.history[: self.history.mask(lambda rows: rows["id"] == prediction).argmax()]
+        patients = before.of_versions(self.compatible.same_fields).first_of_each_patient()
+        return self.replay.answers(patients.sample(FEW_PATIENTS)).accepted_inputs
 
-    def _drift(self, rows: History, most: int) -> tuple[InputDrift, ...]:
-        drawn = rows.of_versions(self.compatible.same_fields).sample(min(most, FEW_PATIENTS))
-        answers = self.replay(latest_rows(drawn))
-        return measure_inputs(self.model.card, self.baseline, answers.accepted_inputs)
+    def _trend(self) -> tuple[str, list[TrendPoint]]:
+        """The name of the step, and the steps from the first prediction to the period's end."""
+        history, period = self.history, self.period
+        last = max(history.time_of(-1), min(period.end - 1, period.now))
+        name, edges = divide(history.time_of(0), last)
+        spans = {span: history.between(*span) for span in pairwise(edges.tolist())}
+        most = min(MOST_EXAMINED // sum(map(bool, spans.values())), FEW_PATIENTS)
+        return name, [self._step(*span, rows, most) for span, rows in spans.items()]
 
-    def _share_imputed(self, answers: Replayed) -> float | None:
-        card, gaps = self.model.card, np.isnan(answers.accepted_inputs)
-        is_imputed = [name not in card.definition.optional for name in card.features]
-        return float(gaps[:, is_imputed].any(axis=1).mean()) if len(gaps) else None
+    def _step(self, start: float, end: float, rows: History, most_examined: int) -> TrendPoint:
+        drawn = rows.of_versions(self.compatible.same_fields).sample(most_examined)
+        inputs = self.replay.answers(latest_rows(drawn)).accepted_inputs
+        drifts = measure_inputs(self.model.card, self.baseline, inputs)
+        judged = self.due.between(start, end).first_of_each_patient()
+        return TrendPoint(
+            start=moment(start),
+            end=moment(end),
+            predictions=len(rows),
+            mean_risk=rows.mean_risk(),
+            drift=max((each.index for each in drifts if each.index is not None), default=None),
+            shifts=[each for each in drifts if each.has_shifted],
+            known=count_known(judged, self.horizon),
+            observed_to_expected=observed_to_expected(*as_answered(judged, self.horizon)),
+        )
 
     def _outcomes(self) -> Outcomes:
-        history, posted = (
-            each.of_versions(self.comparable) for each in (self.history, self.posted)
-        )
+        history = self.history.of_versions(self.comparable)
+        posted = self.posted.of_versions(self.comparable)
         is_all_own = self.judged.versions() == [self.model.version]
         drawn = self.judged.sample(MOST_JUDGED if is_all_own else MOST_REPLAYED)
-        risks = self.risks_of(drawn)
+        risks = self.replay.risks(drawn)
         refused = np.isnan(risks)
         rows, risks = drawn[~refused], risks[~refused]
         outcome, of_drawn = outcome_of(rows, self.horizon), outcome_of(drawn, self.horizon)
         # Every count leaves out the patients whom this version refuses. A sample gives their share.
-        known, all_events = count_outcomes(self.judged, self.horizon)
+        known = count_known(self.judged, self.horizon)
+        all_events = self.judged.mask(lambda rows: outcome_of(rows, self.horizon).y == 1).sum()
         known = round(known * outcome.known.sum() / max(of_drawn.known.sum(), 1))
         events = all_events * outcome.y.sum() / max(of_drawn.y.sum(), 1)
         left_out = round(len(self.judged) * refused.sum() / max(len(drawn), 1))
-        due = max(self._count_due(self.due(history)) - left_out, known)
+        due = max(self._count_due(history) - left_out, known)
         figures, (y, weight) = performance(outcome, risks), outcome.labels()
         with_outcome = len(posted.first_of_each_patient())
         return Outcomes(
@@ -206,12 +223,12 @@ class _Assessment:
             observed_to_expected=observed_to_expected(outcome, risks),
             observed_at_least=events / due if figures else None,
             calibration=risk_groups(y, risks, weight) if figures else (),
-            early=check_early(self.model.card, history, posted, self.risks_of, self.period.now),
+            early=check_early(self.replay, history, posted, self.period.now),
         )
 
-    def _count_due(self, due: History) -> int:
+    def _count_due(self, history: History) -> int:
         """The patients, less those without an outcome whose record this version would refuse."""
-        own = self.model.version
+        due, own = due_by(history, self.horizon, self.period.now), self.model.version
         if due.versions() == [own]:
             return len(due.first_of_each_patient())
         # In this order, a patient keeps another version's row only for want of any other.
@@ -219,14 +236,13 @@ class _Assessment:
         pages = (page[names].astype(ANSWER) for part in parts for page in part.pages())
         patients = History.of(pages, ANSWER).first_of_each_patient()
         others = patients[len(self.judged) :].where(lambda rows: rows["version"] != own)
-        refused = np.isnan(self.risks_of(others.sample(MOST_EXAMINED)))
+        refused = np.isnan(self.replay.risks(others.sample(MOST_EXAMINED)))
         return len(patients) - (round(len(others) * refused.mean()) if len(others) else 0)
 
     def _own_record(self, version: int) -> VersionRecord:
         horizon = self.compatible.cards[version].definition.outcome.horizon_years
         own, posted = self.history.of_versions([version]), self.posted.of_versions([version])
         judged = due_by(posted, horizon, self.period.now).first_of_each_patient()
-        drawn = judged.sample(MOST_JUDGED)
         return VersionRecord(
             version=version,
             is_verified=version not in self.compatible.unverified,
@@ -234,9 +250,9 @@ class _Assessment:
             last=moment(own.time_of(-1)),
             predictions=len(own),
             mean_risk=own.mean_risk(),
-            known=count_outcomes(judged, horizon)[0],
+            known=count_known(judged, horizon),
             awaiting=len(posted.first_of_each_patient()) - len(judged),
-            performance=performance(outcome_of(drawn, horizon), drawn["risk"]),
+            performance=performance(*as_answered(judged, horizon)),
         )
 
     def _challenger(self, examined: Rows, answers: Replayed) -> tuple[Replay | None, list[str]]:
@@ -248,9 +264,7 @@ class _Assessment:
             return None, []
         if changes := changes_of_meaning(self.model.card, challenger.card):
             return None, changes
-        judged = self.judged.sample(MOST_REPLAYED)
-        theirs = partial(replay, self.connection, challenger)
-        both = compare_outcomes(
-            outcome_of(judged, self.horizon), self.replay(judged), theirs(judged)
-        )
-        return compare_answers(challenger.version, answers, theirs(examined), both), []
+        judged, theirs = self.judged.sample(MOST_REPLAYED), Replayer(self.connection, challenger)
+        outcome = outcome_of(judged, self.horizon)
+        both = compare_outcomes(outcome, self.replay.answers(judged), theirs.answers(judged))
+        return compare_answers(challenger.version, answers, theirs.answers(examined), both), []

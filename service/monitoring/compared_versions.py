@@ -45,13 +45,7 @@ class ComparedVersions:
         in_service, entry = registry.in_service(name), registry.entry(name)
 
         def load(version: int) -> LoadedModel:
-            stored = registry.fetch(name, version)
-            if pathway := stored.card.pathway:
-                raise UserError(
-                    f"{name} is a pathway, whose risks count with the equations that gave them: "
-                    f"monitor {', '.join(pathway.models)}."
-                )
-            return LoadedModel(version, stored, settings.site_values)
+            return LoadedModel(version, registry.fetch(name, version), settings.site_values)
 
         challenger: LoadedModel | UserError | None
         try:

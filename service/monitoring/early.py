@@ -1,6 +1,5 @@
 """Judges a model before its horizon, from events and follow-up that were posted with dates."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +10,7 @@ from scoring.statistics.curves import observed_share
 from scoring.statistics.outcome import CENSORED, TimeToEventOutcome
 from service.monitoring.history import History
 from service.monitoring.outcomes import is_timed, performance, years_followed, years_until
+from service.monitoring.replay import Replayer
 from service.monitoring.result import EarlyCheck, EarlyPoint
 from service.monitoring.spool import Rows
 
@@ -23,35 +23,32 @@ _POINTS = 5
 
 
 def check_early(
-    card: Card,
-    history: History,
-    posted: History,
-    risks_of: Callable[[Rows], Floats],
-    now: float,
+    replay: Replayer, history: History, posted: History, now: float
 ) -> EarlyCheck | None:
     """None without dated outcomes, or once most patients' follow-up has reached the horizon.
 
     The followed patients would overstate the rate if events are posted more readily than their
     absence. So the rate is also given among all patients, as a lower bound that cannot.
     """
+    card = replay.model.card
     horizon = card.definition.outcome.horizon_years
     dated = posted.where(is_timed)
     if not (horizon and len(dated)):
         return None
     followed = dated.first_of_each_patient().sample(MOST_PATIENTS)
-    risks = risks_of(followed)
+    risks = replay.risks(followed)
     followed, risks = followed[~np.isnan(risks)], risks[~np.isnan(risks)]
     outcome = TimeToEventOutcome(
         years_followed(followed, followed), followed["status"].copy(), horizon
     )
     patients = history.first_of_each_patient()
-    all_risks = risks_of(patients.sample(_RISKS_SAMPLED))
+    all_risks = replay.risks(patients.sample(_RISKS_SAMPLED))
     if np.isnan(all_risks).all():
         return None
     drawn, count = patients.sample(MOST_PATIENTS), len(patients)
     if np.isnan(all_risks).any():
         # Nothing is expected of those whom this version refuses, so their events must not count.
-        accepted = ~np.isnan(risks_of(drawn))
+        accepted = ~np.isnan(replay.risks(drawn))
         drawn, count = drawn[accepted], round(count * accepted.mean())
     everyone = _free_unless_posted(drawn, dated, horizon, now)
     has_curve = (outcome.status == CENSORED).sum() >= FEWEST_EVENT_FREE

@@ -76,13 +76,14 @@ def outcome_of(due: Rows, horizon: float | None) -> Outcome:
     return TimeToEventOutcome(years, due["status"].copy(), horizon)
 
 
-def count_outcomes(due: History, horizon: float | None) -> tuple[int, int]:
-    """How many of the outcomes are known, and how many are events."""
-    known = events = 0
-    for page in due.pages():
-        outcome = outcome_of(page, horizon)
-        known, events = known + outcome.known.sum(), events + outcome.y.sum()
-    return known, events
+def count_known(due: History, horizon: float | None) -> int:
+    return int(due.mask(lambda rows: outcome_of(rows, horizon).known).sum())
+
+
+def as_answered(due: History, horizon: float | None) -> tuple[Outcome, Floats]:
+    """The outcomes of the rows, or of a sample of many, and the risks that were given."""
+    drawn = due.sample(MOST_JUDGED)
+    return outcome_of(drawn, horizon), drawn["risk"]
 
 
 def performance(outcome: Outcome, risks: Floats) -> Performance | None:

@@ -1,20 +1,24 @@
-"""Reads one model's real predictions, and their outcomes, from the audit log.
+"""Reads one model's real predictions, and what followed them, from the audit log.
 
 Each statement reads a page, because a long read stops SQLite from emptying its write-ahead log.
 """
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 import numpy as np
-from sqlalchemy import BigInteger, ColumnElement, Connection, Text, case, cast, func, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, Engine, Text
+from sqlalchemy.sql import bindparam, case, cast, func, literal_column, select
 
 from scoring.statistics.outcome import CENSORED, COMPETING, EVENT
-from service.monitoring.history import ANSWER, POSTED, History
-from service.monitoring.period import MonitoredPeriod
-from service.monitoring.spool import Rows, regrouped
-from service.store.database.tables import outcomes, predictions
+from service.monitoring.history import ANSWER, POSTED, History, oldest_first
+from service.monitoring.period import MonitoredPeriod, moment
+from service.monitoring.result import ChampionChange, FeedbackCounts
+from service.monitoring.spool import Rows
+from service.store.database.tables import card_feedback, events, outcomes, predictions
 
 # Few enough that splitting their text holds the interpreter's lock for about a millisecond.
 _ROWS_AT_ONCE = 10_000
@@ -24,6 +28,9 @@ _BILLION = 1e9
 _WITHIN, _BETWEEN = "\x1f", "\x1e"
 # Each caller numbers its own patients. A prediction without a subject is a patient of its own.
 _PATIENT = func.coalesce(predictions.c.caller + _WITHIN + predictions.c.subject, predictions.c.id)
+_CHANGES = ("model.promoted", "model.rolled_back", "model.served")
+# How each of those events' stored detail begins.
+_VERSION = re.compile(r"version (\d+)")
 
 
 def read_history(connection: Connection, model: str, period: MonitoredPeriod) -> History:
@@ -49,30 +56,68 @@ def read_posted(connection: Connection, model: str, period: MonitoredPeriod) -> 
             [(key, at, hash(patient), *rest) for key, at, patient, *rest in rows], POSTED
         )
 
-    by_id = History.of(map(read, pages_of(connection, outcomes.c.prediction_id)), POSTED)
-    # Times drawn at random cut the rows into spans of about a page, which can be sorted in memory.
-    edges = np.sort(by_id.sample(len(by_id.page_starts))["time"])
-    spans = regrouped(
-        by_id.pages(), POSTED, lambda own: edges.searchsorted(own["time"]), len(edges) + 1
+    return History.in_order(map(read, _pages_of(connection, outcomes.c.prediction_id)), POSTED)
+
+
+def read_records(connection: Connection, rows: Rows) -> Iterator[object | None]:
+    """What was sent for each prediction, in order; None for one that has since been erased."""
+    query = select(predictions.c.id, predictions.c.record)
+    query = query.where(predictions.c.id.in_(bindparam("keys", expanding=True)))
+    for start in range(0, len(rows), _RECORDS_AT_ONCE):
+        keys = rows["id"][start : start + _RECORDS_AT_ONCE].astype(str).tolist()
+        records = dict(connection.execute(query, {"keys": keys}).all())
+        yield from (msgspec.json.decode(records.get(key, "null")) for key in keys)
+
+
+def count_feedback(database: Engine, model: str, period: MonitoredPeriod) -> FeedbackCounts:
+    """For the CDS Hooks cards of the window. Each counts by its latest report."""
+    # A partial index is used only when its condition is spelled out.
+    is_card = predictions.c.channel == literal_column("'cds'")
+    shown = is_card, predictions.c.model == model, *_within(period.window_start, period.end)
+    reports = (
+        select(card_feedback.c.prediction_id, card_feedback.c.outcome, card_feedback.c.reason)
+        .join_from(card_feedback, predictions)
+        .where(*shown)
+        .order_by(card_feedback.c.occurred_at, card_feedback.c.created_at)
     )
-    return History.of(map(_oldest_first, spans), POSTED)
+    answered, reasons = 0, Counter[str]()
+    with database.connect() as connection:
+        cards = connection.scalar(select(func.count()).select_from(predictions).where(*shown))
+        for page in _pages_of(connection, card_feedback.c.prediction_id):
+            latest = {card: rest for card, *rest in connection.execute(reports.where(page))}
+            answered += len(latest)
+            reasons.update(why or "none" for what, why in latest.values() if what == "overridden")
+    return FeedbackCounts(
+        cards=cards,
+        accepted=answered - reasons.total(),
+        overridden=reasons.total(),
+        reasons=dict(reasons.most_common()),
+    )
 
 
-def pages_of(connection: Connection, key: ColumnElement[str]) -> Iterator[ColumnElement[bool]]:
+def champion_changes(
+    connection: Connection, model: str, period: MonitoredPeriod
+) -> list[ChampionChange]:
+    """Oldest first. A command and every service note the same change, which counts once."""
+    query = select(events.c.created_at, events.c.action, events.c.detail).order_by(events.c.id)
+    changes, serving = [], None
+    for time, action, detail in connection.execute(
+        query.where(events.c.target == model, events.c.action.in_(_CHANGES))
+    ):
+        if (found := _VERSION.match(detail)) and int(found[1]) != serving:
+            is_first_start = serving is None and action == "model.served"
+            serving = int(found[1])
+            if period.start <= time < period.end and not is_first_start:
+                changes.append(ChampionChange(time=moment(time), version=serving))
+    return changes
+
+
+def _pages_of(connection: Connection, key: ColumnElement[str]) -> Iterator[ColumnElement[bool]]:
     """A condition for each page of a table, by an indexed column."""
     keys, done = select(key).order_by(key).limit(_RECORDS_AT_ONCE), ""
     while last := connection.scalar(select(func.max(keys.where(key > done).subquery().c[0]))):
         yield (key > done) & (key <= last)
         done = last
-
-
-def read_records(connection: Connection, rows: Rows) -> Iterator[object | None]:
-    """What was sent for each prediction, in order; None for one that has since been erased."""
-    for start in range(0, len(rows), _RECORDS_AT_ONCE):
-        keys = rows["id"][start : start + _RECORDS_AT_ONCE].astype(str).tolist()
-        query = select(predictions.c.id, predictions.c.record).where(predictions.c.id.in_(keys))
-        records = {key: record for key, record in connection.execute(query)}  # noqa: C416
-        yield from (msgspec.json.decode(records.get(key, "null")) for key in keys)
 
 
 def _read_pages(connection: Connection, model: str, period: MonitoredPeriod) -> Iterator[Rows]:
@@ -90,7 +135,7 @@ def _read_pages(connection: Connection, model: str, period: MonitoredPeriod) -> 
             edges[own] = int(edge) + 1 if edge else period.end
         end = min(*edges.values(), period.end)
         parts = [_read_version(connection, model, own, start, end) for own in edges]
-        yield _oldest_first(np.concatenate(parts))
+        yield oldest_first(np.concatenate(parts))
         start = end
 
 
@@ -124,12 +169,3 @@ def _real(model: str) -> tuple[ColumnElement[bool], ...]:
 
 def _within(start: float, end: float) -> tuple[ColumnElement[bool], ...]:
     return predictions.c.created_at >= start, predictions.c.created_at < end
-
-
-def _oldest_first(rows: Rows) -> Rows:
-    """Ids sort by time, and so order the predictions of one second."""
-    ids, times = rows["id"], rows["time"]
-    if (ids[1:] > ids[:-1]).all() and (times[1:] >= times[:-1]).all():
-        return rows
-    by_id = np.argsort(ids, kind="stable")
-    return rows.take(by_id[np.argsort(times[by_id], kind="stable")])

@@ -35,44 +35,43 @@ class Replayed(NamedTuple):
         return self.inputs[self.accepted]
 
 
-def replay(connection: Connection, model: LoadedModel, rows: Rows) -> Replayed:
-    """What the version answers to the record of each row. Records are read and not kept."""
-    scorer, count = model.scorer, len(rows)
-    inputs = np.empty((count, len(scorer.features)))
-    answers = Replayed(inputs, np.zeros(count), np.zeros(count, bool), Counter())
-    for row, record in enumerate(read_records(connection, rows)):
-        try:
-            inputs[row] = scorer.schema.check(record).inputs
-        except RefusedError as error:
-            answers.probability[row] = np.nan
-            answers.reasons.update(map(str, error.problems))
-    if (accepted := answers.accepted).any():
-        scores = scorer.score(inputs[accepted], explain=False)
-        answers.probability[accepted] = scores.probability
-        answers.predicted[accepted] = scores.prediction
-    return answers
+class Replayer(NamedTuple):
+    """One version, and the audit log from which records are read and not kept."""
 
+    connection: Connection
+    model: LoadedModel
 
-def first_accepted(
-    connection: Connection, model: LoadedModel, candidates: Rows, most: int
-) -> tuple[Rows, Floats]:
-    """The first so many rows whose records the version accepts, and their inputs."""
-    rows, inputs = candidates[:0], np.empty((0, len(model.scorer.features)))
-    for start in range(0, len(candidates), most):
-        part = candidates[start : start + most]
-        answers = replay(connection, model, part)
-        rows = np.concatenate([rows, part[answers.accepted]])
-        inputs = np.concatenate([inputs, answers.accepted_inputs])
-        if len(rows) >= most:
-            break
-    return rows[:most], inputs[:most]
+    def answers(self, rows: Rows) -> Replayed:
+        scorer, count = self.model.scorer, len(rows)
+        inputs = np.empty((count, len(scorer.features)))
+        answers = Replayed(inputs, np.zeros(count), np.zeros(count, bool), Counter())
+        for row, record in enumerate(read_records(self.connection, rows)):
+            try:
+                inputs[row] = scorer.schema.check(record).inputs
+            except RefusedError as error:
+                answers.probability[row] = np.nan
+                answers.reasons.update(map(str, error.problems))
+        if (accepted := answers.accepted).any():
+            scores = scorer.score(inputs[accepted], explain=False)
+            answers.probability[accepted] = scores.probability
+            answers.predicted[accepted] = scores.prediction
+        return answers
 
+    def first_accepted(self, candidates: Rows, most: int) -> tuple[Rows, Floats]:
+        """The first so many rows whose records the version accepts, and their inputs."""
+        rows, inputs = candidates[:0], np.empty((0, len(self.model.scorer.features)))
+        while len(candidates) and len(rows) < most:
+            part, candidates = candidates[:most], candidates[most:]
+            answers = self.answers(part)
+            rows = np.concatenate([rows, part[answers.accepted]])
+            inputs = np.concatenate([inputs, answers.accepted_inputs])
+        return rows[:most], inputs[:most]
 
-def risks_of(connection: Connection, model: LoadedModel, rows: Rows) -> Floats:
-    """The version's own answer where it gave one, and else its replay: NaN if it refuses."""
-    risks, others = rows["risk"].copy(), rows["version"] != model.version
-    risks[others] = replay(connection, model, rows[others]).probability
-    return np.asarray(risks)
+    def risks(self, rows: Rows) -> Floats:
+        """The version's own answer where it gave one, and else its replay: NaN if it refuses."""
+        risks, others = rows["risk"].copy(), rows["version"] != self.model.version
+        risks[others] = self.answers(rows[others]).probability
+        return np.asarray(risks)
 
 
 def shown_mean(values: Floats | Mask) -> float | None:

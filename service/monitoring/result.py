@@ -1,12 +1,16 @@
 """What monitoring finds, as the command, the page and the gauges show it: aggregates only."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Literal
+
+from pydantic import PlainSerializer
 
 from schemas.base import Document
 from schemas.figures import Conclusion, Estimate, Performance, RiskGroup
 
 Verdict = Literal["too few", "steady", "missing", "moved", "drifted"]
+# In JSON, its metrics are plain numbers, as in `train` and `validate`.
+LivePerformance = Annotated[Performance, PlainSerializer(Performance.summary)]
 
 
 class Absence(Document):
@@ -83,7 +87,7 @@ class Outcomes(Document):
     # Patients left out: their outcome is another one, or this version cannot read their record.
     left_out: int
     # These are absent until there are enough patients both with and without the outcome.
-    performance: Performance | None
+    performance: LivePerformance | None
     observed_to_expected: Estimate | None
     # The share of the due patients with the outcome, if nobody has it beyond those posted.
     observed_at_least: float | None
@@ -104,14 +108,14 @@ class VersionRecord(Document):
     known: int
     # Patients with an outcome whose prediction is not yet as old as the horizon.
     awaiting: int
-    performance: Performance | None
+    performance: LivePerformance | None
 
 
 class HeadToHead(Document):
     """Both versions on the same patients. Differences are challenger minus champion."""
 
-    champion: Performance
-    challenger: Performance
+    champion: LivePerformance
+    challenger: LivePerformance
     differences: dict[str, Estimate]
 
 
@@ -197,16 +201,3 @@ class Monitoring(Document):
     challenger_changes: tuple[str, ...]
     refusal: str | None
     findings: tuple[Conclusion, ...] = ()
-
-    def summary(self) -> dict[str, Any]:
-        """For `--json`: live metrics are plain numbers, as in `train` and `validate`."""
-        document = self.model_dump(mode="json")
-        judged: list[Outcomes | VersionRecord] = [self.outcomes, *self.versions]
-        for part, dumped in zip(judged, [document["outcomes"], *document["versions"]], strict=True):
-            dumped["performance"] = part.performance and part.performance.summary()
-        if self.challenger and (both := self.challenger.outcomes):
-            document["challenger"]["outcomes"] |= {
-                "champion": both.champion.summary(),
-                "challenger": both.challenger.summary(),
-            }
-        return document

@@ -37,7 +37,7 @@ class Spool:
     def of(cls, parts: Iterable[Rows], columns: DTypeLike) -> Self:
         file, count = _File(), 0
         for part in parts:
-            file.data.write(part.tobytes())
+            file.data.write(np.ascontiguousarray(part).data)
             count += len(part)
         return cls(file, np.dtype(columns), range(count))
 
@@ -59,10 +59,17 @@ class Spool:
     def pages(self) -> Iterator[Rows]:
         return (self[start : start + PAGE_ROWS].read() for start in self.page_starts)
 
-    def where(self, is_kept: Callable[[Rows], Mask]) -> Self:
-        if all(is_kept(page).all() for page in self.pages()):
+    def mask(self, test: Callable[[Rows], Mask]) -> Mask:
+        return np.concatenate([np.zeros(0, bool), *map(test, self.pages())])
+
+    def kept(self, mask: Mask) -> Self:
+        if mask.all():
             return self
-        return self.of((page.compress(is_kept(page)) for page in self.pages()), self.dtype)
+        pages = zip(self.page_starts, self.pages(), strict=True)
+        return self.of((page.compress(mask[at : at + PAGE_ROWS]) for at, page in pages), self.dtype)
+
+    def where(self, is_kept: Callable[[Rows], Mask]) -> Self:
+        return self.kept(self.mask(is_kept))
 
     def sample(self, most: int) -> Rows:
         """At most so many rows in their order, chosen at random, and the same ones each time."""

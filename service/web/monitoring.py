@@ -9,8 +9,8 @@ from starlette.responses import Response
 from schemas.errors import UserError
 from service.http.requests import service_of
 from service.monitoring import ComparedVersions, MonitoredPeriod, monitor
-from service.monitoring.feedback import pathway_feedback
 from service.monitoring.period import RECENT_DAYS
+from service.monitoring.queries import count_feedback
 from service.monitoring.tables import feedback_table, tables_of
 from service.web.pages import render, served_model, served_pathway
 from service.web.plots import plots_of
@@ -51,7 +51,7 @@ async def page(request: Request) -> Response:
 async def pathway_page(request: Request) -> Response:
     """The feedback on its recent cards, and links to its equations' figures."""
     pathway = await served_pathway(request)
-    feedback = await service_of(request).query(pathway_feedback, pathway.name, MonitoredPeriod())
+    feedback = await service_of(request).query(count_feedback, pathway.name, MonitoredPeriod())
     table = feedback_table(feedback)
     return render(request, "pathway_monitoring.html", model=pathway, table=table, days=RECENT_DAYS)
 

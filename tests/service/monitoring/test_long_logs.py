@@ -20,8 +20,8 @@ from service.monitoring import (
     monitor,
     queries,
     spool,
-    trend,
 )
+from service.monitoring import outcomes as judging
 from service.monitoring.history import ANSWER, History
 from service.monitoring.period import YEAR, moment
 from service.store.database import open_database
@@ -38,7 +38,8 @@ def test_a_log_gives_the_rows_that_an_array_does(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     monkeypatch.setattr(spool, "PAGE_ROWS", int(rng.integers(3, 40)))
     rows = np.zeros(count := seed * 15, ANSWER)
-    rows["id"], rows["time"] = np.arange(count).astype("S36"), np.sort(rng.integers(50, size=count))
+    rows["id"] = [f"{row:03}" for row in range(count)]
+    rows["time"] = np.sort(rng.integers(50, size=count))
     rows["patient"] = rng.integers(-(few := rng.integers(1, 200)), few, count)
     rows["version"] = rng.integers(1, 4, count)
     whole, part = History.of([rows], ANSWER), rows[(rows["time"] >= 10) & (rows["time"] < 40)]
@@ -57,7 +58,7 @@ def test_a_log_gives_the_rows_that_an_array_does(seed, monkeypatch):
         (own.first_of_each_patient(), part[first]),
         (own.latest_of_each_patient(), part[latest]),
         (own.changed_by_patient(counted), counted(part)),
-        (whole.before(b"12"), rows[:12]),
+        (History.in_order([rng.permutation(rows)], ANSWER), rows),
     ]:
         assert found.read().tolist() == expected.tolist()
 
@@ -107,9 +108,8 @@ def test_memory_does_not_grow_with_the_log(tmp_path, monkeypatch):
         (spool, "PAGE_ROWS", 1_000),
         (spool, "_BYTES_IN_MEMORY", 1),
         (queries, "_ROWS_AT_ONCE", 500),
-        (trend, "MOST_EXAMINED", 50),
         (early, "MOST_PATIENTS", 1_500),
-        *((module, "MOST_JUDGED", 50) for module in (assessment, trend)),
+        *((module, "MOST_JUDGED", 50) for module in (assessment, judging)),
         *((assessment, name, 50) for name in ("MOST_EXAMINED", "MOST_REPLAYED", "FEW_PATIENTS")),
     ]:
         monkeypatch.setattr(module, name, limit)
