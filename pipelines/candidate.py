@@ -161,7 +161,7 @@ def _modelling(
     model = model_named(candidate.model)
     steps: list[tuple[str, Estimator]] = []
     # The additive model gives a missing value its average effect, which a median would undo.
-    if model.encodings != {"none"} or candidate.imputer != "median":
+    if model.encoding != "none" or candidate.imputer != "median":
         steps.append(("impute", IMPUTERS[candidate.imputer](levels)))
     if candidate.sampler != "none":
         steps.append(("sample", Oversampler(candidate.sampler, levels, seed)))

@@ -58,7 +58,7 @@ class OnScaled(LogOddsClassifier):
     ) -> Self:
         values, y = values_of(X), np.asarray(y)
         self.levels_ = levels_of(X, self.levels)
-        self.scaler_ = Scaler(self.scaler).fit(values, self.levels_)
+        self.scaler_ = Scaler(self.scaler, values, self.levels_)
         design = self.scaler_(values)
 
         def fitted(columns: Floats) -> Estimator:
@@ -130,7 +130,7 @@ class OnRanks(LogOddsClassifier):
         values = np.where(np.isnan(values), drawn, values)
         signs = (self.constraints or Constraints()).signs(X) * bool(self.monotone)
         # A category with a direction has an order, so it stays one column.
-        self.binner_ = Binner().fit(values, np.where(signs, 0, self.levels_))
+        self.binner_ = Binner(values, np.where(signs, 0, self.levels_))
         estimator = clone(self.estimator)
         if self.monotone and signs.any():
             estimator.set_params(**self.monotone(signs[self.binner_.columns_.owners].tolist()))

@@ -50,10 +50,6 @@ class Model:
     def installed(self) -> bool:
         return self.library is None or find_spec(self.library) is not None
 
-    @property
-    def encodings(self) -> set[str]:
-        return {self.encoding}
-
     def build(
         self,
         settings: Hyperparameters,
@@ -75,46 +71,27 @@ class Model:
         return estimator.set_params(levels=levels, constraints=constraints)
 
 
-@dataclass(frozen=True)
 class Ensemble:
     """A vote. Its settings are its members', each written as `member__setting`."""
 
-    rule: str
-    members: Mapping[str, Model]
     core = False
+    encoding = "each member's own"
 
-    @property
-    def extra(self) -> str | None:
-        extras = {member.extra for member in self.members.values() if member.extra}
-        return ",".join(sorted(extras)) or None
+    def __init__(self, rule: str, members: Mapping[str, Model]) -> None:
+        self.rule, self.members, models = rule, members, members.values()
+        self.comparison_only = rule == "hard-vote"
+        self.extra = ",".join(sorted({each.extra for each in models if each.extra})) or None
+        self.keeps_patient_rows = any(each.keeps_patient_rows for each in models)
+        self.monotone = all(each.monotone for each in models)
+        self.space: Space = {
+            f"{name}__{setting}": values
+            for name, member in members.items()
+            for setting, values in member.space.items()
+        }
 
     @property
     def installed(self) -> bool:
         return all(member.installed for member in self.members.values())
-
-    @property
-    def keeps_patient_rows(self) -> bool:
-        return any(member.keeps_patient_rows for member in self.members.values())
-
-    @property
-    def monotone(self) -> bool:
-        return all(member.monotone for member in self.members.values())
-
-    @property
-    def comparison_only(self) -> bool:
-        return self.rule == "hard-vote"
-
-    @property
-    def encodings(self) -> set[str]:
-        return {member.encoding for member in self.members.values()}
-
-    @property
-    def space(self) -> Space:
-        return {
-            f"{name}__{setting}": values
-            for name, member in self.members.items()
-            for setting, values in member.space.items()
-        }
 
     def build(
         self,
@@ -124,7 +101,6 @@ class Ensemble:
         seed: int,
         constraints: Constraints | None,
     ) -> Estimator:
-        """An unfitted classifier that takes the fields as `pipelines.columns` describes them."""
         shares: dict[str, dict[str, Any]] = {name: {} for name in self.members}
         for key, value in settings.items():
             name, _, setting = key.partition("__")

@@ -37,7 +37,6 @@ class Prior(NamedTuple):
 
     @classmethod
     def alike(cls, size: int, mean: float, spread: float, family: int = FIXED) -> Self:
-        """The same prior for `size` coefficients."""
         return cls(np.full(size, mean), np.full(size, spread), np.full(size, family))
 
     @classmethod
@@ -48,7 +47,6 @@ class Prior(NamedTuple):
 
     @classmethod
     def joined(cls, *parts: Self) -> Self:
-        """The coefficients of each part in turn."""
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -69,7 +69,7 @@ class Network(LogOddsClassifier):
             optimiser = torch.optim.AdamW(self.reader_.parameters(), self.learning_rate, fused=True)
             training = torch.tensor(np.flatnonzero(~held_out))
             self.losses_: list[float] = []
-            best, best_epoch, weights = math.inf, 0, copy.deepcopy(self.reader_.state_dict())
+            best, best_epoch, kept = math.inf, 0, copy.deepcopy(self.reader_)
             for epoch in range(self.max_epochs):
                 self.reader_.train()
                 for batch in training[torch.randperm(len(training))].split(BATCH_ROWS):
@@ -80,11 +80,10 @@ class Network(LogOddsClassifier):
                 loss = float(log_loss(margins, outcomes[held_out], counts[held_out]))
                 self.losses_.append(loss)
                 if loss < best:
-                    best, best_epoch = loss, epoch
-                    weights = copy.deepcopy(self.reader_.state_dict())
+                    best, best_epoch, kept = loss, epoch, copy.deepcopy(self.reader_)
                 elif epoch - best_epoch >= self.patience:
                     break
-        self.reader_.load_state_dict(weights)
+        self.reader_ = kept
         return self
 
     def decision_function(self, X: Matrix) -> Floats:

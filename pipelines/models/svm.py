@@ -1,5 +1,6 @@
 """Support vector machines with a kernel."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -16,30 +17,25 @@ MAX_ROWS = 5_000  # training time grows with the square of the rows
 MAX_ITERATIONS = 200_000  # unscaled inputs can keep the solver going for hours
 
 
+@dataclass(eq=False, repr=False)
 class KernelSvm(LogOddsClassifier):
     """The margin stands for the log-odds; calibration afterwards is then Platt's scaling.
 
     Outcomes are weighted equally, since with a rare one the best unweighted margin is a constant.
     """
 
-    def __init__(self, kernel: str = "rbf", C: float = 1.0, degree: int = 3, random_state: int = 0):
-        self.kernel = kernel
-        self.C = C
-        self.degree = degree
-        self.random_state = random_state
+    kernel: str = "rbf"
+    C: float = 1.0
+    degree: int = 3
+    random_state: int = 0
 
     def fit(self, X: Matrix, y: Ints, sample_weight: Floats | None = None) -> Self:
-        rows, weight = np.asarray(X), effective_weights(y, sample_weight)
+        rows, weight, seed = np.asarray(X), effective_weights(y, sample_weight), self.random_state
         if len(rows) > MAX_ROWS:
-            rows, y, weight = resample(
-                rows,
-                y,
-                weight,
-                n_samples=MAX_ROWS,
-                replace=False,
-                stratify=y,
-                random_state=self.random_state,
+            kept = resample(
+                np.arange(len(y)), replace=False, n_samples=MAX_ROWS, stratify=y, random_state=seed
             )
+            rows, y, weight = rows[kept], y[kept], weight[kept]
         gamma = 1 / (rows.shape[1] * rows.var() or 1)
         self.shape_ = {"gamma": gamma, "degree": self.degree, "coef0": 1.0}
         self.machine_ = SVC(

@@ -127,7 +127,7 @@ def _transformed(transformer: Estimator, parts: Sequence[Part]) -> list[Part]:
 
 
 def _scaled(method: str, parts: Sequence[Part]) -> list[Part]:
-    scaler = Scaler(method).fit(parts[0].X.to_numpy(), levels_of(parts[0].X, None))
+    scaler = Scaler(method, parts[0].X.to_numpy(), levels_of(parts[0].X, None))
     return [
         Part(pd.DataFrame(scaler(X.to_numpy()), X.index, X.columns), y, groups)
         for X, y, groups in parts

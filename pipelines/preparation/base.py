@@ -1,6 +1,7 @@
 """What the steps that change values, but not columns, have in common."""
 
 import math
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,6 @@ from schemas.arrays import Floats
 
 
 def values_of(X: Matrix) -> Floats:
-    """The table as a plain float64 array."""
     return np.asarray(X, dtype=np.float64)
 
 
@@ -34,11 +34,11 @@ def rounded_quantile(column: Floats, share: float) -> float:
     return round(float(wanted), 1 - math.floor(math.log10(spread)))
 
 
+@dataclass(eq=False, repr=False)
 class ValueStep(TransformerMixin, BaseEstimator):
     """A member supplies `_learn` and `_apply`, on arrays. Names and the index pass through."""
 
-    def __init__(self, levels: Levels = None) -> None:
-        self.levels = levels
+    levels: Levels = None
 
     def fit(self, X: Matrix, y: object = None, sample_weight: Floats | None = None) -> Self:
         """Learns from the inputs alone, so the outcome's weights play no part."""

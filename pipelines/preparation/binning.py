@@ -5,8 +5,6 @@ and some split at a patient's own value. Small whole numbers survive the first, 
 two ranks is stored as the edge between them, which is nobody's value.
 """
 
-from typing import Self
-
 import numpy as np
 
 from pipelines.columns import Indicators
@@ -36,10 +34,9 @@ def round_edges(column: Floats) -> Floats:
 class Binner:
     """Learns each column's edges, and when called gives each value's rank among them."""
 
-    def fit(self, values: Floats, levels: Ints) -> Self:
+    def __init__(self, values: Floats, levels: Ints) -> None:
         self.columns_ = Indicators(levels)
         self.edges_ = [round_edges(column) for column in self.columns_(values).T]
-        return self
 
     def __call__(self, values: Floats) -> Floats:
         ranks = list(map(np.searchsorted, self.edges_, self.columns_(values).T))

@@ -1,21 +1,22 @@
 """Clip each number to a range, so that no model extrapolates."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from pipelines.columns import ANCHOR_RANGE, Constraints, Levels, rounded_range
+from pipelines.columns import ANCHOR_RANGE, Constraints, rounded_range
 from pipelines.preparation.base import ValueStep, rounded_quantile
 from schemas.arrays import Floats
 
 
+@dataclass(eq=False, repr=False)
 class RangeCapper(ValueStep):
     """Clips numbers to the training range, widened to round numbers.
 
     A zero that lies apart is no part of the range, and stays zero.
     """
 
-    def __init__(self, levels: Levels = None, constraints: Constraints | None = None) -> None:
-        super().__init__(levels)
-        self.constraints = constraints
+    constraints: Constraints | None = None
 
     def _learn(self, values: Floats) -> None:
         known = self.constraints or Constraints()

@@ -38,7 +38,7 @@ class ChainedImputer(ValueStep):
     """
 
     def _learn(self, values: Floats) -> None:
-        self.scaler_ = Scaler("standard").fit(values, self.levels_)
+        self.scaler_ = Scaler("standard", values, self.levels_)
         # A row that lacks every number gives each number an equation, even those that are complete
         # in this table. It is never a regression's target, so it changes none of them.
         blank = np.full((1, values.shape[1]), np.nan)

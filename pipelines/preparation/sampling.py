@@ -1,6 +1,7 @@
 """Oversampling of the rarer outcome, which a pipeline applies in `fit` only."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ SAMPLERS = ("none", "smote", "adasyn", "random")
 NEIGHBOURS = 5
 
 
+@dataclass(eq=False, repr=False)
 class Oversampler(BaseEstimator):
     """Adds rows of the rarer outcome, after the real ones, until the two are about level.
 
@@ -24,10 +26,9 @@ class Oversampler(BaseEstimator):
     category is fractional, and a later split keeps the row beside the patient it resembles.
     """
 
-    def __init__(self, method: str = "smote", levels: Levels = None, random_state: int = 0) -> None:
-        self.method = method
-        self.levels = levels
-        self.random_state = random_state
+    method: str = "smote"
+    levels: Levels = None
+    random_state: int = 0
 
     def resample(self, X: Matrix, y: Ints) -> tuple[pd.DataFrame, Ints]:
         """The longer table, and for each of its rows the real row that it is or takes after."""
@@ -41,7 +42,7 @@ class Oversampler(BaseEstimator):
             return frame.iloc[sources], sources
 
         values, levels = values_of(X), levels_of(X, self.levels)
-        scaler = Scaler("standard").fit(values, levels)
+        scaler = Scaler("standard", values, levels)
         design, neighbours = scaler(values), min(NEIGHBOURS, len(rare) - 1)
         new = oversample(self.method, design, y, self.random_state, neighbours)[0][len(y) :]
         donors = rare[pairwise_distances_argmin(new, design[rare])]

@@ -1,7 +1,6 @@
 """The encoding for models that weigh or compare numbers: scaled numbers and 0/1 indicators."""
 
 from collections.abc import Callable
-from typing import Self
 
 import numpy as np
 
@@ -33,19 +32,14 @@ class Scaler:
     What is missing takes its column's mean, so a missing category is each value's share.
     """
 
-    def __init__(self, method: str) -> None:
-        self.method = method
-
-    def fit(self, values: Floats, levels: Ints) -> Self:
-        """Learns each column's mean, offset and scale."""
+    def __init__(self, method: str, values: Floats, levels: Ints) -> None:
         self.columns_ = Indicators(levels)
         known = [measured(column) for column in self.columns_(values).T]
         self.means_ = np.array([column.mean() for column in known])
-        offsets, scales = np.transpose([SCALERS[self.method](column) for column in known])
+        offsets, scales = np.transpose([SCALERS[method](column) for column in known])
         is_number = levels[self.columns_.owners] == 0
         self.offsets_ = np.where(is_number, offsets, 0.0)
         self.scales_ = np.where(is_number & (scales > 0), scales, 1.0)
-        return self
 
     def __call__(self, values: Floats) -> Floats:
         design = self.columns_(values)

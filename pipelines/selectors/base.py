@@ -47,8 +47,8 @@ class FieldSelector(SelectorMixin, BaseEstimator):
     """Keeps at most `max_features` clinical fields, and no constant or empty one.
 
     The `always` fields of `constraints` are kept whatever else holds, and its `never` fields are
-    not. A subclass writes `_choose`. After `fit`, `support_` marks the kept columns and `usable_`
-    those that it chose from.
+    not. A subclass writes `_choose`, or `_select` to deal with unmeasured fields itself. After
+    `fit`, `support_` marks the kept columns and `usable_` those that it chose from.
     """
 
     comparison_only = False
@@ -99,9 +99,9 @@ class FieldSelector(SelectorMixin, BaseEstimator):
             return X.loc[:, self.support_]
         return super().transform(X)
 
-    @abstractmethod
     def _choose(self, sample: Sample) -> Mask:
         """Which of the sample's fields to keep."""
+        raise NotImplementedError
 
     def _select(self, sample: Sample) -> Mask:
         """The choice, in which a field that is too often unmeasured gives way to another."""
@@ -150,7 +150,7 @@ class RankingSelector(FieldSelector):
         other.support_[self.usable_] |= self._best(self._limit(count))
         return other
 
-    def _choose(self, sample: Sample) -> Mask:
+    def _select(self, sample: Sample) -> Mask:
         scores = self._score_fields(sample)
         self.scores_ = np.full(len(self.usable_), -np.inf)
         self.scores_[self.usable_] = scores
@@ -158,9 +158,6 @@ class RankingSelector(FieldSelector):
         count = self._count(sample.limit)
         self.order_ = usually_measured(sample.values, sample.required, order, count)
         return self._best(sample.limit)
-
-    def _select(self, sample: Sample) -> Mask:
-        return self._choose(sample)
 
     def _count(self, limit: int) -> int:
         """How many fields to keep, once they are scored."""

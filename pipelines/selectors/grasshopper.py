@@ -23,8 +23,7 @@ class GrasshopperSearch(SubsetSearch):
         bound = np.log1p(trials.n_fields / 2)  # At a corner, about two fields differ a draw.
         swarm = rng.uniform(-bound, bound, shape)
         while trials.progress < 1:
-            drawn = swarm + rng.logistic(size=shape)
-            trials.score(drawn)
+            trials.score(swarm + rng.logistic(size=shape))
             comfort = 1 - trials.progress * (1 - LEAST_COMFORT)
             distances = cdist(swarm, swarm)
             folded = 2 + distances % 2

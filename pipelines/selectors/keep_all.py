@@ -9,8 +9,5 @@ from schemas.arrays import Mask
 class KeepAll(FieldSelector):
     """Keeps every usable field, whatever the limit and however seldom it is measured."""
 
-    def _choose(self, sample: Sample) -> Mask:
-        return np.ones(len(sample.levels), dtype=np.bool_)
-
     def _select(self, sample: Sample) -> Mask:
-        return self._choose(sample)
+        return np.ones(len(sample.levels), dtype=np.bool_)

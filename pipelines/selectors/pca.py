@@ -27,7 +27,7 @@ class PrincipalComponents(KeepAll):
 
     comparison_only = True
 
-    def _choose(self, sample: Sample) -> Mask:
+    def _select(self, sample: Sample) -> Mask:
         values, levels = sample.values, sample.levels
         indicators = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
         self.projection_ = make_pipeline(
@@ -38,7 +38,7 @@ class PrincipalComponents(KeepAll):
                 svd_solver="covariance_eigh",
             ),
         ).fit(values)
-        return super()._choose(sample)
+        return super()._select(sample)
 
     def transform(self, X: Matrix) -> Matrix:
         values = np.asarray(super().transform(X), dtype=np.float64)[:, self.usable_[self.support_]]

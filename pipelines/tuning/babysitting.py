@@ -1,10 +1,9 @@
 """Tuning as it is done by hand: change one setting, look at a validation part, keep what helps."""
 
-from collections.abc import Callable
 from itertools import islice, zip_longest
 
 from pipelines.models.entry import Hyperparameters
-from pipelines.tuning.base import Tuner
+from pipelines.tuning.base import Score, Tuner
 
 
 class Babysitting(Tuner):
@@ -12,7 +11,7 @@ class Babysitting(Tuner):
 
     scored_folds = 1
 
-    def _search(self, score: Callable[[Hyperparameters], float], count: int) -> None:
+    def _search(self, score: Score, count: int) -> None:
         # Settings take turns, so that a small budget is not all spent on the first.
         turns = zip_longest(*([{name: v} for v in values] for name, values in self.space.items()))
         best: Hyperparameters = {}

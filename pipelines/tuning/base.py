@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,8 @@ from scoring.statistics.metrics import log_loss
 from scoring.statistics.resampling import assign_folds
 
 INNER_FOLDS = 3
+
+Score: TypeAlias = Callable[[Hyperparameters], float]
 
 
 @dataclass(eq=False, repr=False)
@@ -43,10 +45,20 @@ class Tuner(LogOddsClassifier):
         folds = assign_folds(y, groups, INNER_FOLDS, self.random_state)
         losses: dict[tuple[tuple[str, Any], ...], float] = {}
 
+        def held_out_loss(settings: Hyperparameters) -> float:
+            margins, scored = np.zeros(len(y)), folds < self.scored_folds
+            for test in folds == np.arange(self.scored_folds)[:, None]:
+                fitted = self.build(settings).fit(X[~test], y[~test], weight[~test], groups[~test])
+                margins[test] = fitted.decision_function(X[test])
+            # The served model is calibrated, so a trial is too. Otherwise the best focal loss or
+            # oversampled model would merely be the one that distorts the prevalence least.
+            line = calibrate(y[scored], margins[scored], weight[scored])
+            return log_loss(y[scored], calibrated_risk(line, margins[scored]), weight[scored])
+
         def score(settings: Hyperparameters) -> float:
             key = tuple(sorted(settings.items()))
             if key not in losses:
-                losses[key] = self._held_out_loss(settings, X, y, weight, groups, folds)
+                losses[key] = held_out_loss(settings)
             return losses[key]
 
         score({})
@@ -63,25 +75,5 @@ class Tuner(LogOddsClassifier):
     def decision_function(self, X: Matrix) -> Floats:
         return np.asarray(self.best_.decision_function(X))
 
-    def _held_out_loss(
-        self,
-        settings: Hyperparameters,
-        X: Matrix,
-        y: Ints,
-        weight: Floats,
-        groups: Ints,
-        folds: Ints,
-    ) -> float:
-        margins = np.zeros(len(y))
-        for fold in range(self.scored_folds):
-            test = folds == fold
-            fitted = self.build(settings).fit(X[~test], y[~test], weight[~test], groups[~test])
-            margins[test] = fitted.decision_function(X[test])
-        # The served model is calibrated, so a trial is too. Otherwise the best focal loss or
-        # oversampled model would merely be the one that distorts the prevalence least.
-        scored = folds < self.scored_folds
-        margins, y, weight = margins[scored], y[scored], weight[scored]
-        return log_loss(y, calibrated_risk(calibrate(y, margins, weight), margins), weight)
-
-    def _search(self, score: Callable[[Hyperparameters], float], count: int) -> None:
+    def _search(self, score: Score, count: int) -> None:
         raise NotImplementedError

@@ -52,9 +52,7 @@ def test_chain_predicts_even_a_field_that_was_complete_in_training():
 
 def test_scalers_scale_numbers_and_give_a_missing_category_its_shares():
     values, levels = X.to_numpy(), levels_of(X, LEVELS)
-    standard, min_max, none = (
-        Scaler(m).fit(values, levels) for m in ("standard", "min-max", "none")
-    )
+    standard, min_max, none = (Scaler(m, values, levels) for m in ("standard", "min-max", "none"))
     ages = standard(values)[:, 0]
     assert (ages.mean(), ages.std()) == pytest.approx((0, 1))
     assert 0 <= min_max(values).min() < min_max(values)[:, 0].max() <= 1
@@ -74,6 +72,6 @@ def test_each_edge_lies_strictly_between_two_neighbouring_values(integers, place
 
 def test_many_values_share_bins_of_similar_size():
     values = np.random.default_rng(0).lognormal(size=(20_000, 1))
-    sizes = np.bincount(Binner().fit(values, np.zeros(1, int))(values)[:, 0].astype(int))
+    sizes = np.bincount(Binner(values, np.zeros(1, int))(values)[:, 0].astype(int))
     assert 250 < len(sizes) <= MAX_BINS
     assert sizes.max() < 2 * len(values) / MAX_BINS
