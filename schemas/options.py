@@ -124,8 +124,12 @@ class Rows:
     ] = None
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Drafting(Subgroups, Rows):
+@dataclass(frozen=True, eq=False, repr=False)
+class Init(MappedReading, Subgroups, Rows, Outcome):
+    name: Annotated[str, Help("A name for the dataset and its model.")]
+    data: Table
+    _: KW_ONLY
+    target: Annotated[str | int, Help("The column that holds the outcome or status.")]
     exclude: Annotated[Columns, Help("Columns not known at the moment of prediction.")] = None
     keep: Annotated[Columns, Help("Columns that are inputs, whatever they look like.")] = None
     read_as: Annotated[
@@ -133,14 +137,6 @@ class Drafting(Subgroups, Rows):
         Help("What a TEXT or COLUMN:TEXT stands for: a number, or missing.", "COLUMN:TEXT=NUMBER"),
     ] = None
     start_from: Annotated[str | None, Help("An equation or a model for training to extend.")] = None
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Init(MappedReading, Drafting, Outcome):
-    name: Annotated[str, Help("A name for the dataset and its model.")]
-    data: Table
-    _: KW_ONLY
-    target: Annotated[str | int, Help("The column that holds the outcome or status.")]
     force: Annotated[bool, Help("Replace an earlier draft.")] = False
 
 

@@ -1,9 +1,8 @@
 """`corisk.init`"""
 
 from corisk.api.arguments import function_of
-from pipelines.drafting import Draft, DraftOptions, OutcomeOptions, draft_dataset
-from pipelines.tables import TableSource
-from schemas.options import Drafting, Init, Outcome, values_of
+from pipelines.drafting.draft import Draft, draft_dataset
+from schemas.options import Init
 from scoring.storage.settings import Settings
 
 
@@ -15,8 +14,4 @@ def init(options: Init) -> Draft:
     written, and `QuestionsError` lists every question with the keyword that answers it.
     `group=False` says that every row is another patient.
     """
-
-    outcome = OutcomeOptions(str(options.target), **values_of(options, Outcome))
-    drafting = DraftOptions(options.name, outcome, **values_of(options, Drafting))
-    source = TableSource.of(options.data, options)
-    return draft_dataset(source, drafting, Settings(), force=options.force)
+    return draft_dataset(options, Settings())

@@ -8,7 +8,7 @@ from schemas.options import Init
 from schemas.text.messages import Message, Option, for_shell, joined
 
 if TYPE_CHECKING:
-    from pipelines.drafting import Draft
+    from pipelines.drafting.draft import Draft
 
 
 @with_options(Init, arguments=["name"])
@@ -23,7 +23,7 @@ def init(keywords: dict[str, Any], no_group: NoGroup = False, as_json: AsJson = 
 
 
 def _print(draft: "Draft") -> None:
-    from pipelines.drafting import timing_advice
+    from pipelines.drafting.document import timing_advice
 
     print(*_overview(draft), *map(for_shell, draft.cohort.notes), sep="\n")
     inputs = [

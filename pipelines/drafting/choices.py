@@ -31,6 +31,7 @@ _NEGATIVE = re.compile(
 _TICKS = frozenset(("x", "1", "y", "yes", "true", "checked", "+", "✓", "✔", "√", "☑", "☒"))
 _TRACE = re.compile(r"\(?(trace|tr|±|\+/?-|-/?\+)\)?")
 _PLUSES = re.compile(r"\(?(?:(\++)|([1-5]) ?\+|\+ ?([1-5]))\)?")
+_CODE = re.compile(r"\d\d?")
 # A dash this common among a few labels, none of which is negative, is a label too.
 COMMON_DASH = 0.3
 
@@ -46,41 +47,41 @@ def denied_by_the_other(tokens: Collection[str]) -> str | None:
     return None
 
 
-def checkbox(profile: Profile) -> list[Decision]:
+def checkbox(profile: Profile) -> Decision | None:
     """A flag, if the column holds only ticks, or only one word, and is otherwise blank."""
     # Beside empty cells, NA means unknown. Without any, it is how R writes a blank.
     blanks = {"", "-"} & profile.unmeasured.keys() or {"na", "."} & profile.unmeasured.keys()
     if not blanks or not 0 < profile.variety <= len(_TICKS):
-        return []
+        return None
     ticks = list(profile.labels())
     is_one_word = len(ticks) == len(profile.words) == 1 and profile.is_shared(ticks[0])
     are_ticks = _TICKS.issuperset(map(normalise, ticks))
     if not (are_ticks or is_one_word) or _NEGATIVE.fullmatch(normalise(ticks[0])):
-        return []
+        return None
     own = tuple(tick for tick in ticks if normalise(tick) not in FLAG_LABELS)
     codes = {"no": tuple(sorted({"", *blanks})), "yes": own}
     field = ClinicalField(
         type="flag", label=profile.name, missing=profile.markers, categories=codes
     )
     remark = f"It is {quoted(ticks)} or blank, so a blank means no. A request sends true or false."
-    return [Decision(profile.name, field, remarks=[remark])]
+    return Decision(profile.name, field, remarks=[remark])
 
 
-def grades(profile: Profile) -> list[Decision]:
+def grades(profile: Profile) -> Decision | None:
     """A category in rising order, if the column holds a test's grades, such as -, trace and 1+."""
     if profile.variety > MAX_GRADES or not (_has_grades(profile) or _dash_is_lowest(profile)):
-        return []
+        return None
     counts = profile.labels()
     labels = [label for label in counts if _grade(label) <= MAX_GRADES or profile.is_shared(label)]
     labels += ["-"] if profile.unmeasured["-"] and "-" not in profile.answers else []
     if len(labels) < 2:
-        return []
+        return None
     decision = _category(profile, sorted(labels, key=_grade), counts, profile.markers)
     if "-" in labels:
         decision.remarks.append(
             "A dash is read as a negative result, and an empty cell as missing."
         )
-    return [decision]
+    return decision
 
 
 def _has_grades(profile: Profile) -> bool:
@@ -102,7 +103,7 @@ def _dash_is_lowest(profile: Profile) -> bool:
 def choice(profile: Profile, counts: Counter[str], missing: Sequence[Code]) -> Decision:
     """A flag or a category of the labels in `counts`, unless they are free text or constant."""
     name = profile.name
-    labels = [x for x in counts if profile.is_shared(x) or profile.file_codes or _is_code(x)]
+    labels = [x for x in counts if profile.is_shared(x) or profile.file_codes or _CODE.fullmatch(x)]
     meanings = {label: FLAG_LABELS.get(normalise(label)) for label in counts}
     shared = {meanings[label] for label in labels}
     # The table does not say which sex a 1 stands for, so 0 and 1 are not read as no and yes.
@@ -117,10 +118,6 @@ def choice(profile: Profile, counts: Counter[str], missing: Sequence[Code]) -> D
     return _category(profile, labels, counts, missing)
 
 
-def _is_code(label: str) -> bool:
-    return label.isdecimal() and len(label) <= 2
-
-
 def _flag(
     profile: Profile, meanings: dict[str, str], counts: Counter[str], missing: Sequence[Code]
 ) -> Decision:
@@ -130,7 +127,7 @@ def _flag(
         if (code := profile.file_codes.get(normalise(label))) and FLAG_LABELS.get(code) != meaning
     }
     field = ClinicalField(type="flag", label=profile.name, missing=tuple(missing), categories=codes)
-    return Decision(profile.name, field, remarks=_on_rare_labels(counts, meanings))
+    return Decision(profile.name, field, remarks=on_rare_labels(counts, meanings))
 
 
 def _category(
@@ -141,10 +138,10 @@ def _category(
     field = ClinicalField(
         type="category", label=profile.name, missing=tuple(missing), categories=categories
     )
-    return Decision(profile.name, field, remarks=_on_rare_labels(counts, labels))
+    return Decision(profile.name, field, remarks=on_rare_labels(counts, labels))
 
 
-def _on_rare_labels(counts: Counter[str], kept: Collection[str]) -> list[str]:
+def on_rare_labels(counts: Counter[str], kept: Collection[str]) -> list[str]:
     rows = sum(count for label, count in counts.items() if label not in kept)
     remark = (
         f"Very rare labels became missing ({counted(rows, 'row')}), and are refused when scoring "

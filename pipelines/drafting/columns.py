@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +26,7 @@ from schemas.text.phrases import quoted
 MAX_ASKED_TIMES = 3
 
 
-@dataclass(frozen=True)
-class Judgement:
+class Judgement(NamedTuple):
     """What was made of a table."""
 
     outcome: OutcomeDefinition
@@ -40,7 +40,7 @@ class Judgement:
 def judge_table(raw: RawTable) -> Judgement:
     """Judges every column, or raises `QuestionsError` with all that the user has to say first."""
     options, target = raw.options, raw.profiles()[raw.target]
-    outcome, on_outcome = draft_outcome(target, options.outcome)
+    outcome, on_outcome = draft_outcome(target, raw.outcome)
     status = np.array([outcome.positions.get(token, np.nan) for token in target.tokens])
     visits = find_visits(raw, outcome, status[target.distinct.of_row], is_settled=not on_outcome)
 
@@ -58,8 +58,7 @@ def judge_table(raw: RawTable) -> Judgement:
     is_told = options.group is not None or options.blank_group or options.join_rows
     if not (is_told or visits.questions):
         compared = list(dict.fromkeys(profile for profile, _ in inputs))
-        as_text = (rules.date.__name__, rules.free_text.__name__)
-        texts = [profile for profile, decision in judged if decision.rule in as_text]
+        texts = [profile for profile, decision in judged if decision.rule in ("date", "free_text")]
         target = visits.profiles[raw.target]
         questions += on_shared_patients(compared, texts, target, visits.patients)
     if questions:
@@ -99,7 +98,7 @@ def _as_mapped(raw: RawTable, profile: Profile) -> list[Decision]:
         raise UserError(
             f"{profile.name!r} can be only one standard field: correct ", Option("map"), "."
         )
-    halves = {decision.name: decision for decision in rules.pair(profile)}
+    halves = {decision.name: decision for decision in rules.halves(profile)}
     return list((halves | by_name).values())
 
 
@@ -107,15 +106,14 @@ def _on_columns(
     decisions: Sequence[Decision], outcome: OutcomeDefinition, patients: Ints
 ) -> list[Question]:
     questions = [q for each in decisions if not each.left_out for q in each.questions]
-    if sites := [each.name for each in decisions if each.rule == rules.site.__name__]:
+    if sites := [each.name for each in decisions if each.rule == "site"]:
         text = (
             f"Does {_any_of(sites)} name each patient's hospital or study? Pooling sites flatters "
             "a model. If so, hold each out in turn with "
         )
         answer = Option("site", sites[0])
         questions.insert(0, Question("site", sites, text, answer, _otherwise(sites)))
-    rules_of_time = (rules.follow_up.__name__, rules.time_to_event.__name__)
-    found = [each for each in decisions if each.rule in rules_of_time]
+    found = [each for each in decisions if each.rule in ("follow_up", "time_to_event")]
     # Where patients come back, such times count from the first visit, and fit no later row.
     has_later_visits = len(np.unique(patients)) < (1 - MIN_REPEATED_SHARE) * len(patients)
     if found and not outcome.time and not (has_later_visits and len(found) > MAX_ASKED_TIMES):

@@ -9,12 +9,11 @@ from pprint import pformat
 from pydantic import ValidationError
 
 from pipelines.cohort import FEWEST_TO_TRAIN_ON, Cohort
-from pipelines.drafting import rules
 from pipelines.drafting.columns import Judgement, judge_table
 from pipelines.drafting.decision import Decision
 from pipelines.drafting.document import write_document
 from pipelines.drafting.leaks import find_leaks, not_known_at_entry
-from pipelines.drafting.options import DraftOptions, column_names
+from pipelines.drafting.options import OutcomeOptions, column_names
 from pipelines.drafting.raw_table import RawTable
 from pipelines.tables.loading import cohort_of, refuse_ragged, require_events
 from pipelines.tables.source import TableSource
@@ -24,6 +23,7 @@ from schemas.catalogue import built_in_names
 from schemas.definition import NAME_PATTERN, Definition, Source
 from schemas.errors import UserError
 from schemas.fields import normalise
+from schemas.options import Init, Outcome, values_of
 from schemas.text.messages import Command, Message, Option
 from scoring.storage.atomic import replacing
 from scoring.storage.registry import Registry
@@ -94,13 +94,13 @@ class Draft:
         return f"Draft({pformat(self.summary(), width=100, sort_dicts=False)})"
 
 
-def draft_dataset(
-    source: TableSource, options: DraftOptions, settings: Settings, *, force: bool = False
-) -> Draft:
+def draft_dataset(options: Init, settings: Settings) -> Draft:
     """Writes a definition for the table, unless it raises questions or cannot be trained on."""
-    path = _definition_path(options.name, settings, force=force)
-    table = WholeTable.read(source, [options.outcome.target])
-    raw = RawTable(table, options)
+    outcome = OutcomeOptions(str(options.target), **values_of(options, Outcome))
+    source = TableSource.of(options.data, options)
+    path = _definition_path(options.name, settings, force=options.force)
+    table = WholeTable.read(source, [outcome.target])
+    raw = RawTable(table, options, outcome)
     judged = judge_table(raw)
     refuse_ragged(table.cells)
     # The definition now says what the mapping did.
@@ -134,13 +134,8 @@ def _definition_path(name: str, settings: Settings, *, force: bool) -> Path:
             "starting with a letter or digit."
         )
     if name in built_in_names():
-        raise UserError(
-            f"{name!r} is built in: choose another name, or give your table to ",
-            Command("train", name),
-            " with ",
-            Option("data"),
-            ".",
-        )
+        taken = f"{name!r} is built in: choose another name, or give your table to "
+        raise UserError(taken, Command("train", name), " with ", Option("data"), ".")
     Registry(settings).require_own_name(name)
     path = settings.datasets_dir / f"{name}.toml"
     if path.exists() and not force:
@@ -191,19 +186,12 @@ def _advice(cohort: Cohort, decisions: Sequence[Decision]) -> list[str]:
     if not definition.start_from and min(cohort.patients_by_outcome()) < FEWEST_TO_TRAIN_ON:
         advice.append(Message("With so few events, training needs ", Option("start_from"), "."))
     found = [decision.rule for decision in decisions]
-    dates = found.count(rules.date.__name__) + found.count(rules.day_number.__name__)
-    if not definition.outcome.time and (dates > 1 or rules.follow_up.__name__ in found):
-        advice.append(
-            Message(
-                "If patients were followed for different times, draft again with ",
-                Option("time"),
-                ", which takes a column of time or the first and the last date, ",
-                Option("horizon"),
-                " and ",
-                Option("force", True),
-                ".",
-            )
-        )
+    dates = found.count("date") + found.count("day_number")
+    if not definition.outcome.time and (dates > 1 or "follow_up" in found):
+        text = "If patients were followed for different times, draft again with "
+        takes = ", which takes a column of time or the first and the last date, "
+        rest = Message(Option("horizon"), " and ", Option("force", True), ".")
+        advice.append(Message(text, Option("time"), takes, rest))
     return advice
 
 

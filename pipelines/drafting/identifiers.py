@@ -25,18 +25,8 @@ def is_identifier(profile: Profile) -> bool:
         return False
     if not profile.is_numeric:
         return names.suggests_identifier(profile.name) or _are_serial_words(profile)
-    signs = (_is_padded, _is_long, _counts_rows, _fits_its_name)
+    signs = (_is_padded, _is_long, _fills_its_digits, _counts_rows, _fits_its_name)
     return profile.is_whole and any(sign(profile) for sign in signs)
-
-
-def could_be_key(profile: Profile) -> bool:
-    """Whether whole numbers repeat that are too far apart, and too evenly spread, for chance."""
-    if not profile.is_whole or profile.variety < MIN_VARIETY:
-        return False
-    repeats = np.unique(profile.numbers, return_counts=True)[1]
-    are_far_apart = np.median(np.diff(profile.different)) > 20
-    recurs = bool(are_far_apart and np.mean(repeats > 1) > 0.25)
-    return recurs and _is_unrounded(profile) and profile.is_even
 
 
 def _is_stated(profile: Profile) -> bool:
@@ -68,6 +58,13 @@ def _is_long(profile: Profile) -> bool:
     lengths = np.floor(np.log10(np.maximum(profile.different, 1)))
     is_one_length = np.mean(lengths == np.median(lengths)) > 0.8
     return bool(np.median(profile.different) >= _LONG and is_one_length and _is_unrounded(profile))
+
+
+def _fills_its_digits(profile: Profile) -> bool:
+    """Numbers of six digits or more that recur, spread evenly over most of a power of ten."""
+    low, high = profile.different[0], profile.different[-1]
+    fills = low >= 1e5 and 5 * low < high < 10 * low and profile.is_even
+    return bool(fills and profile.measured > 1.25 * profile.variety and _is_unrounded(profile))
 
 
 def _counts_rows(profile: Profile) -> bool:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from pipelines.drafting import names
-from pipelines.drafting.identifiers import could_be_key
 from pipelines.drafting.profile import Profile
 from pipelines.drafting.repeated_patients import (
     MAX_READINGS_PER_PATIENT,
@@ -40,7 +39,6 @@ def choose_key(
         or [each for each in possible if _holds_rows_together(each, [target, *inputs])]
         or [each for each in repeating if _fixes_a_measurement(each, inputs)]
         or [each for each in possible if _is_named(each)]
-        or [each for each in inputs if could_be_key(each) and _fills_its_digits(each)]
     )
     if not candidates:
         unique = [each for each in identifiers if each not in repeating]
@@ -113,12 +111,6 @@ def _lies_within(inner: Profile, outer: Profile) -> bool:
 
 def _is_named(profile: Profile) -> bool:
     return names.states_identifier(profile.name) or names.suggests_identifier(profile.name)
-
-
-def _fills_its_digits(profile: Profile) -> bool:
-    """Whether the values have six digits or more and span most of a power of ten, as keys do."""
-    low, high = profile.different[0], profile.different[-1]
-    return bool(low >= 1e5 and 5 * low < high < 10 * low)
 
 
 def _how_to_name(example: str) -> Message:

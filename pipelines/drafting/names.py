@@ -153,10 +153,8 @@ def unit_of_time(name: str) -> str | None:
 
 
 def suggests_censoring(name: str) -> bool:
-    """Whether the name is one for a column that marks the censored."""
     return any(re.fullmatch(r"cens(or(ed|ing)?)?|cnsr", word) for word in words_of(name))
 
 
 def suggests_sex(name: str) -> bool:
-    """Whether the name has the word "sex" or "gender"."""
     return not {"sex", "gender"}.isdisjoint(words_of(name))

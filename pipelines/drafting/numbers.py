@@ -87,13 +87,8 @@ def number(
     if not decimals and len(different) <= MAX_CODES and not notation.titre:
         decision.remarks.append("If its few values are codes in no order, make it a category.")
     decision.remarks += _on_notation(notation, read)
-    keys = {
-        "missing": tuple(missing),
-        "range": fences,
-        "decimals": decimals,
-        "zero_apart": zero_apart,
-    }
-    decision.field = notation.model_copy(update=keys)
+    keys = {"missing": tuple(missing), "range": fences, "zero_apart": zero_apart}
+    decision.field = notation.model_copy(update=keys | {"decimals": decimals})
     return decision
 
 
@@ -104,28 +99,24 @@ def _without_codes(
     codes = [code for code in missing_codes(read.numbers) if normalise(code) not in profile.answers]
     is_coded = np.isin(read.numbers, codes)
     if codes:
-        decision.remarks.append(
-            Message(
-                f"Read as missing, since no other value is near: {listed(codes)} "
-                f"({counted(is_coded.sum(), 'row')}). If one stands for a number, say so, as in ",
-                Option("read_as", {f"{profile.name}:{codes[0]}": 0}),
-                ".",
-            )
+        text = (
+            f"Read as missing, since no other value is near: {listed(codes)} "
+            f"({counted(is_coded.sum(), 'row')}). If one stands for a number, say so, as in "
         )
+        decision.remarks.append(Message(text, _answer(profile, codes[0], 0), "."))
     numbers = read.numbers[~is_coded]
     if doubtful := [c for c in possible_codes(numbers) if normalise(c) not in profile.answers]:
-        decision.remarks.append(
-            Message(
-                f"Kept as numbers, though surveys use them for a refusal: {listed(doubtful)}. If "
-                "this one does, say ",
-                Option("read_as", {f"{profile.name}:{doubtful[0]}": MISSING}),
-                ".",
-            )
-        )
+        text = f"Kept as numbers, though surveys use them for a refusal: {listed(doubtful)}."
+        answer = _answer(profile, doubtful[0], MISSING)
+        decision.remarks.append(Message(text, " If this one does, say ", answer, "."))
     markers = (*profile.markers, *({"-"} & profile.unmeasured.keys()))
     if words := [marker for marker in markers if marker not in profile.answers]:
         decision.remarks.append(f"Read as missing: {quoted(words)}.")
     return [*map(as_code, profile.markers), *codes], numbers
+
+
+def _answer(profile: Profile, text: object, meaning: object) -> Option:
+    return Option("read_as", {f"{profile.name}:{text}": meaning})
 
 
 def _may_be_result(word: str) -> bool:
@@ -135,57 +126,46 @@ def _may_be_result(word: str) -> bool:
 
 def _on_words(profile: Profile, read: AsNumbers, decision: Decision) -> list[Code]:
     """Asks about the words that may hold a value, and returns those that the field is to ignore."""
-    name, size = profile.name, len(read.numbers) + read.words.total()
+    size = len(read.numbers) + read.words.total()
     for word in filter(_may_be_result, read.words):
-        decision.questions.append(_on_a_word(name, word, read.words[word]))
+        decision.questions.append(_on_a_word(profile, word, read.words[word]))
     others = Counter({w: n for w, n in read.words.items() if not _may_be_result(w)})
     with_digits = Counter({w: n for w, n in others.items() if any(map(str.isdigit, w))})
     ignored = [word for word in others if word not in with_digits and profile.is_shared(word)]
     if with_digits.total() > (MISREAD_SHARE if profile.is_input else MOST_SLIPS) * size:
         decision.questions.append(_on_unread_numbers(profile, with_digits, size))
+    rows = sum(others[word] for word in ignored)
     if ignored:
-        rows = sum(others[word] for word in ignored)
-        decision.remarks.append(
-            f"Text is read as missing ({counted(rows, 'row')}): {quoted(ignored)}."
-        )
-    if rows := others.total() - sum(others[word] for word in ignored):
-        decision.remarks.append(
-            f"Rare text became missing ({counted(rows, 'row')}), and is refused when scoring."
-        )
+        remark = f"Text is read as missing ({counted(rows, 'row')}): {quoted(ignored)}."
+        decision.remarks.append(remark)
+    if rare := others.total() - rows:
+        remark = f"Rare text became missing ({counted(rare, 'row')}), and is refused when scoring."
+        decision.remarks.append(remark)
     return list(ignored)
 
 
-def _on_a_word(name: str, word: str, rows: int) -> Question:
-    return Question(
-        "word",
-        [name],
-        f"What does {word!r} mean in {name!r} ({counted(rows, 'row')})? If it is a result, "
-        "such as not detected, give its number, as in ",
-        Option("read_as", {f"{name}:{word}": 0}),
-        ". If the test was not done, say ",
-        Option("read_as", {f"{name}:{word}": MISSING}),
-        ".",
+def _on_a_word(profile: Profile, word: str, rows: int) -> Question:
+    text = (
+        f"What does {word!r} mean in {profile.name!r} ({counted(rows, 'row')})? If it is a result, "
+        "such as not detected, give its number, as in "
     )
+    otherwise = Message(". If the test was not done, say ", _answer(profile, word, MISSING), ".")
+    return Question("word", [profile.name], text, _answer(profile, word, 0), otherwise)
 
 
 def _on_unread_numbers(profile: Profile, texts: Counter[str], size: int) -> Question:
-    name = profile.name
-    [(commonest, _)] = texts.most_common(1)
+    name, [(commonest, _)] = profile.name, texts.most_common(1)
     shown = commonest if profile.is_shared(commonest) else "TEXT"
     example = f", such as {shown!r}" if shown == commonest else ""
-    accept = Message(" accept them as missing with ", Option("keep", [name]), ",")
-    return Question(
-        "unread_numbers",
-        [name],
+    text = (
         f"How is {name!r} to be read? In {counted(texts.total(), 'row')} it has a range, "
-        f"another unit or other text with digits{example}. Give each text its number, as in ",
-        Option("read_as", {f"{name}:{shown}": "NUMBER"}),
-        ",",
-        accept if texts.total() <= MISREAD_SHARE * size else "",
-        " or leave the column out with ",
-        Option("exclude", [name]),
-        ".",
+        f"another unit or other text with digits{example}. Give each text its number, as in "
     )
+    answers = Message(_answer(profile, shown, "NUMBER"), ",")
+    if texts.total() <= MISREAD_SHARE * size:
+        answers = Message(answers, " accept them as missing with ", Option("keep", [name]), ",")
+    otherwise = Message(" or leave the column out with ", Option("exclude", [name]), ".")
+    return Question("unread_numbers", [name], text, answers, otherwise)
 
 
 def _on_notation(notation: ClinicalField, read: AsNumbers) -> list[str]:

@@ -11,7 +11,7 @@ from pipelines.tables.header import HeaderIndex
 from pipelines.tables.outcomes import LONGEST_YEARS, PER_YEAR
 from schemas.errors import UserError
 from schemas.fields import Code, normalise
-from schemas.options import Drafting, Outcome
+from schemas.options import Outcome
 from schemas.text.messages import Option
 
 # One value or several. A text may itself list several, with commas between them.
@@ -42,12 +42,6 @@ class OutcomeOptions(Outcome):
         statuses = cells.distinct(header.index("status")).tokens()
         competing = "competing" if "competing" in statuses else None
         return replace(self, positive="event", competing=competing, time="years")
-
-
-@dataclass(frozen=True)
-class DraftOptions(Drafting):
-    name: str
-    outcome: OutcomeOptions
 
 
 def split_lists(given: Several, whole: Container[str] = ()) -> list[str]:
@@ -81,7 +75,7 @@ def answers_by_column(
         places = index.find_all([key[: cuts[-1]]]) if cuts else list(answers)
         for place in places:
             answers[place][normalise(key[cuts[-1] + 1 :] if cuts else key)] = _number(read_as[key])
-    return dict(answers)
+    return answers
 
 
 def _number(given: Code | None) -> float | None:

@@ -50,7 +50,6 @@ class Profile:
 
     @cached_property
     def name(self) -> str:
-        """The column's name, with single spaces."""
         return " ".join(self.table.header[self.place].split())
 
     @property
@@ -116,10 +115,8 @@ class Profile:
     @cached_property
     def tokens(self) -> list[str]:
         """Each different text, normalised."""
-        words = self._word_tokens
-        return [
-            words[i] if i in words else normalise(x) for i, x in enumerate(self._numbers.tolist())
-        ]
+        words, numbers = self._word_tokens, self._numbers.tolist()
+        return [words[i] if i in words else normalise(x) for i, x in enumerate(numbers)]
 
     @cached_property
     def value_of_row(self) -> Ints:
@@ -155,10 +152,8 @@ class Profile:
 
     def is_shared(self, label: str) -> bool:
         """Whether enough patients have this value for a definition or a message to show it."""
-        is_note = len(label.split()) >= WORDS_IN_A_NOTE
-        return self._owners[normalise(label)] >= (
-            FEWEST_OWNERS_OF_A_NOTE if is_note else FEWEST_OWNERS
-        )
+        fewest = FEWEST_OWNERS_OF_A_NOTE if len(label.split()) >= WORDS_IN_A_NOTE else FEWEST_OWNERS
+        return self._owners[normalise(label)] >= fewest
 
     def read_as(self, notation: ClinicalField) -> AsNumbers:
         """The column as a field with this notation would read it."""

@@ -1,15 +1,9 @@
 """A table that has been read, with the part that the user gave each of its columns."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 from pipelines.drafting.names import words_of
-from pipelines.drafting.options import (
-    DraftOptions,
-    Several,
-    answers_by_column,
-    column_names,
-)
+from pipelines.drafting.options import OutcomeOptions, Several, answers_by_column, column_names
 from pipelines.drafting.profile import Profile
 from pipelines.tables.cells import Cells
 from pipelines.tables.extracted import extracted_fields
@@ -18,6 +12,7 @@ from pipelines.tables.mapping import MappedColumn, map_column, require_standard
 from pipelines.tables.whole import WholeTable
 from schemas.errors import UserError
 from schemas.fields import UNMEASURED_TOKENS
+from schemas.options import Init
 from schemas.standard import standard_fields
 from schemas.text.messages import Option
 from schemas.text.phrases import quoted
@@ -33,14 +28,13 @@ class RawTable:
     selects.
     """
 
-    def __init__(self, table: WholeTable, options: DraftOptions) -> None:
-        self.table, self.index = table, table.index
+    def __init__(self, table: WholeTable, options: Init, outcome: OutcomeOptions) -> None:
+        self.table, self.index, self.options = table, table.index, options
         self.where = {self.index.own_name(k): value for k, value in (options.where or {}).items()}
         self.cells = selected(table, self.where)
-        self.target = self.index.require([options.outcome.target])
+        self.target = self.index.require([outcome.target])
         self._answers = answers_by_column(options.read_as, self.index)
-        outcome = options.outcome.completed(table.header, self.cells)
-        self.options = options = replace(options, outcome=outcome)
+        self.outcome = outcome.completed(table.header, self.cells)
         self.kept = set(self._places(options.keep))
         self.mapped: defaultdict[int, dict[str, MappedColumn]] = defaultdict(dict)
         for standard, text in table.source.mapping.items():
@@ -88,7 +82,7 @@ class RawTable:
 
     def _times(self) -> list[str]:
         """The columns of follow-up that are no inputs. Its start may be one, as the only age is."""
-        outcome = self.options.outcome
+        outcome = self.outcome
         times = column_names(outcome.time, self.index)
         if len(times) == 2:
             start, end = (self.index.require([name]) for name in times)

@@ -1,8 +1,4 @@
-"""The rules that decide what a column is. The first that applies gives the decision.
-
-A rule takes a column's profile, and returns a decision for each field that the column gives, or
-none if the rule does not apply.
-"""
+"""The rules that decide what a column is. The first that applies gives the decision."""
 
 import re
 from collections import Counter
@@ -28,138 +24,95 @@ FEWEST_ROWS_PER_SITE = 10
 _A_SITE = re.compile(r"hospital|clinic\b|cent(er|re)\b|infirmary|klinik|^site\W?\w{1,3}$", re.I)
 
 
-def empty(profile: Profile) -> list[Decision]:
-    """No row has a value."""
-    return _left_out(profile, "It is empty.", when=not profile.measured)
+def judge(profile: Profile) -> list[Decision]:
+    """A decision for each field that the column gives, or the one that leaves it out."""
+    rule, found = _first_rule(profile)
+    decisions = [Decision(profile.name, left_out=found)] if isinstance(found, str) else found
+    return [replace(decision, rule=rule) for decision in decisions]
 
 
-def redcap_status(profile: Profile) -> list[Decision]:
-    """REDCap's own record of an event, or of how far a form was filled in."""
-    name = normalise(profile.name)
-    is_status = (
-        (name == "complete?" or name.endswith("_complete"))
-        and set(profile.tokens) <= {"", *_FORM_STATUS}
-        and not {"2", "complete"}.isdisjoint(profile.tokens)
-    )
-    is_event = name.startswith(("redcap_event", "redcap_repeat")) or name == "event name"
-    return _left_out(profile, "It is REDCap's own record of a form.", when=is_status or is_event)
-
-
-def constant(profile: Profile) -> list[Decision]:
-    """One value throughout."""
-    return _left_out(profile, "It is constant.", when=profile.variety == 1)
-
-
-def pair(profile: Profile) -> list[Decision]:
-    """Two numbers to a cell, such as 120/80."""
+def halves(profile: Profile) -> list[Decision]:
+    """The two fields of a column with two numbers to a cell, such as 120/80."""
     return [number(profile, half, profile.read_as(half)) for half in halves_of(profile)]
 
 
-def date(profile: Profile) -> list[Decision]:
-    """Dates and times of day, which a titre only resembles."""
-    applies = holds_dates(profile) and not holds_titres(profile)
-    return _left_out(profile, "It holds dates or times.", when=applies)
+def _first_rule(profile: Profile) -> tuple[str, str | list[Decision]]:
+    """The rule's name, with its fields or with why there are none."""
+    if not profile.measured:
+        return "empty", "It is empty."
+    if not profile.is_input and _is_redcap_status(profile):
+        return "redcap_status", "It is REDCap's own record of a form."
+    if graded := choices.grades(profile):
+        return "grades", [graded]
+    if ticked := choices.checkbox(profile):
+        return "checkbox", [ticked]
+    if profile.variety == 1:
+        return "constant", "It is constant."
+    if found := halves(profile):
+        return "pair", found
+    if not profile.is_input and (guess := _guess(profile)):
+        return guess
+    if found := _numbers(profile):
+        return "numbers", found
+    if profile.variety > choices.MAX_CATEGORIES:
+        why = "It mixes numbers and text." if profile.is_numeric else "It is free text."
+        return "free_text", why
+    counts = {k: n for k, n in profile.labels().items() if normalise(k) not in profile.markers}
+    return "labels", [choices.choice(profile, Counter(counts), profile.markers)]
 
 
-def site(profile: Profile) -> list[Decision]:
-    """A few hospitals, by the column's name or by labels such as "North Hospital"."""
-    words = profile.words
-    if profile.measured < FEWEST_ROWS_PER_SITE * profile.variety:
-        return []
-    by_labels = len(words) > 1 and all(map(_A_SITE.search, words))
-    is_yes_or_no = not choices.FLAG_LABELS.keys().isdisjoint(map(normalise, words))
-    by_name = names.suggests_site(profile.name) and not is_yes_or_no
-    return _left_out(profile, "It may name the site.", when=by_labels or by_name)
+def _guess(profile: Profile) -> tuple[str, str | list[Decision]] | None:
+    """The rules that the user overrules by calling a column an ordinary input."""
+    name = profile.name
+    if holds_dates(profile) and not holds_titres(profile):
+        return "date", "It holds dates or times."
+    if _names_sites(profile):
+        return "site", "It may name the site."
+    is_time = profile.variety > 3 and names.suggests_follow_up_time(name)
+    if is_time and not counts_time(profile) and (found := _numbers(profile, _FOLLOW_UP)):
+        return "follow_up", found
+    if profile.variety <= MAX_CODES and _marks_the_censored(profile):
+        return "follow_up", _FOLLOW_UP
+    if is_identifier(profile):
+        return "identifier", AN_IDENTIFIER
+    if counts_time(profile):
+        why = "Its numbers look like dates. If they are not, say "
+        return "day_number", Message(why, Option("keep", [name]), ".")
+    behaves_so = ends_with_the_event(profile) and not standards.named_standards(name)
+    if behaves_so and (found := _numbers(profile, _FOLLOW_UP)):
+        return "time_to_event", found
+    return None
 
 
-def follow_up(profile: Profile) -> list[Decision]:
-    """The time until an event or the last contact, or a mark on the censored."""
-    is_status = profile.variety <= MAX_CODES and (
-        names.suggests_censoring(profile.name)
-        or any(CENSORED.fullmatch(normalise(word)) for word in profile.words)
-    )
-    is_time = profile.variety > 3 and names.suggests_follow_up_time(profile.name)
-    found = numbers(profile) if is_time and not counts_time(profile) else []
-    if found:
-        return [replace(found[0], left_out=_FOLLOW_UP)]
-    return _left_out(profile, _FOLLOW_UP, when=is_status)
-
-
-def identifier(profile: Profile) -> list[Decision]:
-    """A name or number for the row or the patient."""
-    return _left_out(profile, AN_IDENTIFIER, when=is_identifier(profile))
-
-
-def day_number(profile: Profile) -> list[Decision]:
-    """Calendar years, or the counts of days by which Excel, SAS and Stata store a date."""
-    why = Message(
-        "Its numbers look like dates. If they are not, say ", Option("keep", [profile.name]), "."
-    )
-    return _left_out(profile, why, when=counts_time(profile))
-
-
-def time_to_event(profile: Profile) -> list[Decision]:
-    """Numbers that behave as follow-up time does, under a name that does not say so."""
-    applies = ends_with_the_event(profile) and not standards.has_standard_name(profile.name)
-    found = numbers(profile) if applies else []
-    return [replace(each, left_out=_FOLLOW_UP) for each in found]
-
-
-def numbers(profile: Profile) -> list[Decision]:
+def _numbers(profile: Profile, left_out: str = "") -> list[Decision]:
     """Numbers in any notation, among which a few words may stand."""
     notation = notation_of(profile)
     read = profile.read_as(notation)
-    applies = not profile.file_codes and holds_numbers(profile, notation, read)
-    return [number(profile, notation, read)] if applies else []
+    if profile.file_codes or not holds_numbers(profile, notation, read):
+        return []
+    decision = number(profile, notation, read)
+    return [replace(decision, left_out=left_out or decision.left_out)]
 
 
-def free_text(profile: Profile) -> list[Decision]:
-    """Too many different words for a category."""
-    why = "It mixes numbers and text." if profile.is_numeric else "It is free text."
-    return _left_out(profile, why, when=profile.variety > choices.MAX_CATEGORIES)
+def _is_redcap_status(profile: Profile) -> bool:
+    """REDCap's own record of an event, or of how far a form was filled in."""
+    name = normalise(profile.name)
+    if name == "complete?" or name.endswith("_complete"):
+        tokens = set(profile.tokens)
+        return tokens <= {"", *_FORM_STATUS} and not tokens.isdisjoint(("2", "complete"))
+    return name.startswith(("redcap_event", "redcap_repeat")) or name == "event name"
 
 
-def labels(profile: Profile) -> list[Decision]:
-    """Whatever is left is a flag or a category."""
-    counts = Counter(
-        {k: n for k, n in profile.labels().items() if normalise(k) not in profile.markers}
-    )
-    return [choices.choice(profile, counts, profile.markers)]
+def _names_sites(profile: Profile) -> bool:
+    """A few hospitals, by the column's name or by labels such as "North Hospital"."""
+    words = profile.words
+    if profile.measured < FEWEST_ROWS_PER_SITE * profile.variety:
+        return False
+    by_labels = len(words) > 1 and all(map(_A_SITE.search, words))
+    is_yes_or_no = not choices.FLAG_LABELS.keys().isdisjoint(map(normalise, words))
+    return by_labels or (names.suggests_site(profile.name) and not is_yes_or_no)
 
 
-# These are skipped for a column that the user calls an ordinary input.
-GUESSES = {redcap_status, date, site, follow_up, identifier, day_number, time_to_event}
-RULES = (
-    empty,
-    redcap_status,
-    choices.grades,
-    choices.checkbox,
-    constant,
-    pair,
-    date,
-    site,
-    follow_up,
-    identifier,
-    day_number,
-    time_to_event,
-    numbers,
-    free_text,
-    labels,
-)
-
-
-def judge(profile: Profile) -> list[Decision]:
-    """The decisions of the first rule that applies, each with that rule's name."""
-    for rule in RULES:
-        if not (profile.is_input and rule in GUESSES) and (decisions := rule(profile)):
-            break
-    return [replace(decision, rule=rule.__name__) for decision in decisions]
-
-
-def finds_identifier(profile: Profile) -> bool:
-    """Whether `judge` would call the column an identifier."""
-    return is_identifier(profile) and judge(profile)[0].rule == identifier.__name__
-
-
-def _left_out(profile: Profile, why: str, *, when: bool) -> list[Decision]:
-    return [Decision(profile.name, left_out=why)] if when else []
+def _marks_the_censored(profile: Profile) -> bool:
+    words = map(normalise, profile.words)
+    return names.suggests_censoring(profile.name) or any(map(CENSORED.fullmatch, words))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Container, Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from schemas.arrays import Floats
 from schemas.fields import ClinicalField, normalise
 from schemas.standard import standard_fields
 from schemas.text.messages import Message, Option, Question
-from schemas.text.phrases import counted, listed, quoted
+from schemas.text.phrases import listed, quoted
 
 # Other names that columns have, as `names.joined` gives them. A field's name and label also count.
 _OTHER_NAMES = {
@@ -60,7 +59,7 @@ def mapped(profile: Profile, standard: str, column: MappedColumn) -> Decision:
     decision = draft(profile, standard, column)
     if decision.field:
         decision.remarks.insert(0, _gains(standard, decision.field))
-    return replace(decision, rule="mapped")
+    return decision
 
 
 def constant_category(profile: Profile, taken: Container[str]) -> list[Decision]:
@@ -84,12 +83,9 @@ def suggestions(
     for profile, decision in inputs:
         if not decision.field or decision.field.standard:
             continue
-        for standard, field in standard_fields().items():
-            if standard in found or standard in taken:
-                continue
-            is_named = _is_named(decision.name, standard, field)
-            if is_named and (text := _suggestion(profile, decision.field, standard)):
-                found[standard] = text
+        for standard in named_standards(decision.name):
+            if standard not in taken and (text := _suggestion(profile, decision.field, standard)):
+                found.setdefault(standard, text)
     return found
 
 
@@ -126,10 +122,8 @@ def _number(profile: Profile, standard: str, column: MappedColumn) -> Decision:
 def _choice(profile: Profile, standard: str, column: MappedColumn) -> Decision:
     base, meanings = standard_fields()[standard], _meanings(profile, standard, column)
     counts = profile.labels()
-    unknown = [
-        x for x in counts if normalise(x) not in meanings and normalise(x) not in profile.markers
-    ]
-    if asked := [label for label in unknown if profile.is_shared(label)]:
+    known = [x for x in counts if normalise(x) in meanings or normalise(x) in profile.markers]
+    if asked := [label for label in counts if label not in known and profile.is_shared(label)]:
         name, example = profile.name, example_of_codes(standard, base, profile.name)
         text = f"Which of {listed(base.labels)} does each of {quoted(asked)} mean in {name!r}?"
         question = Question("codes", [name], text, " Say so, as in ", example, ".")
@@ -137,8 +131,7 @@ def _choice(profile: Profile, standard: str, column: MappedColumn) -> Decision:
     labelled = profile.file_codes.items()
     meanings |= {code: meanings[label] for label, code in labelled if label in meanings}
     keys: dict[str, Any] = {"missing": profile.markers, **_codes_beside(base, meanings)}
-    rows = sum(counts[label] for label in unknown)
-    remarks = [f"Very rare labels became missing ({counted(rows, 'row')})."] if rows else []
+    remarks = choices.on_rare_labels(counts, known)
     return Decision(profile.name, ClinicalField(standard=standard, **keys), remarks=remarks)
 
 
@@ -164,9 +157,8 @@ def _meanings(profile: Profile, standard: str, column: MappedColumn) -> dict[str
     }
     if base.type == "flag":
         values = set(map(normalise, profile.labels()))
-        if boxes := choices.checkbox(profile):
-            assert boxes[0].field
-            found |= dict.fromkeys(map(normalise, boxes[0].field.categories["no"]), "no")
+        if (box := choices.checkbox(profile)) and box.field:
+            found |= dict.fromkeys(map(normalise, box.field.categories["no"]), "no")
             found |= dict.fromkeys(values, "yes")
         elif yes := choices.denied_by_the_other(values):
             found |= dict.fromkeys(values, "no") | {yes: "yes"}
@@ -213,25 +205,23 @@ def _ordinary_units(numbers: Floats, standard: str) -> list[str]:
     ]
 
 
-def has_standard_name(name: str) -> bool:
-    """Whether the name is a usual one for some standard field."""
-    return any(_is_named(name, *standard) for standard in standard_fields().items())
-
-
-def _is_named(name: str, standard: str, field: ClinicalField) -> bool:
+def named_standards(name: str) -> list[str]:
+    """The standard fields for which this is a usual name."""
     letters = names.joined(re.sub(r"[(\[].*", "", name))
-    usual = (names.joined(standard), names.joined(field.label))
-    return letters in usual or bool(re.fullmatch(_OTHER_NAMES.get(standard, "(?!)"), letters))
+    return [
+        standard
+        for standard, field in standard_fields().items()
+        if letters in (names.joined(standard), names.joined(field.label))
+        or (standard in _OTHER_NAMES and re.fullmatch(_OTHER_NAMES[standard], letters))
+    ]
 
 
 def _suggestion(profile: Profile, own: ClinicalField, standard: str) -> str | None:
     field = standard_fields()[standard]
-    if (own.type == "number") != (field.type == "number") or (
-        field.type == "flag" and len(own.labels) != 2
-    ):
+    if "number" not in (own.type, field.type):
+        return profile.name if field.type != "flag" or len(own.labels) == 2 else None
+    if own.type != field.type:
         return None
-    if own.type != "number":
-        return profile.name
     numbers = _ordinary(profile.read_as(own).numbers, own)
     units = _ordinary_units(numbers, standard)
     if not units or len(np.unique(numbers)) <= choices.MAX_GRADES // 2:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.drafting import names, rules
+from pipelines.drafting.identifiers import is_identifier
 from pipelines.drafting.keys import choose_key
 from pipelines.drafting.profile import Profile
 from pipelines.drafting.raw_table import EXCLUDED, RawTable
@@ -97,7 +98,8 @@ def find_key(
         if not has_own_name or profile.place == target or profile.place in taken:
             continue
         try:
-            (identifiers if rules.finds_identifier(profile) else others).append(profile)
+            is_key = is_identifier(profile) and rules.judge(profile)[0].rule == "identifier"
+            (identifiers if is_key else others).append(profile)
         except AmbiguousNumberError:
             if profile.place not in unread:
                 raise

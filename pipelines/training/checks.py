@@ -96,7 +96,7 @@ def on_the_result(cohort: Cohort, features: list[str], evidence: Evidence) -> It
     """Signs of a leak, and of a version that would refuse many patients like its own."""
     inputs = cohort.X[features]
     if evidence.metrics["auroc"].value > SUSPICIOUS_AUROC:
-        from pipelines.drafting import suspect_columns  # seldom needed, and slow to import
+        from pipelines.drafting.leaks import suspect_columns  # seldom needed, and slow to import
 
         yield (
             f"An AUROC above {SUSPICIOUS_AUROC} often means that an input gives the outcome away. "

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from pipelines.drafting import OutcomeOptions, describe_outcome
-from pipelines.drafting.options import split_lists
+from pipelines.drafting.options import OutcomeOptions, split_lists
+from pipelines.drafting.outcome import describe_outcome
 from pipelines.drafting.selected_rows import SelectedRows
 from pipelines.drafting.target import BLANK
 from pipelines.drafting.visits import ask_about_rows

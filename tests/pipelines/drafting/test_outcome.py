@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from corisk import QuestionsError, UserError
-from pipelines.drafting import OutcomeOptions, describe_outcome
+from pipelines.drafting.options import OutcomeOptions
+from pipelines.drafting.outcome import describe_outcome
 from pipelines.tables import TableSource, WholeTable
 from tests.support.exports import ROWS, clinic, followed
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pipelines.drafting.profile import Profile
-from pipelines.drafting.rules import RULES, judge
+from pipelines.drafting.rules import judge
 from pipelines.tables import TableSource, WholeTable
 from tests.support.exports import ROWS, among
 
@@ -133,6 +133,8 @@ COLUMNS = [
     ("identifier", "x", [f"P-{i:05}" for i in np.arange(ROWS) // 3]),
     ("identifier", "x", [f"{i:06}" for i in DAYS]),
     ("identifier", "x", drawn("integers", 10**8, 10**9)),
+    ("identifier", "x", drawn("integers", 10**5, 10**6)[np.arange(ROWS) // 2]),
+    ("numbers", "platelets", drawn("integers", 150_000, 450_000)[np.arange(ROWS) // 2]),
     ("identifier", "Patient ID", np.arange(ROWS) // 30),
     ("identifier", "pt", np.tile(np.arange(1, 101), 3)),
     ("identifier", "RANDID", drawn("integers", 2000, 10**6)),
@@ -166,10 +168,6 @@ def test_the_rule_that_takes_a_column(rule, name, values):
     for decision in decisions(name, values):
         assert decision.rule == rule
         assert decision.field or decision.left_out or decision.questions
-
-
-def test_every_rule_has_a_case():
-    assert {rule.__name__ for rule in RULES} == {rule for rule, _, _ in COLUMNS}
 
 
 @pytest.mark.parametrize(
