@@ -16,7 +16,7 @@ from corisk.console import print_table
 from service.store.database import open_database
 
 ROWS, PATIENTS, AT_ONCE = 3_000_000, 300_000, 100_000
-CALLERS, REPEATS = 4, 5
+CALLERS, REPEATS = 4, 15
 _COPIES = f"""
 WITH RECURSIVE numbers(n) AS (SELECT ?1 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < ?2)
 INSERT INTO predictions

@@ -9,7 +9,7 @@ import mmap
 import re
 import struct
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -21,6 +21,8 @@ _CHECKPOINT_SECONDS = 30
 # By a page's first byte: the two kinds of inner page, and the two kinds of leaf.
 _HEADER_BYTES = {2: 12, 5: 12, 10: 8, 13: 8}
 _HEADER = struct.Struct(">BxxHH")
+# The log's header ends in a salt and a checksum. Each frame has a header, and then one page.
+_LOG_HEADER, _FRAME_HEADER = struct.Struct(">16x8s8x"), struct.Struct(">II8s8x")
 _KEYS = {
     "predictions": "id",
     "outcomes": "prediction_id",
@@ -35,14 +37,25 @@ _REACHES = (8, 32, 32, 128, 128)
 
 def wipe(engine: Engine, marks: Collection[bytes]) -> None:
     """Leaves no copy of a deleted row that holds one of these marks."""
-    # The whole file is searched after each try, since rebalancing also swaps pages' places.
-    reaches = iter(_REACHES)
-    while stale := _pages_with(engine, marks):
-        if not (reach := next(reaches, 0)):
-            rewrite(engine)
-            return
-        for page in stale:
-            _store_again(engine, {key.decode() for key in _KEY.findall(page)}, reach)
+    empty_the_log(engine)
+    with _held_still(engine) as (data, size):
+        # The file is searched once. Whatever changes after that is in the log.
+        found = _pages_with(marks, data, range(size, len(data), size), size)
+        stale = in_file = {at // size + 1: page for at, page in found.items()}
+        for reach in _REACHES:
+            if not stale:
+                break
+            for page in stale.values():
+                _store_again(engine, {key.decode() for key in _KEY.findall(page)}, reach)
+            log = Path(f"{engine.url.database}-wal").read_bytes()
+            newest = _committed_pages(log, size)
+            found = _pages_with(marks, log, newest.values(), size)
+            stale = {number: page for number, page in in_file.items() if number not in newest}
+            stale |= {number: found[at] for number, at in newest.items() if at in found}
+    if stale:
+        rewrite(engine)
+    else:
+        empty_the_log(engine)
 
 
 def rewrite(engine: Engine) -> None:
@@ -77,20 +90,35 @@ def empty_the_log(engine: Engine) -> None:
             _pragma(connection, f"busy_timeout = {usual}")
 
 
-def _pages_with(engine: Engine, marks: Collection[bytes]) -> list[bytes]:
-    """The pages whose gap holds a mark."""
-    empty_the_log(engine)
-    with _held_still(engine) as (data, size):
-        gaps, zeros = {}, bytes(size)
-        for at in range(size, len(data), size):
-            kind, cells, content = _HEADER.unpack_from(data, at)
-            if kind in _HEADER_BYTES:
-                gap = data[at + _HEADER_BYTES[kind] + 2 * cells : at + content]
-                if not zeros.startswith(gap):
-                    gaps[at] = gap.strip(b"\0")
-        together = b"".join(gaps.values())
-        found = [mark for mark in marks if mark in together]
-        return [data[at : at + size] for at in gaps if any(mark in gaps[at] for mark in found)]
+def _pages_with(
+    marks: Collection[bytes], data: mmap.mmap | bytes, starts: Iterable[int], size: int
+) -> dict[int, bytes]:
+    """The pages whose gap holds a mark, by where they start."""
+    gaps, zeros = {}, bytes(size)
+    for at in starts:
+        kind, cells, content = _HEADER.unpack_from(data, at)
+        if kind in _HEADER_BYTES:
+            gap = data[at + _HEADER_BYTES[kind] + 2 * cells : at + content]
+            if not zeros.startswith(gap):
+                gaps[at] = gap.strip(b"\0")
+    together = b"".join(gaps.values())
+    found = [mark for mark in marks if mark in together]
+    return {at: data[at : at + size] for at in gaps if any(mark in gaps[at] for mark in found)}
+
+
+def _committed_pages(log: bytes, size: int) -> dict[int, int]:
+    """Where each page's newest form starts in the log, by its number."""
+    committed: dict[int, int] = {}
+    pending, step = {}, _FRAME_HEADER.size + size
+    for at in range(_LOG_HEADER.size, len(log) - step + 1, step):
+        number, ends_a_commit, salt = _FRAME_HEADER.unpack_from(log, at)
+        if (salt,) != _LOG_HEADER.unpack_from(log):  # left from before the log last began anew
+            break
+        pending[number] = at + _FRAME_HEADER.size
+        if ends_a_commit:
+            committed |= pending
+            pending = {}
+    return committed
 
 
 @contextmanager
