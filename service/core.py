@@ -5,8 +5,10 @@ import gc
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import TypeVar
 
+from schemas.errors import UnavailableError
 from service.access.budget import MemoryBudget
 from service.access.issuers import Issuers
 from service.access.keys import KeyRing
@@ -19,24 +21,25 @@ from service.runtime.callers import Caller
 from service.runtime.child import ChildProcess
 from service.runtime.health import Health
 from service.runtime.logs import log
-from service.runtime.pools import Pool, within
+from service.runtime.pools import Pool
 from service.runtime.request_log import RequestLog
+from service.runtime.waiting import WAIT_SECONDS
 from service.settings import ServiceSettings
 from service.store import launches, restored
 from service.store.audit import AuditWriter, receipts, writer
 from service.store.audit.retention import size_in_bytes
-from service.store.database import WAIT_SECONDS, connect, database_errors
+from service.store.database import connect, database_errors
 
 Result = TypeVar("Result")
 
 # How long a start waits for the registry before it opens the port.
 FIRST_CHECK_SECONDS = 10
-LONG_WORK_SECONDS = 60
 MOST_REPORTS = 16
 # The service is not ready once the database has kept it waiting this long.
 HUNG_SECONDS = 3
 # So that a retry can still read its first reply after a write has used up its time.
 _LAST_QUERY_SECONDS = 0.5
+_NOT_ANSWERING = "The database is not answering."
 # Parsing this much holds the interpreter's lock for about 10 ms.
 LARGE_BODY_BYTES = 1024 * 1024
 
@@ -56,11 +59,12 @@ class Service:
         self.models = Models(settings, self.database)
         self.audit = AuditWriter(self.database, self.health)
         self.predictor = Predictor(self.audit)
-        self._queries = Pool("The database", 4, WAIT_SECONDS)
-        self._reports = Pool("Reporting", 1, LONG_WORK_SECONDS, MOST_REPORTS)
-        self._small_bodies = Pool("The reader of bodies", 1, LONG_WORK_SECONDS)
-        self._large_bodies = Pool("The reader of large bodies", 1, LONG_WORK_SECONDS)
-        self._child = ChildProcess(LONG_WORK_SECONDS)
+        self._queries = Pool("The database", 4, WAIT_SECONDS + _LAST_QUERY_SECONDS)
+        self._reports = Pool("Reporting", 1, None, MOST_REPORTS)
+        self._failed_reports = 0
+        self._small_bodies = Pool("The reader of bodies", 1, None)
+        self._large_bodies = Pool("The reader of large bodies", 1, None)
+        self._child = ChildProcess()
         self.gauges = Gauges(self.models, self.report, settings.poll_seconds)
         # Each is repeated after every pause, and what it raises is noted under its name.
         self._checks: dict[str, Callable[[], Awaitable[None]]] = {
@@ -76,23 +80,32 @@ class Service:
         """Why predictions cannot be stored or keys read, if so."""
         is_hung = max(self.audit.longest_wait, self.keys.thread.longest_wait) > HUNG_SECONDS
         cause = self.health.causes.get("database") or self.health.causes.get(writer.PART)
-        return cause or ("The database is not answering." if is_hung else None)
+        return cause or (_NOT_ANSWERING if is_hung else None)
 
     async def query(self, ask: Callable[..., Result], *arguments: object) -> Result:
         """Returns `ask(database, *arguments)`, for work of a few milliseconds."""
-        seconds = self.health.time_left(writer.PART, WAIT_SECONDS) + _LAST_QUERY_SECONDS
         with self.health.watching("queries"), database_errors():
-            async with within(seconds, "The database"):
-                return await self._queries.run(ask, self.database, *arguments)
+            return await self._queries.run(ask, self.database, *arguments)
 
     async def report(self, ask: Callable[..., Result], *arguments: object) -> Result:
-        """As `query`, for work of seconds. Reports run one at a time, and hold up nothing else."""
-        with self.health.watching("reports"), database_errors():
-            try:
-                return await self._reports.run(ask, self.database, *arguments)
-            finally:
-                # A report's queries are left in cycles, with thousands of ids in each.
-                gc.collect()
+        """As `query`, for work of seconds. Reports run one at a time, and hold up nothing else.
+
+        A long log is no fault, so a report has no time limit. It is given up as soon as the
+        database fails a report ahead of it, or cannot be read.
+        """
+        failed = self._failed_reports
+        job = asyncio.create_task(self._reports.run(partial(self._report, ask, *arguments)))
+        try:
+            with self.health.watching("reports"):
+                while not (await asyncio.wait([job], timeout=_LAST_QUERY_SECONDS))[0]:
+                    is_hung = self.keys.thread.longest_wait > HUNG_SECONDS
+                    if is_hung or self._failed_reports > failed:
+                        raise UnavailableError(_NOT_ANSWERING)
+                return job.result()
+        finally:
+            job.cancel()
+            # A report's queries are left in cycles, with thousands of ids in each.
+            gc.collect()
 
     async def work_on(
         self, body: bytes, work: Callable[[bytes], Result], caller: Caller | None
@@ -127,6 +140,14 @@ class Service:
             self.models.close()
             await self.audit.close()
             self.database.dispose()
+
+    def _report(self, ask: Callable[..., Result], *arguments: object) -> Result:
+        try:
+            with database_errors():
+                return ask(self.database, *arguments)
+        except UnavailableError:
+            self._failed_reports += 1
+            raise
 
     async def _keep_up(self) -> None:
         await self.audit.check()

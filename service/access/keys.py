@@ -14,9 +14,9 @@ from scoring.storage.settings import Settings
 from service.access.digests import digest_of
 from service.runtime.batching import MicroBatcher
 from service.runtime.callers import Caller
-from service.runtime.pools import Pool, within
+from service.runtime.pools import Pool
 from service.store.audit import events
-from service.store.database import WAIT_SECONDS, database_errors, open_database
+from service.store.database import database_errors, open_database
 from service.store.database.tables import api_keys
 
 PREFIX = "corisk_"
@@ -90,14 +90,13 @@ class KeyRing:
         # As `callers` last gave them.
         self.in_use: dict[str, Caller] = {}
         # Readiness rests on these reads, so they wait for no other query.
-        self.thread = Pool("The database", 1, WAIT_SECONDS)
+        self.thread = Pool("The database", 1)
         # Requests with unknown keys share one query at a time.
-        self._refreshes = MicroBatcher(self._read)
+        self._refreshes: MicroBatcher[None, None] = MicroBatcher(self._read)
 
     async def refresh(self) -> None:
         """Reads the keys again, or raises `UnavailableError`."""
-        async with within(WAIT_SECONDS, "The database"):
-            await self._refreshes.submit(None)
+        await self._refreshes.submit(None)
 
     async def _read(self, waiting: list[None]) -> list[None]:
         with database_errors():

@@ -13,6 +13,7 @@ from service.http.requests import SCOPE_KEY, RequestState, begin
 from service.runtime.callers import Caller
 from service.runtime.logs import current_request_id, describe, log
 from service.runtime.problems import ProblemError, as_problem
+from service.runtime.waiting import Waited, current_wait
 
 _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
 _KEYED = ("/v1/", "/cds-services")
@@ -35,6 +36,7 @@ class Gateway:
             return
         scope[SCOPE_KEY] = state = begin(self.service, dict(scope["headers"]))
         current_request_id.set(state.id)
+        current_wait.set(Waited())
         reply, form_bytes = _replying(state, send), 0
         try:
             if state.has_bad_id:

@@ -65,8 +65,8 @@ async def answer_once(request: Request, body: bytes, origin: Origin, answer: Ans
     reply = await answer(replace(origin, unstored=rows))
     if not rows:  # nothing to repeat, and no row by which an erasure could find the reply
         return reply
-    [first] = await state.service.audit.store([(rows, Receipt(*claim, time.time(), reply))])
-    return _repeat(request, claim, first) if first else reply
+    stored = await state.service.audit.store(rows, Receipt(*claim, time.time(), reply))
+    return _repeat(request, claim, stored) if isinstance(stored, Receipt) else reply
 
 
 async def repeat_or_raise(request: Request, limit_bytes: int, error: UserError) -> bytes:

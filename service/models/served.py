@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from threading import Lock
 from typing import TypeVar
 
@@ -18,11 +18,13 @@ from scoring.storage.withdrawals import withdrawal_notice
 from service.models.loaded import Loaded, LoadedModel, LoadedPathway
 from service.models.watcher import RegistryWatcher
 from service.runtime.pools import Pool
+from service.runtime.waiting import within
 from service.store import champions
 from service.store.database import database_errors
 
 MOST_PINNED = 16
-WAIT_SECONDS = 20
+# A first look at a tracking server includes MLflow's import.
+LOOK_SECONDS = 20
 # After loading for this long, it looks at the registry again before it loads more.
 LOADING_SECONDS = 1
 
@@ -35,10 +37,10 @@ class Models:
     def __init__(self, settings: Settings, database: Engine) -> None:
         self._watcher = RegistryWatcher(settings, database)
         self._database = database
-        self._loader = Pool("The registry", 1, WAIT_SECONDS)
-        self._reports = Pool("The registry", 2, WAIT_SECONDS)
+        self._loader = Pool("The registry", 1, LOOK_SECONDS)
+        self._reports = Pool("The registry", 2)
         # A thread of its own, so that a withdrawal waits neither for MLflow nor for a load.
-        self._withdrawals = Pool("The database", 1, WAIT_SECONDS)
+        self._withdrawals = Pool("The database", 1)
         # Those threads replace the dictionaries whole, and hold this to change what is served.
         self._changing = Lock()
         self._pinned: dict[tuple[str, int], Loaded] = {}
@@ -157,17 +159,22 @@ class Models:
 
     async def _other_version(self, kind: type[Kind], name: str, version: int) -> Kind:
         pinned = self._pinned.get((name, version))
-        return _as(kind, pinned or await self._loader.run(self._pin, name, version))
+        return _as(kind, pinned or await self._fetch(self._pin, name, version))
 
     async def _exact(self, name: str, version: int, sha256: str) -> Loaded:
         for model in (self._served.get(name), self._pinned.get((name, version))):
             if model and model.sha256 == sha256:
                 return model
         model = await asyncio.to_thread(self._watcher.cache.exact, version, sha256)
-        model = model or await self._loader.run(self._watcher.load, name, version)
+        model = model or await self._fetch(self._watcher.load, name, version)
         if model.sha256 != sha256:
             raise NotFoundError("The version that gave this result is no longer in the registry.")
         return model
+
+    async def _fetch(self, load: Callable[[str, int], Loaded], name: str, version: int) -> Loaded:
+        """A load that outlasts its request goes on, and is kept for the retry."""
+        async with within("The registry"):
+            return await self._loader.run(load, name, version)
 
     def _read_withdrawals(self) -> None:
         with database_errors():

@@ -4,8 +4,7 @@ import asyncio
 import math
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeAlias
@@ -13,16 +12,16 @@ from typing import Any, TypeAlias
 from msgspec.json import decode
 
 from schemas.assessment import Assessment
-from schemas.errors import RefusedError, UnavailableError
+from schemas.errors import RefusedError
 from schemas.replies import Prediction
 from service.models import Loaded, LoadedModel, LoadedPathway
 from service.prediction.checking import CheckedRecord, audit_rows, check
 from service.runtime.batching import MicroBatcher, let_others_run
 from service.runtime.callers import Caller
-from service.runtime.health import asked_at
 from service.runtime.pools import Pool
 from service.store.audit import AuditRow, AuditWriter, Origin
 from service.store.audit.receipts import Claim, Receipt
+from service.store.audit.writer import Entry, Stored
 
 # A batch lets other requests run after this long, or after this many records.
 TURN_SECONDS = 0.003
@@ -30,12 +29,9 @@ TURN_RECORDS = 200
 EXPLAINING_THREADS = 2
 # A caller has one of those threads for about this long at a time.
 EXPLAINING_TURN_SECONDS = 0.05
-# The longest wait for a batch's turn, or for a thread that explains.
-WAIT_SECONDS = 60
 
 # The model, whether to explain, the record, and its request's Idempotency-Key.
 _Asked: TypeAlias = tuple[Loaded, bool, CheckedRecord, Claim | None]
-_Stored: TypeAlias = AuditRow | Receipt
 
 
 class Predictor:
@@ -43,15 +39,13 @@ class Predictor:
 
     def __init__(self, audit: AuditWriter) -> None:
         self._audit = audit
-        self._singles = MicroBatcher(self._answer_together, gathers=True)
+        new_group = partial(MicroBatcher, self._answer_together, gathers=True, then=audit.groups)
+        self._singles: MicroBatcher[_Asked, Stored] = new_group()
         # Slow requests are grouped by caller, so that one caller's do not delay another's.
-        self._slow_singles: dict[Caller, MicroBatcher[_Asked, _Stored]] = defaultdict(
-            lambda: MicroBatcher(self._answer_together, gathers=True)
-        )
-        self._explainers = Pool("The model", EXPLAINING_THREADS, WAIT_SECONDS)
-        # A caller's batches are scored one at a time, and stored one at a time.
+        self._slow_singles: dict[Caller, MicroBatcher[_Asked, Stored]] = defaultdict(new_group)
+        self._explainers = Pool("The model", EXPLAINING_THREADS, None)
+        # A caller's batches are scored one at a time.
         self._batches: dict[Caller, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._commits: dict[Caller, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def predict(self, model: LoadedModel, record: object, origin: Origin) -> Prediction:
         """Raises `RefusedError` for a bad record, and `UnavailableError` if it cannot be stored."""
@@ -71,9 +65,8 @@ class Predictor:
         explain: bool,
         claim: Claim | None = None,
         doubts: Sequence[str] = (),
-    ) -> asyncio.Future[_Stored]:
+    ) -> asyncio.Future[Stored]:
         """Stores the answer. Gives its row, or the earlier receipt that has the claim's key."""
-        asked_at.set(time.monotonic())
         is_quick = model.is_quick(explain=explain)
         group = self._singles if is_quick else self._slow_singles[origin.caller]
         return group.submit((model, explain, check(model, record, origin, doubts), claim))
@@ -87,10 +80,9 @@ class Predictor:
         refuse: Callable[[RefusedError], Any] = lambda refusal: refusal,
     ) -> list[Any]:
         """Each record's answer, or `refuse` of its refusal. All the answers are stored, or none."""
-        asked_at.set(time.monotonic())
         results: list[Any] = []
         rows: list[AuditRow] = []
-        async with self._turn_for_a_batch(origin.caller):
+        async with self._batches[origin.caller]:
             for turn in _turns(model, iter(records), origin, refuse):
                 checked = [each for each in turn if isinstance(each, CheckedRecord)]
                 answered = await self._score(model, checked, explain) if checked else []
@@ -100,16 +92,10 @@ class Predictor:
                 ]
                 rows += chain.from_iterable(answered)
                 await let_others_run()
-            if origin.unstored is not None:
-                origin.unstored.extend(rows)
-                return results
-            # The next batch is scored while this one waits for the disk, but no third one is.
-            await self._commits[origin.caller].acquire()
-        try:
-            if rows:
-                await self._audit.store([(rows, None)])
-        finally:
-            self._commits[origin.caller].release()
+        if origin.unstored is not None:
+            origin.unstored.extend(rows)
+        elif rows:  # meanwhile the caller's next batch is scored
+            await self._audit.store(rows)
         return results
 
     async def _reply(
@@ -121,32 +107,17 @@ class Predictor:
         origin.unstored.extend(rows)
         return rows[0].reply
 
-    @asynccontextmanager
-    async def _turn_for_a_batch(self, caller: Caller) -> AsyncIterator[None]:
-        turn = self._batches[caller]
-        try:
-            async with asyncio.timeout(WAIT_SECONDS):
-                await turn.acquire()
-        except TimeoutError:
-            raise UnavailableError("Your earlier batches are not done: try again later.") from None
-        try:
-            yield
-        finally:
-            turn.release()
-
-    async def _answer_together(self, asked: list[_Asked]) -> list[_Stored]:
-        """Concurrent requests share one pass through each graph, and one commit."""
+    async def _answer_together(self, asked: list[_Asked]) -> list[Entry]:
+        """Concurrent requests share one pass through each graph."""
         groups: dict[tuple[Loaded, bool], list[CheckedRecord]] = defaultdict(list)
         for model, explain, checked, _ in asked:
             groups[model, explain].append(checked)
         answers = {key: iter(await self._score(key[0], own, key[1])) for key, own in groups.items()}
         rows = [next(answers[model, explain]) for model, explain, _, _ in asked]
-        entries = [
+        return [
             (own, Receipt(*claim, own[0].created_at, own[0].reply) if claim else None)
             for own, (_, _, _, claim) in zip(rows, asked, strict=True)
         ]
-        earlier = await self._audit.store(entries)
-        return [first or own[0] for first, own in zip(earlier, rows, strict=True)]
 
     async def _score(
         self, model: Loaded, checked: list[CheckedRecord], explain: bool

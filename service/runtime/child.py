@@ -23,8 +23,7 @@ class ChildProcess:
     other request. Here, even running out of memory costs only the one request.
     """
 
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
+    def __init__(self) -> None:
         self._running: tuple[BaseProcess, Connection] | None = None
 
     def call(self, work: Callable[[bytes], Result], body: bytes) -> Result:
@@ -35,15 +34,14 @@ class ChildProcess:
         with suppress(EOFError, OSError):
             pipe.send(work)
             pipe.send_bytes(body)
-            if pipe.poll(self._seconds):
-                result: Result | Exception = pipe.recv()
-                if isinstance(result, Exception):
-                    raise result
-                return result
+            result: Result | Exception = pipe.recv()
+            if isinstance(result, Exception):
+                raise result
+            return result
         process.kill()
         process.join()
         raise UnavailableError(
-            "Reading the body took too much time or memory: send less, or try again shortly."
+            "Reading the body took too much memory: send less, or try again shortly."
         )
 
     def _start(self) -> tuple[BaseProcess, Connection]:

@@ -1,17 +1,12 @@
 """Which of the service's parts are failing."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 
 from schemas.errors import UnavailableError, UserError
 from schemas.text.messages import for_shell
 from service.runtime import metrics
 from service.runtime.logs import describe, log
-
-# When the request asked for its prediction, by `time.monotonic`. For a group, the earliest.
-asked_at: ContextVar[float | None] = ContextVar("asked_at", default=None)
 
 
 class Health:
@@ -34,16 +29,6 @@ class Health:
     def clear(self, part: str) -> None:
         if self.causes.pop(part, None):
             log.warning(f"{part} available again")
-
-    def time_left(self, part: str, seconds: float) -> float:
-        """Of the `seconds` that a request may wait for this part.
-
-        While the part fails they count from the request, so waits in a queue do not add up.
-        Otherwise they count from now, since the time so far went into work, such as a long batch.
-        """
-        if part in self.causes and (began := asked_at.get()):
-            return max(0, began + seconds - time.monotonic())
-        return seconds
 
     @contextmanager
     def watching(self, part: str) -> Iterator[None]:

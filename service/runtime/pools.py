@@ -3,8 +3,8 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Hashable
-from contextlib import asynccontextmanager, nullcontext, suppress
+from collections.abc import Callable, Hashable
+from contextlib import nullcontext, suppress
 from contextvars import copy_context
 from functools import partial
 from queue import SimpleQueue
@@ -12,33 +12,26 @@ from threading import Thread
 from typing import Any, TypeVar
 
 from schemas.errors import UnavailableError
+from service.runtime.waiting import WAIT_SECONDS, within
 
 Result = TypeVar("Result")
-
-
-class DeadlineError(UnavailableError):
-    """A job was not done in time. If it had begun, it may yet finish."""
-
-
-@asynccontextmanager
-async def within(seconds: float, name: str) -> AsyncIterator[None]:
-    """Cancels the block after `seconds`, and raises a `DeadlineError` that starts with `name`."""
-    try:
-        # Not `wait_for`, which can swallow a cancellation and keep the service alive.
-        async with asyncio.timeout(seconds):
-            yield
-    except TimeoutError:
-        raise DeadlineError(f"{name} did not answer in time: try again shortly.") from None
 
 
 class Pool:
     """Threads for one kind of work, so that it queues behind no other kind.
 
-    `name` starts the sentence that a caller gets after `seconds`, or when `most_waiting` jobs are
-    under way already. Unlike an executor's threads, these do not keep the process from exiting.
+    `name` starts the sentence that a caller gets once it has waited `seconds`, or when
+    `most_waiting` jobs are under way already. Work that only computes is given no `seconds`.
+    Unlike an executor's threads, these do not keep the process from exiting.
     """
 
-    def __init__(self, name: str, threads: int, seconds: float, most_waiting: int = 1000) -> None:
+    def __init__(
+        self,
+        name: str,
+        threads: int,
+        seconds: float | None = WAIT_SECONDS,
+        most_waiting: int = 1000,
+    ) -> None:
         self._name, self._seconds, self._most_waiting = name, seconds, most_waiting
         # Apart from the queue, so that a job that is given up frees its arguments at once.
         self._jobs: dict[asyncio.Future[Any], tuple[float, Callable[[], Any]]] = {}
@@ -58,7 +51,7 @@ class Pool:
         self._jobs[future] = time.monotonic(), partial(copy_context().run, work, *arguments)
         turn = self._turns[turn_of] if turn_of else nullcontext()
         try:
-            async with within(self._seconds, self._name), turn:
+            async with within(self._name, self._seconds) if self._seconds else nullcontext(), turn:
                 self._queue.put(future)
                 return await future
         finally:

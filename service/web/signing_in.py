@@ -13,9 +13,8 @@ from schemas.text.messages import for_shell
 from service.access import accounts, guessing
 from service.access.digests import digest_of
 from service.http.requests import service_of
-from service.runtime.pools import within
 from service.runtime.problems import ProblemError
-from service.store.database import WAIT_SECONDS
+from service.runtime.waiting import within
 from service.web.pages import kept_texts, own_address, posted_texts, redirect, render
 
 # It is kept in the cookie, which must stay small.
@@ -62,7 +61,7 @@ class SigningIn:
         name, password = posted.get("name", ""), posted.get("password", "")
         again = partial(_sign_in_page, request, name=name)
         guessed_at = await service.query(accounts.guessed_at, name)
-        async with within(WAIT_SECONDS, "Signing in"), self._hashing:
+        async with within("Signing in"), self._hashing:
             if not await service.query(guessing.may_try, guessed_at, address_of(request)):
                 await service.query(accounts.record_refusal, name, "sign-in.locked-out")
                 return await again(429, error="Too many tries. Wait five minutes, then try again.")

@@ -215,6 +215,12 @@ def test_reports_that_wait_hold_up_no_prediction_and_no_probe(settings, on_postg
             assert not any(tab.done() for tab in tabs)
         assert [tab.result().status_code for tab in tabs] == [200] * 7
 
+        with database.begin() as connection:
+            connection.exec_driver_sql("LOCK outcomes")
+            replies = list(pool.map(browser.get, [path] * 7))
+        assert [reply.status_code for reply in replies] == [503] * 7
+        assert max(reply.elapsed.total_seconds() for reply in replies) < ONE_WAIT
+
 
 def test_the_first_revision_migrates_with_its_rows_on_postgresql(on_postgres):
     options = {"version_table": VERSION_TABLE}

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections import Counter, deque
 from contextlib import suppress
-from itertools import chain, islice
 from operator import attrgetter
 from threading import Lock
 from typing import TypeAlias
@@ -16,13 +15,14 @@ from schemas.errors import UnavailableError
 from schemas.text.messages import for_shell
 from service.runtime import metrics
 from service.runtime.batching import MicroBatcher
-from service.runtime.health import Health, asked_at
+from service.runtime.health import Health
 from service.runtime.logs import log
-from service.runtime.pools import DeadlineError, Pool, within
+from service.runtime.pools import Pool
+from service.runtime.waiting import DeadlineError
 from service.store.audit.inserts import Inserter, LostCommitError
 from service.store.audit.receipts import Receipt, find
 from service.store.audit.rows import AuditRow, new_ids
-from service.store.database import WAIT_SECONDS, database_errors, unavailable
+from service.store.database import database_errors, unavailable
 
 PART = "audit log"
 MOST_ROWS_TO_SHARE = 250
@@ -39,49 +39,37 @@ class RejectedRowError(Exception):
 
 # One request's rows, and its receipt if it has an Idempotency-Key.
 Entry: TypeAlias = tuple[list[AuditRow], Receipt | None]
+# What holds its reply: its first row, or else the earlier receipt that has its key.
+Stored: TypeAlias = AuditRow | Receipt
 
 
 class AuditWriter:
     """Failures are noted in `health`, under the name `PART`."""
 
     def __init__(self, engine: Engine, health: Health | None = None) -> None:
-        self._health = health = health or Health()
+        health = health or Health()
         # Batches have a connection of their own, so that single predictions wait neither for their
         # commit on PostgreSQL, nor for the checkpoint after it on SQLite.
         filling = Lock()
         self._small = _Committer(Inserter(engine, filling), engine, health)
         self._large = _Committer(Inserter(engine, filling), engine, health)
-        self._groups = MicroBatcher(self._commit_together, undo=self._small.take_back)
-        self._last_write = 0.0, 0.0
+        self.groups: MicroBatcher[Entry, Stored] = MicroBatcher(
+            self._small.commit, undo=self._small.take_back
+        )
 
-    async def store(self, entries: list[Entry]) -> list[Receipt | None]:
-        """Returns once they are on disk. Raises `UnavailableError` or `RejectedRowError`.
+    async def store(self, rows: list[AuditRow], receipt: Receipt | None = None) -> Stored:
+        """Returns once they are on disk, or are left out since the receipt's key is taken.
 
-        An entry whose key is taken is left out. For it, the result is the receipt with that key.
+        Raises `UnavailableError` or `RejectedRowError`.
         """
-        now, (began, ended) = time.monotonic(), self._last_write
-        # Time spent behind a slow write counts, or a hang after it would start the wait anew.
-        queued = max(0, ended - max(began, asked_at.get() or now))
-        seconds = min(self._health.time_left(PART, WAIT_SECONDS), WAIT_SECONDS - queued)
-        try:
-            async with within(seconds, "The database"):
-                if any(len(rows) > MOST_ROWS_TO_SHARE for rows, _ in entries):
-                    return await self._large.commit(entries)
-                return await self._groups.submit(entries)
-        except UnavailableError as error:
-            self._health.note(PART, error)
-            raise UnavailableError(f"{_NOT_STORED} {for_shell(error)}") from None
-        finally:
-            self._last_write = now, time.monotonic()
+        if len(rows) > MOST_ROWS_TO_SHARE:
+            return (await self._large.commit([(rows, receipt)]))[0]
+        return await self.groups.submit((rows, receipt))
 
     @property
     def longest_wait(self) -> float:
         """For how many seconds the oldest write has been under way."""
         return max(self._small.thread.longest_wait, self._large.thread.longest_wait)
-
-    async def _commit_together(self, lists: list[list[Entry]]) -> list[list[Receipt | None]]:
-        results = iter(await self._small.commit([*chain.from_iterable(lists)]))
-        return [[*islice(results, len(entries))] for entries in lists]
 
     async def check(self) -> None:
         """After a failure, tries a write of its own: a service that is not ready gets no others."""
@@ -91,7 +79,7 @@ class AuditWriter:
 
     async def close(self) -> None:
         """First deletes the rows of answers that were not given, if the database answers."""
-        await self._groups.stop()
+        await self.groups.stop()
         await asyncio.gather(self._small.close(), self._large.close())
 
 
@@ -100,28 +88,32 @@ class _Committer:
 
     def __init__(self, inserter: Inserter, engine: Engine, health: Health) -> None:
         self._health, self._engine, self._driver = health, engine, engine.dialect.loaded_dbapi
-        self._inserter, self.thread = inserter, Pool("The database", 1, WAIT_SECONDS)
+        self._inserter, self.thread = inserter, Pool("The database", 1)
         # Ids of rows whose callers got an error, and that may have been committed all the same.
         self.in_doubt: deque[str] = deque()
 
-    async def commit(self, entries: list[Entry]) -> list[Receipt | None]:
-        """For each entry, None if it is stored, or else the earlier receipt that has its key."""
+    async def commit(self, entries: list[Entry]) -> list[Stored]:
         for rows, receipt in entries:
             if receipt:
                 for row in rows:
                     row.receipt = receipt.key_sha256
         try:
             stored, earlier = await self.thread.run(self._write_new, entries)
-        except (DeadlineError, LostCommitError, asyncio.CancelledError):
-            self.take_back(entries)
+        except asyncio.CancelledError:
+            self.take_back(*entries)
             raise
+        except UnavailableError as error:
+            if isinstance(error, DeadlineError | LostCommitError):
+                self.take_back(*entries)
+            self._health.note(PART, error)
+            raise UnavailableError(f"{_NOT_STORED} {for_shell(error)}") from None
         if stored:
             self._health.clear(PART)
         for (model, version), count in Counter(map(attrgetter("model", "version"), stored)).items():
             metrics.predictions.labels(model, version).inc(count)
-        return earlier
+        return [first or rows[0] for first, (rows, _) in zip(earlier, entries, strict=True)]
 
-    def take_back(self, entries: list[Entry]) -> None:
+    def take_back(self, *entries: Entry) -> None:
         """The next write deletes these rows. They are logged now, since it may never come."""
         ids = [row.id for rows, _ in entries for row in rows]
         for first in range(0, len(ids), _IDS_IN_A_LINE):

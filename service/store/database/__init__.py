@@ -1,7 +1,6 @@
 """The service's database: keys, accounts and the audit log, in SQLite or PostgreSQL."""
 
 from service.store.database.connection import (
-    WAIT_SECONDS,
     connect,
     database_errors,
     needs_migrating,
@@ -11,7 +10,6 @@ from service.store.database.connection import (
 )
 
 __all__ = [
-    "WAIT_SECONDS",
     "connect",
     "database_errors",
     "needs_migrating",

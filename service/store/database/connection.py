@@ -17,8 +17,7 @@ from scoring.storage.settings import Settings
 # Not Alembic's default, which MLflow uses, so that the two can share a database.
 VERSION_TABLE = "corisk_version"
 REVISION = "0003"
-# How long a caller waits for the database. A statement gives up on a lock before then.
-WAIT_SECONDS = 9
+# A statement gives up on a lock before its request gives up on the database.
 LOCK_SECONDS = 8
 # Nothing may outlast a transaction: PgBouncer gives the next one to another session.
 LIMIT_LOCK_WAITS = f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'"
