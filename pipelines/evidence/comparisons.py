@@ -1,7 +1,7 @@
 """The model against scores and other versions, on the same patients and bootstrap samples."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from pipelines.cohort import Cohort
 from pipelines.evidence.measuring import can_measure, resample
 from pipelines.graphs.equations import Applied, apply_version, load_equation
 from pipelines.graphs.equations.table_fields import without_chest_pain
-from schemas.arrays import Floats, Ints, Mask
+from schemas.arrays import Floats, Mask
 from schemas.definition import ScoreColumn
 from schemas.errors import NotFoundError
 from schemas.evidence import Comparison
@@ -83,7 +83,7 @@ def compare_with_scores(
         if isinstance(score, _Absent):
             not_compared[score.title] = score.why
             continue
-        subsets = dict(_subsets(cohort, score))
+        subsets = _subsets(cohort, score)
         if EVERYONE not in subsets:
             not_compared[score.title] = _too_few(score)
         elif score.is_probability:
@@ -130,22 +130,18 @@ def _apply(
         return _Absent(named, for_shell(error))
     card = applied.card
     # Versions share a title, so only a published equation goes by its own.
-    title = named
-    if card and card.provenance == "published" and ":" not in named:
-        title = card.definition.title
+    title = card.definition.title if card.provenance == "published" and ":" not in named else named
     if applied.obstacle:
         return _Absent(title, f"It cannot be worked out, because {applied.obstacle}.")
-    assert card
-    if (unsure := cohort.in_doubt_for(card.definition) & ~np.isnan(applied.log_odds)).any():
-        left_out = applied.left_out | {IN_DOUBT: int(unsure.sum())}
-        log_odds = np.where(unsure, np.nan, applied.log_odds)
-        applied = replace(applied, log_odds=log_odds, left_out=left_out)
+    unsure = cohort.in_doubt_for(card.definition) & ~np.isnan(applied.log_odds)
+    left_out = Counter(applied.left_out) + Counter({IN_DOUBT: int(unsure.sum())})
+    risk = np.where(unsure, np.nan, applied.probability)
     outcome = card.definition.outcome
     caveats = [f"Its outcome is: {outcome.label}.", *card.limits, *applied.notes]
     is_alike = outcome.horizon_years == cohort.definition.outcome.horizon_years
     if not is_alike:
         caveats.append(_ANOTHER_HORIZON)
-    score = _Score(named, title, applied.probability, applied.left_out, " ".join(caveats), is_alike)
+    score = _Score(named, title, risk, left_out, " ".join(caveats), is_alike)
     if "main_symptom" in card.inputs:
         return score._replace(painless=without_chest_pain(cohort.definition, cohort.X))
     return score
@@ -167,14 +163,14 @@ def _read_column(cohort: Cohort, column: ScoreColumn) -> _Score | _Absent:
     return score
 
 
-def _subsets(cohort: Cohort, score: _Score) -> Iterator[tuple[str, Mask]]:
-    scored = np.isfinite(score.values)
+def _subsets(cohort: Cohort, score: _Score) -> dict[str, Mask]:
+    y, scored = cohort.y, np.isfinite(score.values)
     subsets = {EVERYONE: scored}
     if score.painless is not None:
-        with_pain = scored & ~score.painless
-        if _are_sicker(cohort.y[scored & score.painless], cohort.y[with_pain]):
+        with_pain, without = scored & ~score.painless, scored & score.painless
+        if with_pain.any() and without.any() and y[without].mean() > y[with_pain].mean():
             subsets[WITH_PAIN] = with_pain
-    return ((label, rows) for label, rows in subsets.items() if can_measure(cohort.take(rows)))
+    return {label: rows for label, rows in subsets.items() if can_measure(cohort.take(rows))}
 
 
 def _too_few(score: _Score) -> str:
@@ -213,7 +209,3 @@ def _compare(
         warning=warning,
         left_out={why: rows for why, rows in score.left_out.items() if rows},
     )
-
-
-def _are_sicker(some: Ints, others: Ints) -> bool:
-    return bool(some.size and others.size and some.mean() > others.mean())

@@ -52,14 +52,9 @@ def divide_by_fields(cohort: Cohort) -> Iterator[Members]:
     for by, name in (roles | named).items():
         if name and name in cohort.subgroups:
             yield from (Members(by, *each) for each in _of_column(cohort.subgroups[name]))
-            continue
-        if name is None or name not in cohort.X or cohort.X[name].isna().all():
-            continue
-        field, values = definition.fields[name], cohort.X[name].to_numpy()
-        levels = [(label, values == position) for position, label in enumerate(field.labels)]
-        for label, rows in levels or _bands(field, values, is_age=by == "age"):
-            yield Members(by, label, rows)
-        yield Members(by, *_gaps(values))
+        elif name and name in cohort.X and cohort.X[name].notna().any():
+            groups = _of_field(definition.fields[name], cohort.X[name].to_numpy(), by == "age")
+            yield from (Members(by, *each) for each in groups)
     if cohort.date is not None:
         yield from (Members("date", *each) for each in _periods(cohort.date))
     yield from _divide_by_testing(cohort)
@@ -104,7 +99,7 @@ def _periods(dates: NDArray[np.datetime64]) -> list[tuple[str, Mask]]:
 
 def _of_column(values: NDArray[Any]) -> list[tuple[str, Mask]]:
     if values.dtype != object:
-        return [*_bands(ClinicalField(type="number", label=""), values), _gaps(values)]
+        return _of_field(ClinicalField(type="number", label=""), values, is_age=False)
 
     def order(label: str) -> tuple[bool, int, str]:
         return label in (RARER, NOT_RECORDED), len(label) if label.isdecimal() else 99, label
@@ -112,11 +107,12 @@ def _of_column(values: NDArray[Any]) -> list[tuple[str, Mask]]:
     return [(label, values == label) for label in sorted(set(values), key=order)]
 
 
-def _gaps(values: Floats) -> tuple[str, Mask]:
-    return NOT_RECORDED, np.isnan(values)
+def _of_field(field: ClinicalField, values: Floats, is_age: bool) -> list[tuple[str, Mask]]:
+    levels = [(label, values == position) for position, label in enumerate(field.labels)]
+    return [*(levels or _bands(field, values, is_age)), (NOT_RECORDED, np.isnan(values))]
 
 
-def _bands(field: ClinicalField, values: Floats, *, is_age: bool = False) -> list[tuple[str, Mask]]:
+def _bands(field: ClinicalField, values: Floats, is_age: bool) -> list[tuple[str, Mask]]:
     known = values[~np.isnan(values)]
     if not known.size:
         return []

@@ -3,7 +3,7 @@
 import math
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -63,7 +63,7 @@ def with_verdict(evidence: Evidence, name: str, rerun: Rerun | None = None) -> E
 def decide(evidence: Evidence, name: str, rerun: Rerun | None = None) -> Verdict:
     """Weighs ranking first, then calibration overall and at each site, and then size."""
     ranking, calibration = _ranking(evidence), list(judge_calibration(evidence))
-    sites = list(_sites(evidence.site_risks))
+    sites, off = _sites(evidence.site_risks)
     reasons, needed = [ranking, *calibration, *sites], None
     code: Code
     if _ranks_poorly(evidence):
@@ -82,7 +82,7 @@ def decide(evidence: Evidence, name: str, rerun: Rerun | None = None) -> Verdict
     by_site = any(each.kind == "sites_differ" for each in sites) or not any(
         each.is_concern for each in calibration
     )
-    step = _next(code, name, rerun, _off(_ratios(evidence.site_risks)) if by_site else [])
+    step = _next(code, name, rerun, off if by_site else [])
     return Verdict(code=code, reasons=tuple(reasons), next=step, events_needed=needed)
 
 
@@ -105,41 +105,36 @@ def _ranking(evidence: Evidence) -> Conclusion:
     return _SAY.concern(kind, auroc=auroc)
 
 
-def _ratios(sites: Sequence[SiteRisk]) -> dict[SiteRisk, tuple[float, float]]:
-    """The logarithm of observed over predicted risk, and its error, where a site can be judged."""
-    return {
+def _sites(sites: Sequence[SiteRisk]) -> tuple[list[Conclusion], list[SiteRisk]]:
+    """What there is to say of the sites, and those at which risk is off."""
+    # The logarithm of observed over predicted risk, and its error, where a site can be judged.
+    judged = {
         site: (math.log(site.observed / site.predicted), site.error)
         for site in sites
         if site.observed and site.predicted and site.error
     }
-
-
-def _off(judged: dict[SiteRisk, tuple[float, float]]) -> list[SiteRisk]:
-    margin = math.log(RISK_MARGIN)
-    return [site for site, ratio in judged.items() if is_clear(*ratio, margin, len(judged))]
-
-
-def _sites(sites: Sequence[SiteRisk]) -> Iterator[Conclusion]:
-    judged = _ratios(sites)
-    margin, pairs, off = math.log(RISK_MARGIN), list(combinations(judged.values(), 2)), _off(judged)
+    margin, pairs, said = math.log(RISK_MARGIN), list(combinations(judged.values(), 2)), []
+    off = [site for site, ratio in judged.items() if is_clear(*ratio, margin, len(judged))]
     if off:
-        yield _SAY.concern("sites_off", sites=tuple(map(_in_words, off)))
+        said.append(_SAY.concern("sites_off", sites=tuple(map(_in_words, off))))
     if off and any(
         is_clear(one[0] - other[0], math.hypot(one[1], other[1]), margin, len(pairs))
         for one, other in pairs
     ):
         lowest, *_, highest = sorted(judged, key=judged.__getitem__)
-        yield _SAY.concern(
+        differ = _SAY.concern(
             "sites_differ",
             lowest=math.exp(judged[lowest][0]),
             lowest_at=lowest.site,
             highest=math.exp(judged[highest][0]),
             highest_at=highest.site,
         )
+        said.append(differ)
     if agree := tuple(_in_words(site) for site in judged if site not in off):
-        yield _SAY.remark("sites_agree", sites=agree)
+        said.append(_SAY.remark("sites_agree", sites=agree))
     if unjudged := tuple(site.site for site in sites if site not in judged):
-        yield _SAY.remark("sites_not_judged", sites=unjudged)
+        said.append(_SAY.remark("sites_not_judged", sites=unjudged))
+    return said, off
 
 
 def _in_words(site: SiteRisk) -> str:

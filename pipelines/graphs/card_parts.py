@@ -6,6 +6,7 @@ import numpy as np
 
 from pipelines.cohort import Cohort
 from pipelines.preparation.base import rounded_quantile
+from schemas.card import Threshold
 from schemas.definition import Definition
 from schemas.fields import Value
 
@@ -14,6 +15,16 @@ def without_location(definition: Definition) -> Definition:
     """Cards are shown to callers, who have no business with where the table is kept."""
     source = definition.source.model_copy(update={"path": None})
     return definition.model_copy(update={"source": source})
+
+
+def given_threshold(definition: Definition, option: float | None, at: str) -> Threshold | None:
+    """The threshold of the option, or else of the definition. `at` names the occasion."""
+    if option is not None:
+        return Threshold(value=option, origin="option", note=f"The threshold was chosen at {at}.")
+    if definition.threshold:
+        note = "The threshold is set in the dataset's definition."
+        return Threshold(value=definition.threshold, origin="definition", note=note)
+    return None
 
 
 def typical_value(cohort: Cohort, name: str) -> Value:

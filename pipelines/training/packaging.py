@@ -6,7 +6,7 @@ from functools import partial
 from importlib.metadata import version
 
 from pipelines.candidate import Candidate, Pipeline, clip_ranges, is_additive
-from pipelines.graphs.card_parts import typical_value, without_location
+from pipelines.graphs.card_parts import given_threshold, typical_value, without_location
 from pipelines.graphs.equations import compose
 from pipelines.graphs.exporters.formula import formula_of
 from pipelines.graphs.exporters.parity import check_parity
@@ -30,13 +30,8 @@ def library_versions() -> dict[str, str]:
 
 def describe_threshold(definition: Definition, option: float | None, choice: Choice) -> Threshold:
     """The threshold and where it came from: the option, the definition, or else the choice."""
-    if option:
-        return Threshold(
-            value=option, origin="option", note="The threshold was chosen at training."
-        )
-    if definition.threshold:
-        note = "The threshold is set in the dataset's definition."
-        return Threshold(value=definition.threshold, origin="definition", note=note)
+    if given := given_threshold(definition, option, "training"):
+        return given
     note = (
         f"The threshold is the highest, up to {HIGHEST_THRESHOLD:.0%}, that kept {SENSITIVITY:.0%} "
         "sensitivity out of fold. It is statistical, not clinical."

@@ -25,6 +25,7 @@ class Applied:
     """A version's answers for the rows of a table. They are NaN where it gives none."""
 
     log_odds: Floats
+    card: Card = field(kw_only=True)
     # Why no row at all could be scored, as a clause.
     obstacle: str | None = None
     # How many rows have no answer, by reason.
@@ -33,8 +34,6 @@ class Applied:
     notes: list[str] = field(default_factory=list)
     # The version's own fields as it saw them, with derived and site values filled in.
     columns: dict[str, Floats] = field(default_factory=dict)
-    # The version that gave the answers.
-    card: Card | None = None
 
     @property
     def probability(self) -> Floats:
@@ -84,7 +83,7 @@ def apply_version(
     log_odds[scored] = Graph(stored.graph).log_odds(inputs)
     filled = {finding.field: finding.kind for finding in checked.warnings}
     notes = [*_notes(schema, given, filled), *assumed]
-    return Applied(log_odds, None, dict(left_out), notes, checked.columns, stored.card)
+    return Applied(log_odds, None, dict(left_out), notes, checked.columns, card=stored.card)
 
 
 def _obstacles(

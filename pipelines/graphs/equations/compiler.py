@@ -11,7 +11,7 @@ from pipelines.graphs.equations.assembly import assemble_risk
 from pipelines.graphs.equations.file import EquationFile, correcting, read_equation, row_of
 from pipelines.graphs.equations.graph import write_graph
 from pipelines.graphs.equations.operations import RISK_FLOOR, Quantity, log_odds
-from pipelines.graphs.equations.probes import made_up_patients
+from pipelines.graphs.equations.probes import answers_without, made_up_patients
 from schemas.card import Background, Card, InputProfile, Threshold
 from schemas.equation import EQUATIONS_DIR, equation_names
 from schemas.errors import NotFoundError
@@ -98,9 +98,8 @@ def _check_is_a_risk(risk: Quantity, runner: Graph, schema: RecordSchema) -> Non
         risks = Graph(write_graph(risk, rows[0].tolist(), ())).log_odds(rows)
         if not ((risks >= 0) & (risks <= 1)).all():
             raise ValueError("the `risk` must be a proportion from 0 to 1 for every patient")
-    for name in (name for name in names if name in definition.optional):
-        lacking = np.where(np.array(names) == name, np.nan, rows)
-        if not np.isfinite(runner.log_odds(lacking)).all():
+    for name in names:
+        if name in definition.optional and not answers_without(runner, rows, names.index(name)):
             raise ValueError(
                 f"{name} is optional, so say what holds without it, as in "
                 f"'{name} if measured({name}) else 0'"

@@ -82,9 +82,7 @@ def extend(
         for name in allowed.values()
     ]
     notes += _on_horizons(theirs, definition)
-    return ExtendedDataset(
-        extended, X, applied.log_odds, applied.left_out, [*applied.notes, *notes]
-    )
+    return ExtendedDataset(extended, X, applied.log_odds, applied.left_out, applied.notes + notes)
 
 
 def _on_horizons(theirs: Definition, ours: Definition) -> list[str]:

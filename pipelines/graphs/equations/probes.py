@@ -6,6 +6,7 @@ import numpy as np
 
 from schemas.arrays import Floats
 from schemas.definition import Definition
+from scoring.inference.graph import Graph
 
 PATIENTS = 2_000
 # Where a number that has no stated range is tried.
@@ -36,3 +37,9 @@ def made_up_patients(definition: Definition, names: Sequence[str]) -> Floats:
         if lesser in columns and greater in columns:
             rows = rows[rows[:, names.index(lesser)] <= rows[:, names.index(greater)]]
     return rows
+
+
+def answers_without(runner: Graph, rows: Floats, column: int) -> bool:
+    """Whether every row still gets a number when this input is not measured."""
+    lacking = np.where(np.arange(rows.shape[1]) == column, np.nan, rows)
+    return bool(np.isfinite(runner.log_odds(lacking)).all())

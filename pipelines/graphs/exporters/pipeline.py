@@ -1,21 +1,15 @@
 """A whole fitted pipeline as one graph."""
 
 import pkgutil
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from pipelines.candidate import Pipeline, fitted_steps, is_additive
 from pipelines.columns import Estimator
+from pipelines.graphs.exporters import preparation
 from pipelines.graphs.exporters.additive import additive_form, write_additive
 from pipelines.graphs.exporters.forest import Forest
-from pipelines.graphs.exporters.preparation import (
-    write_capper,
-    write_imputer,
-    write_indicators,
-    write_scaler,
-)
 from pipelines.graphs.writer import GraphWriter
 from pipelines.models.encoded import OnRanks, OnScaled
 from pipelines.models.voting import Vote
@@ -43,9 +37,9 @@ def export_graph(pipeline: Pipeline, slope: float, intercept: float) -> bytes:
         outputs = write_additive(graph, form, "inputs", numbers)
         return graph.serialise(len(capper.fields_), outputs)
 
-    values = write_capper(graph, capper, "inputs")
+    values = preparation.write_capper(graph, capper, "inputs")
     if "impute" in steps:
-        values = write_imputer(graph, steps["impute"], values)
+        values = preparation.write_imputer(graph, steps["impute"], values)
     calibrated = graph("Add", graph("Mul", _bounded(graph, model, values), slope), intercept)
     return graph.serialise(len(capper.fields_), {"log_odds": graph.bounded(calibrated)})
 
@@ -55,7 +49,7 @@ def _bounded(graph: GraphWriter, model: Estimator, values: str) -> str:
     if isinstance(model, OnRanks):
         return _trees_over_draws(graph, model, values)
     if isinstance(model, OnScaled):
-        design = write_scaler(graph, model.scaler_, values)
+        design = preparation.write_scaler(graph, model.scaler_, values)
         return graph.bounded(_writer(model)(graph, model.estimator_, design))
     if isinstance(model, Vote):
         members = [_bounded(graph, member, values) for member in model.members_]
@@ -67,13 +61,11 @@ def _bounded(graph: GraphWriter, model: Estimator, values: str) -> str:
     return graph.bounded(write_additive(graph, form, values)["log_odds"])
 
 
-def _writer(model: OnScaled | OnRanks) -> Callable[..., Any]:
+def _writer(model: OnScaled | OnRanks) -> Any:
     if not model.writer:
-        raise UserError(
-            f"{type(model.estimator).__name__} cannot be stored: give its entry a `writer`."
-        )
-    writer: Callable[..., Any] = pkgutil.resolve_name(model.writer)
-    return writer
+        kind = type(model.estimator).__name__
+        raise UserError(f"{kind} cannot be stored: give its entry a `writer`.")
+    return pkgutil.resolve_name(model.writer)
 
 
 def _trees(graph: GraphWriter, model: OnRanks, columns: str) -> str:
@@ -97,7 +89,7 @@ def _trees_over_draws(graph: GraphWriter, model: OnRanks, values: str) -> str:
     partial = graph("Unsqueeze", graph("Gather", values, gaps), [1])
     completed = graph("Flatten", graph.filled(partial, draws), axis=2)
     rows = graph("Concat", values, completed, axis=0)
-    log_odds = _trees(graph, model, write_indicators(graph, columns, rows))
+    log_odds = _trees(graph, model, preparation.write_indicators(graph, columns, rows))
 
     count = graph("Shape", has_gap)
     drawn = graph("Slice", log_odds, count, [np.iinfo(np.int64).max])

@@ -1,4 +1,4 @@
-"""The preparation steps as operators."""
+"""The preparation steps as operators. Each takes a tensor and gives what the fitted step would."""
 
 import numpy as np
 
@@ -10,17 +10,14 @@ from pipelines.preparation.scaling import Scaler
 
 
 def write_capper(graph: GraphWriter, capper: RangeCapper, values: str) -> str:
-    """The tensor of `values`, clipped as the capper clips them."""
     clipped = graph("Min", graph("Max", values, capper.low_), capper.high_)  # both pass NaN on
     if not capper.zero_apart_.any():
         return clipped
-    return graph(
-        "Where", graph("And", graph("Equal", values, 0.0), capper.zero_apart_), 0.0, clipped
-    )
+    is_apart = graph("And", graph("Equal", values, 0.0), capper.zero_apart_)
+    return graph("Where", is_apart, 0.0, clipped)
 
 
 def write_indicators(graph: GraphWriter, columns: Indicators, values: str) -> str:
-    """The tensor with a column for each number, each flag and each value of a category."""
     if not columns.nominal.any():
         return values
     spread = graph("Gather", values, columns.owners, axis=1)
@@ -29,13 +26,11 @@ def write_indicators(graph: GraphWriter, columns: Indicators, values: str) -> st
 
 
 def write_scaler(graph: GraphWriter, scaler: Scaler, values: str) -> str:
-    """The tensor of scaled columns, with the mean where a value is missing."""
     design = graph.filled(write_indicators(graph, scaler.columns_, values), scaler.means_)
     return graph("Div", graph("Sub", design, scaler.offsets_), scaler.scales_)
 
 
 def write_imputer(graph: GraphWriter, imputer: MedianImputer | ChainedImputer, values: str) -> str:
-    """The tensor of `values` with its missing numbers filled in."""
     if isinstance(imputer, MedianImputer):
         return graph.filled(values, imputer.fills_)
 

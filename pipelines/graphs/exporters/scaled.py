@@ -18,12 +18,10 @@ def _affine(graph: GraphWriter, rows: str, weights: object, bias: object) -> str
 
 
 def write_linear(graph: GraphWriter, model: Estimator, design: str) -> str:
-    """A linear model."""
     return _affine(graph, design, model.coef_[0], model.intercept_)
 
 
 def write_naive_bayes(graph: GraphWriter, model: Estimator, design: str) -> str:
-    """Gaussian naive Bayes."""
     # The difference of two normal log-densities is a quadratic in each column.
     means, variances = model.theta_, model.var_
     constants = np.log(model.class_prior_) - np.sum(np.log(variances) + means**2 / variances, 1) / 2
@@ -36,7 +34,6 @@ def write_naive_bayes(graph: GraphWriter, model: Estimator, design: str) -> str:
 
 
 def write_mlp(graph: GraphWriter, model: Estimator, design: str) -> str:
-    """scikit-learn's multi-layer perceptron."""
     for weights, bias in zip(model.coefs_[:-1], model.intercepts_[:-1], strict=True):
         design = graph(_ACTIVATIONS[model.activation], _affine(graph, design, weights, bias))
     return _affine(graph, design, model.coefs_[-1][:, 0], model.intercepts_[-1])

@@ -39,7 +39,6 @@ def read_averaged(forest: Forest, model: Estimator) -> None:
 
 
 def read_adaboost(forest: Forest, model: Estimator) -> float:
-    """AdaBoost's weighted vote."""
     weights = 2 * model.estimator_weights_ / model.estimator_weights_.sum()
     # Boosting that ends early leaves more weights than trees.
     for member, weight in zip(model.estimators_, weights, strict=False):
@@ -48,15 +47,12 @@ def read_adaboost(forest: Forest, model: Estimator) -> float:
 
 
 def read_gradient_boosting(forest: Forest, model: Estimator) -> float:
-    """scikit-learn's gradient boosting."""
     for member in model.estimators_[:, 0]:
         _add_scikit_tree(forest, member.tree_, member.tree_.value[:, 0, 0], model.learning_rate)
     return float(logit(model.init_.class_prior_[1]))
 
 
 def read_lightgbm(forest: Forest, model: Estimator) -> float:
-    """A LightGBM booster, with any loss."""
-
     def read(node: dict[str, Any]) -> Branch | float:
         if "leaf_value" in node:
             return float(node["leaf_value"])
@@ -69,8 +65,6 @@ def read_lightgbm(forest: Forest, model: Estimator) -> float:
 
 
 def read_xgboost(forest: Forest, model: Estimator) -> float:
-    """An XGBoost booster."""
-
     def read(tree: dict[str, Any], node: int) -> Branch | float:
         value, low = tree["split_conditions"][node], tree["left_children"][node]
         if low < 0:
@@ -85,8 +79,6 @@ def read_xgboost(forest: Forest, model: Estimator) -> float:
 
 
 def read_catboost(forest: Forest, model: Estimator) -> float:
-    """CatBoost's oblivious trees."""
-
     # Every node of a level asks the same question, whose answer is one bit of the leaf's number.
     def read(tree: dict[str, Any], node: tuple[int, int]) -> Branch | float:
         (level, leaf), splits = node, tree["splits"] or []

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-import onnx
 from scipy.special import expit
 
 from pipelines.graphs.card_parts import without_location
@@ -30,16 +29,13 @@ from scoring.storage.files import CARD_FILE, GRAPH_FILE, StoredModel
 
 # What each member may come to when it is unpacked.
 _MOST_BYTES = {CARD_FILE: 10_000_000, GRAPH_FILE: MAX_BYTES}
-_HOLDS_ROWS = "it holds patients' rows, as nearest neighbours and kernel SVMs do"
-_AGAIN = "copy or export it again"
 
 
 def write_exported(stored: StoredModel, file: BinaryIO, *, is_unfit: bool) -> None:
     """`is_unfit` says that its latest validation here ended in do-not-use."""
     card, name = stored.card, stored.card.definition.name
     try:
-        if _holds_rows(card, checked_model(stored.graph)):
-            raise ValueError(_HOLDS_ROWS)
+        _check_may_travel(stored)
     except ValueError as error:
         raise UserError(f"{name} cannot be exported, since {error}.") from None
     sent = _leaving(card, is_unfit=is_unfit)
@@ -54,8 +50,7 @@ def read_exported(path: Path, name: str) -> StoredModel:
     with registering(path):
         members = _unpacked(path)
         stored = StoredModel.parse(members[GRAPH_FILE], members[CARD_FILE])
-        if _holds_rows(stored.card, checked_model(stored.graph)):
-            raise ValueError(_HOLDS_ROWS)
+        _check_may_travel(stored)
         stored = StoredModel.of(stored.graph, _arriving(stored.card, name))
         card, runner = stored.card, Scorer(stored).graph
         rows = made_up_patients(card.definition, card.features)
@@ -120,7 +115,7 @@ def _unpacked(path: Path) -> dict[str, bytes]:
                     with archive.open(name) as member:
                         members[name] = member.read(most + 1)
         except Exception:  # noqa: BLE001 (zipfile and zlib raise many kinds)
-            raise ValueError(f"it is damaged or cut short: {_AGAIN}") from None
+            raise ValueError("it is damaged or cut short: copy or export it again") from None
     if not members:
         raise ValueError(foreign)
     for name, most in _MOST_BYTES.items():
@@ -129,13 +124,15 @@ def _unpacked(path: Path) -> dict[str, bytes]:
     return members
 
 
-def _holds_rows(card: Card, model: onnx.ModelProto) -> bool:
-    """A model that was built elsewhere does not say, so its operators have to."""
-    return card.keeps_patient_rows or any(
+def _check_may_travel(stored: StoredModel) -> None:
+    # A model that was built elsewhere does not say that it holds rows, so its operators have to.
+    nodes = nodes_of(checked_model(stored.graph).graph)
+    if stored.card.keeps_patient_rows or any(
         node.op_type == "TopK"
         or any(each.name == "support_vectors" and each.floats for each in node.attribute)
-        for node in nodes_of(model.graph)
-    )
+        for node in nodes
+    ):
+        raise ValueError("it holds patients' rows, as nearest neighbours and kernel SVMs do")
 
 
 def _check_is_its_equation(card: Card, runner: Graph, rows: Floats) -> None:

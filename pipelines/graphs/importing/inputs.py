@@ -37,6 +37,8 @@ class Inputs:
         self._fields = definition.fields
         self._feeds = _feeds(graph, definition, features)
         self.features = [name for feed in self._feeds for name in feed.fields]
+        # The fields whose input has a way to say "not measured".
+        self.nullable = {n for f in self._feeds if f.element_type in _FRACTIONAL for n in f.fields}
         if len(set(self.features)) < len(self.features):
             raise ValueError("it takes one field twice")
         # A graph of corisk's own takes each label's position, whatever the table's codes are.
@@ -84,11 +86,6 @@ class Inputs:
         if isinstance(codes[0], str):
             return writer.looked_up(column, np.array([*codes, ""], dtype=object))
         return writer.looked_up(column, np.array([*codes, np.nan], dtype=np.float64))
-
-    @property
-    def can_be_unmeasured(self) -> set[str]:
-        """The fields whose input has a way to say "not measured"."""
-        return {n for feed in self._feeds if feed.element_type in _FRACTIONAL for n in feed.fields}
 
 
 def _feeds(graph: onnx.GraphProto, definition: Definition, features: Sequence[str]) -> list[Feed]:

@@ -11,9 +11,9 @@ import onnx
 from scipy.special import expit
 
 from pipelines.cohort import Cohort
-from pipelines.graphs.card_parts import typical_value, without_location
+from pipelines.graphs.card_parts import given_threshold, typical_value, without_location
 from pipelines.graphs.equations.file import row_of
-from pipelines.graphs.equations.probes import made_up_patients, usual_span
+from pipelines.graphs.equations.probes import answers_without, made_up_patients, usual_span
 from pipelines.graphs.importing.file import read_model, reason_of, registering
 from pipelines.graphs.importing.inputs import Inputs
 from pipelines.graphs.importing.outputs import class_labels, keep_only_the_risk, read_output
@@ -33,6 +33,11 @@ SAME_ANSWER = 1e-4
 # Standard errors by which the AUROC may fall short of chance before the model is taken as reversed.
 REVERSED_AT = 3
 _UNTESTED = "This model was built elsewhere. corisk does not know what it learned from."
+_ONE_HALF = Threshold(
+    value=0.5,
+    origin="statistical",
+    note="No threshold was given, so it is one half. It is statistical, not clinical.",
+)
 
 
 class Imported(NamedTuple):
@@ -54,7 +59,7 @@ def import_model(
     `features` names the columns of a model that takes one table. `cohort` is the definition's
     table, if there is one: it gives the reference patient, and shows a model that is wired wrongly.
     """
-    chosen = _threshold(definition, threshold)
+    chosen = given_threshold(definition, threshold, "registration") or _ONE_HALF
     definition.require_edge(chosen.value)
     with registering(path):
         model = read_model(path)
@@ -66,7 +71,8 @@ def import_model(
         optional = [
             name
             for name in definition.optional
-            if name not in names or _answers_without(runner, inputs, rows, name)
+            if name not in names
+            or (name in inputs.nullable and answers_without(runner, rows, names.index(name)))
         ]
         served = Definition.model_validate(
             without_location(definition).model_dump()
@@ -140,11 +146,6 @@ def check_each_alone(runner: Graph, rows: Floats) -> None:
         )
 
 
-def _answers_without(runner: Graph, inputs: Inputs, rows: Floats, name: str) -> bool:
-    lacking = np.where(np.array(inputs.features) == name, np.nan, rows)
-    return name in inputs.can_be_unmeasured and bool(np.isfinite(runner.log_odds(lacking)).all())
-
-
 def _usual(definition: Definition, cohort: Cohort | None, name: str) -> Value:
     """The table's typical value, or else the first label or the middle of the range."""
     field = definition.fields[name]
@@ -156,17 +157,6 @@ def _usual(definition: Definition, cohort: Cohort | None, name: str) -> Value:
     # Most measurements have a long upper tail, so the usual value is nearer the geometric middle.
     middle = math.sqrt(low * high) if low > 0 else (low + high) / 2
     return float(np.clip(round(middle) if field.whole else float(f"{middle:.2g}"), low, high))
-
-
-def _threshold(definition: Definition, chosen: float | None) -> Threshold:
-    if chosen is not None:
-        note = "The threshold was chosen at registration."
-        return Threshold(value=chosen, origin="option", note=note)
-    if definition.threshold:
-        note = "The threshold is set in the dataset's definition."
-        return Threshold(value=definition.threshold, origin="definition", note=note)
-    note = "No threshold was given, so it is one half. It is statistical, not clinical."
-    return Threshold(value=0.5, origin="statistical", note=note)
 
 
 def _on_its_table(runner: Graph, cohort: Cohort | None, names: list[str]) -> str:
