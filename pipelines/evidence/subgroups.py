@@ -124,7 +124,11 @@ def _bands(field: ClinicalField, values: Floats, is_age: bool) -> list[tuple[str
         cuts = sorted(set(thirds.round(-math.floor(math.log10(step / 3))).tolist()))
         if cuts[0] <= known.min() < known.max():
             # Many share the lowest value, as with a score of 0, and are a band of their own.
-            cuts = sorted({float(known[known > known.min()].min()), *cuts[1:]})
+            # The next value is some patient's, so the cut is the roundest number up to it.
+            above = known[known > known.min()].min()
+            digits = -math.floor(round(math.log10(above - known.min()), 9))
+            cut = round(math.floor(round(above * 10.0**digits, 6)) / 10.0**digits, digits)
+            cuts = sorted({cut, *cuts[1:]})
     return [
         (f"under {field.quantity(cuts[0])}", values < cuts[0]),
         *(

@@ -122,6 +122,15 @@ def test_numbers_are_cut_into_bands():
     assert groups_by(np.maximum(np.arange(300) - 249, 0))["under 1"] == 250
 
 
+@pytest.mark.parametrize(
+    ("lowest", "above", "cut"),
+    [(0, 3.71, "3"), (0, 0.0372, "0.03"), (0, 237, "200"), (5.2, 5.3, "5.3")],
+)
+def test_the_band_of_a_common_lowest_value_ends_at_a_round_number(lowest, above, cut):
+    values = np.append(np.full(250, lowest), above + np.arange(50) * (above - lowest) / 10)
+    assert groups_by(values) == {f"under {cut}": 250, f"{cut} and over": 50, "not recorded": 0}
+
+
 def test_too_many_labels_or_an_absent_column_are_refused():
     with pytest.raises(UserError, match="'extra' has 300 different values"):
         groups_by([f"street {number}" for number in range(300)])
