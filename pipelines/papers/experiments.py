@@ -3,29 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from pipelines.candidate import Candidate
 from pipelines.cohort import Cohort
 from pipelines.graphs.equations import load_equation
-from pipelines.papers.protocols import (
-    MODEL_PARTS,
-    Figures,
-    Holdout,
-    Part,
-    as_published,
-    by_default,
-    by_scores,
-    leak_free,
-)
-from pipelines.papers.results import (
-    LEAK_FREE,
-    MEASURES,
-    DatasetResults,
-    ExperimentResult,
-    Reproduction,
-    Spread,
-)
+from pipelines.papers import protocols
+from pipelines.papers.protocols import MODEL_PARTS, Figures, Holdout, Part
+from pipelines.papers.results import LEAK_FREE, DatasetResults, ExperimentResult, Reproduction
 from pipelines.recipes.recipe import Budget, Experiment, Recipe
 from pipelines.training.search.workers import Workers
 from schemas.errors import UserError
@@ -42,12 +27,8 @@ class _Job(NamedTuple):
     run: Callable[[], list[Figures]]
 
 
-class _Shared(NamedTuple):
-    """What experiments must have in common to share a holdout."""
-
-    preparation: Candidate
-    fields: tuple[str, ...]
-    max_features: int | None
+# By the holdout and the fields that they share, the experiments' candidates by label.
+_Families: TypeAlias = dict[tuple[Holdout, tuple[str, ...]], dict[str, Candidate]]
 
 
 def reproduce(
@@ -61,15 +42,18 @@ def reproduce(
         if isinstance(cohort, UserError):
             skipped.append(f"Skipped {dataset}. {for_shell(cohort)}")
             continue
-        runnable = {}
-        for experiment in recipe.experiments_on(dataset):
+        experiments = recipe.experiments_on(dataset)
+        families: _Families = defaultdict(dict)
+        for experiment in experiments:
             try:
-                runnable[experiment.label] = _plan(recipe, experiment, budget, cohort)
+                candidate = recipe.candidate_for(experiment, budget)
+                shared = _shared(recipe, experiment, candidate, cohort)
+                families[shared][experiment.label] = candidate
             except UserError as error:
                 skipped.append(f'Skipped "{experiment.label}". {for_shell(error)}')
-        jobs = list(_jobs(recipe, runnable, cohort, budget.seeds))
+        jobs = list(_jobs(recipe, families, cohort, budget.seeds))
         results = workers.map(f"{recipe.name}: {cohort.definition.name}", [job.run for job in jobs])
-        tables.append(_table(recipe.experiments_on(dataset), cohort, jobs, results))
+        tables.append(_table(experiments, cohort, jobs, results))
     return Reproduction(
         paper=recipe.name,
         title=recipe.title,
@@ -81,43 +65,34 @@ def reproduce(
     )
 
 
-def _plan(
-    recipe: Recipe, experiment: Experiment, budget: Budget, cohort: Cohort
-) -> tuple[_Shared, Candidate]:
-    candidate = recipe.candidate_for(experiment, budget)
+def _shared(
+    recipe: Recipe, experiment: Experiment, candidate: Candidate, cohort: Cohort
+) -> tuple[Holdout, tuple[str, ...]]:
     fields = recipe.feature_lists[experiment.features] if experiment.features else tuple(cohort.X)
     if absent := [field for field in fields if field not in cohort.X]:
         raise UserError(f"{cohort.definition.name} has no field {absent[0]}, which is on the list.")
     preparation = Candidate(**candidate.model_dump(exclude=MODEL_PARTS))
-    return _Shared(preparation, fields, experiment.max_features or recipe.max_features), candidate
+    limit = experiment.max_features or recipe.max_features
+    return Holdout(preparation, limit, recipe.test_share, seed=0), fields
 
 
-def _jobs(
-    recipe: Recipe, runnable: Mapping[str, tuple[_Shared, Candidate]], cohort: Cohort, seeds: int
-) -> Iterator[_Job]:
-    families: defaultdict[_Shared, dict[str, Candidate]] = defaultdict(dict)
-    for label, (shared, candidate) in runnable.items():
-        families[shared][label] = candidate
-    definition = cohort.definition
-    everyone = Part(cohort.X, cohort.y, cohort.patient)
-    scores = [
-        name for name in definition.scores if recipe.clinical_scores and isinstance(name, str)
-    ]
-    titles = [load_equation(name).card.definition.title for name in scores]
+def _jobs(recipe: Recipe, families: _Families, cohort: Cohort, seeds: int) -> Iterator[_Job]:
+    definition, everyone = cohort.definition, Part(cohort.X, cohort.y, cohort.patient)
+    scores = [name for name in definition.scores if isinstance(name, str)]
     for seed in range(seeds):
-        for shared, family in families.items():
-            holdout = Holdout(shared.preparation, shared.max_features, recipe.test_share, seed)
-            table = everyone._replace(X=cohort.X[list(shared.fields)])
-            members = list(family.values())
+        for (shared, fields), family in families.items():
+            holdout, members = shared._replace(seed=seed), list(family.values())
+            table = everyone._replace(X=cohort.X[list(fields)])
             for protocol in recipe.protocols:
-                run = partial(as_published, holdout, table, protocol.steps, members)
+                run = partial(protocols.as_published, holdout, table, protocol.steps, members)
                 yield _Job(protocol.label, list(family), run)
-            run = partial(leak_free, holdout, table, definition.levels, members)
+            run = partial(protocols.leak_free, holdout, table, definition.levels, members)
             yield _Job(LEAK_FREE, list(family), run)
-        holdout = Holdout(Candidate(), None, recipe.test_share, seed)
-        yield _Job(LEAK_FREE, [DEFAULT_LABEL], partial(by_default, holdout, everyone, definition))
-        if scores:
-            yield _Job(LEAK_FREE, titles, partial(by_scores, holdout, everyone, definition, scores))
+        split = Holdout(Candidate(), None, recipe.test_share, seed), everyone, definition
+        yield _Job(LEAK_FREE, [DEFAULT_LABEL], partial(protocols.by_default, *split))
+        if recipe.clinical_scores and scores:
+            titles = [load_equation(name).card.definition.title for name in scores]
+            yield _Job(LEAK_FREE, titles, partial(protocols.by_scores, *split, scores))
 
 
 def _table(
@@ -137,19 +112,5 @@ def _table(
         sha256=cohort.sha256,
         patients=len(cohort.y),
         prevalence=cohort.y.mean(),
-        rows=[_row(label, claims.get(label, {}), run) for label, run in runs.items() if run],
+        rows=[ExperimentResult.of(x, claims.get(x, {}), run) for x, run in runs.items() if run],
     )
-
-
-def _row(
-    label: str, claimed: dict[Any, float], runs: Mapping[str, list[Figures]]
-) -> ExperimentResult:
-    measured = {
-        protocol: {
-            measure: Spread.of(values, claimed.get(measure))
-            for measure in MEASURES
-            if (values := [figures[measure] for figures in seeds if measure in figures])
-        }
-        for protocol, seeds in runs.items()
-    }
-    return ExperimentResult(label=label, claimed=claimed, measured=measured)

@@ -56,7 +56,6 @@ class Holdout(NamedTuple):
         return table.take(~test), table.take(test)
 
     def selector(self, levels: Levels) -> Estimator:
-        """The preparation's selector, unfitted."""
         return build_pipeline(self.preparation, levels, self.max_features, self.seed)["select"]
 
 

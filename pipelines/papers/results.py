@@ -1,7 +1,7 @@
 """What a reproduction found. It holds aggregates only."""
 
-from collections.abc import Sequence
-from typing import Self, get_args
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, get_args
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from pipelines.recipes.recipe import Budget, Metric, Protocol
 from schemas.base import Document
 
 LEAK_FREE = "Leak-free"
-MEASURES: tuple[str, ...] = (*get_args(Metric), "mean_risk")
 # Claims are given to a tenth of a percent at best, so 53 of 61 reaches 0.869.
 CLAIM_DECIMALS = 3
 
@@ -48,6 +47,21 @@ class ExperimentResult(Document):
     claimed: dict[Metric, float]
     # By protocol, then by measure.
     measured: dict[str, dict[str, Spread]]
+
+    @classmethod
+    def of(
+        cls, label: str, claimed: dict[Any, float], runs: Mapping[str, list[dict[str, float]]]
+    ) -> Self:
+        """`runs` has, for each protocol, the figures of each seed."""
+        measured = {
+            protocol: {
+                measure: Spread.of(values, claimed.get(measure))
+                for measure in (*get_args(Metric), "mean_risk")
+                if (values := [figures[measure] for figures in seeds if measure in figures])
+            }
+            for protocol, seeds in runs.items()
+        }
+        return cls(label=label, claimed=claimed, measured=measured)
 
     def spread(self, protocol: str, measure: str) -> Spread | None:
         return self.measured.get(protocol, {}).get(measure)

@@ -15,7 +15,6 @@ def recipe_names() -> list[str]:
 
 
 def load_recipe(name: str) -> Recipe:
-    """The recipe of this name. An unknown name is answered with the choices."""
     if name not in recipe_names():
         raise NotFoundError(
             f"There is no recipe {name!r}; choose from {', '.join(recipe_names())}."
