@@ -61,7 +61,6 @@ def divide_by_fields(cohort: Cohort) -> Iterator[Members]:
 
 
 def divide_by_site(cohort: Cohort) -> list[Members]:
-    """By site, in order of name."""
     names = [] if cohort.site is None else sorted(set(cohort.site))
     return [Members("site", str(name), np.asarray(cohort.site == name)) for name in names]
 

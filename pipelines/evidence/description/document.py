@@ -116,7 +116,6 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def heading(text: str) -> str:
-    """Underlined."""
     return f"{text}\n{'=' * len(text)}"
 
 

@@ -37,12 +37,10 @@ class InputTable(Document):
 
     @property
     def has_intervals(self) -> bool:
-        """Whether the model gives its odds ratios an interval."""
         return any(row.interval for row in self.rows)
 
     @property
     def title(self) -> str:
-        """The label with its unit."""
         return f"{self.label} ({self.unit})" if self.unit else self.label
 
 

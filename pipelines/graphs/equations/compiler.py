@@ -23,7 +23,6 @@ from scoring.storage.files import StoredModel
 
 @cache
 def load_equation(name: str) -> StoredModel:
-    """The built-in equation of this name."""
     if name not in equation_names():
         raise NotFoundError(
             f"There is no built-in equation {name!r}: choose from {', '.join(equation_names())}."

@@ -1,7 +1,7 @@
 """An equation's file: a definition whose fields are mostly standard ones, and the equation."""
 
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -53,10 +53,10 @@ def correcting(path: Path) -> Iterator[None]:
         raise UserError(f"Correct {path}: {error}.") from None
 
 
-def row_of(schema: RecordSchema, patient: dict[str, Code], which: str) -> list[float]:
+def row_of(schema: RecordSchema, patient: Mapping[str, object], which: str) -> list[float]:
     """The inputs of a patient in a file, whom the `ValueError` of a refusal calls `which`."""
     try:
-        return schema.check(patient).inputs
+        return schema.check(dict(patient)).inputs
     except RefusedError as error:
         raise ValueError(f"{which} is refused ({str(error).rstrip('.')})") from None
 

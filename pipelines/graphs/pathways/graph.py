@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from pipelines.graphs.equations.expressions import Parser
 from pipelines.graphs.equations.operations import Input, Operation, Quantity, folded, negated, total
-from pipelines.graphs.pathways.bounds import Bounder, Bounds, open_between
+from pipelines.graphs.pathways.bounds import Bounder, open_between
 from pipelines.graphs.pathways.truths import TensorsWithTruths
 from pipelines.graphs.writer import GraphWriter
 from schemas.fields import ClinicalField
@@ -122,7 +122,7 @@ class _Rules:
         return _first(list(map(self._surely, tests)), [*range(len(tests)), -1])
 
     def _ratio(self, when: str, text: str) -> Quantity:
-        ratio: Bounds = self.bounder.of(self._parser.parse(text))
+        ratio = self.bounder.of(self._parser.parse(text))
         applies = _all(self._surely(self._test(when)), Operation("Equal", ratio.low, ratio.high))
         return Operation("Where", applies, ratio.low, 0.0)
 
