@@ -1,7 +1,7 @@
 """One patient's resources, gathered from searches."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property, wraps
@@ -98,8 +98,8 @@ class Chart:
         return True if not self.is_past or (moment and moment.last_day <= self.day) else None
 
     def is_within(self, days: int, moment: datetime) -> bool:
-        """Whether a moment has come, and lies no more than so many days back."""
-        return (self.day - moment.date()).days <= days and self.has_come(moment)
+        """Whether a moment lies no more than so many days back."""
+        return (self.day - moment.date()).days <= days
 
     @cached_property
     def born(self) -> date | None:
@@ -210,14 +210,10 @@ class Chart:
 
     @cached_property
     def unread_conditions(self) -> list[Concept]:
-        return self._unread(each.code for each in self.conditions)
+        return [each.code for each in self.conditions if not self.can_read(each.code)]
 
-    @cached_property
-    def unread_procedures(self) -> list[Concept]:
-        return self._unread(code for _, code in self.procedures)
-
-    def _unread(self, codes: Iterable[Concept]) -> list[Concept]:
-        return [code for code in codes if not (code.is_named or self.understands(code))]
+    def can_read(self, concept: Concept) -> bool:
+        return concept.is_named or self.understands(concept)
 
     def find(self, reference: Reference) -> Entry | None:
         """The resource that a reference points to, if the chart holds it."""

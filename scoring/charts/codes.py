@@ -99,6 +99,7 @@ class CodeSet:
         listed = [Code(s, c) for each in self._lists for s in SYSTEMS for c in getattr(each, s)]
         # In order, so that a search's text is always the same.
         self.codes = dict.fromkeys([*listed, *sorted(added)])
+        self.bare = frozenset(each.code for each in self.codes)
         self._beginnings = {
             system: tuple(code for its, code in listed if its == system) for system in HIERARCHICAL
         }

@@ -5,8 +5,7 @@ takes is little more than its size.
 """
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, TypeAlias, TypeVar
 
 import msgspec
@@ -28,7 +27,7 @@ MOST_VALUES = 100_000
 MOST_MEMBERS = 500
 # Wider than FHIR's own rule, which Epic's ids exceed.
 _ID = re.compile(r"[A-Za-z0-9_.-]{1,200}")
-_NOT_A_RESOURCE = "Something in it is not a FHIR resource: send R4 JSON."
+_CODE = re.compile(rb'"code"\s*:\s*"([^"]{1,100})')
 _ENTRY_KEYS = {"kind": "resourceType", "json": " json", "full_url": " url", "number": " number"}
 
 
@@ -124,6 +123,25 @@ def concept_in(json: bytes | Raw, kind: str) -> Concept:
     return decode(json, _Coded, kind).code
 
 
+def codes_in(json: bytes | Raw) -> set[str]:
+    """The bare codes that it may mention, found without parsing it.
+
+    >>> sorted(codes_in(b'[{"code": " 2093-3"}, {"code": "123456:7"}]'))
+    ['123456', '123456:7', '2093-3']
+    """
+    return {code for text in _CODE.findall(json) for code in _readings_of(text)}
+
+
+@lru_cache(maxsize=8192)
+def _readings_of(text: bytes) -> tuple[str, ...]:
+    """As `code_of` reads it, whether or not it is a SNOMED CT expression."""
+    try:
+        code = msgspec.json.decode(b'"%b"' % text, type=str).strip()
+    except NOT_JSON:
+        return ()
+    return code, *re.findall(r"^[0-9]{6,18}(?=[:|\s])", code)
+
+
 def plain_reference(reference: str) -> str:
     """A reference without its server and its version.
 
@@ -161,15 +179,20 @@ def members(json: bytes | Raw, what: str) -> dict[str, Raw]:
         seen.add(name)
         return _Name(name)
 
-    with _refusing(f"{what} is not a JSON object."):
-        found = msgspec.json.decode(json, type=dict[_Name, Raw], dec_hook=note)
+    found = decode(json, dict[_Name, Raw], what, "is not a JSON object", note)
     return {str(name): value for name, value in found.items()}
 
 
-def decode(json: bytes | Raw, shape: type[Shape], what: str) -> Shape:
+def decode(
+    json: bytes | Raw, shape: type[Shape], what: str, fault: str = "is not valid", hook: Any = None
+) -> Shape:
     """Raises `RefusedError`, with the place and never the value."""
-    with _refusing(what + "{path} is not valid."):
-        return msgspec.json.decode(json, type=shape)
+    try:
+        return msgspec.json.decode(json, type=shape, dec_hook=hook)
+    except msgspec.ValidationError as error:
+        raise refusal("structure", f"{what}{_path_in(error)} {fault}.") from None
+    except NOT_JSON:
+        raise refusal("structure", "The body is not UTF-8 JSON, or is nested too deep.") from None
 
 
 def entry_of(json: Raw, full_url: str | None = None, number: int = 1) -> Entry:
@@ -177,7 +200,8 @@ def entry_of(json: Raw, full_url: str | None = None, number: int = 1) -> Entry:
     try:
         entry = _decode_entry(json)
     except NOT_JSON:
-        raise refusal("structure", _NOT_A_RESOURCE) from None
+        fault = "Something in it is not a FHIR resource: send R4 JSON."
+        raise refusal("structure", fault) from None
     entry.json, entry.full_url, entry.number = json, full_url or "", number
     return entry
 
@@ -188,16 +212,6 @@ _decode_entry = msgspec.json.Decoder(Entry).decode
 def refusal(rule: str, message: str) -> RefusedError:
     """A refusal of the chart as a whole."""
     return RefusedError([Problem("", rule, message)])
-
-
-@contextmanager
-def _refusing(message: str) -> Iterator[None]:
-    try:
-        yield
-    except msgspec.ValidationError as error:
-        raise refusal("structure", message.replace("{path}", _path_in(error))) from None
-    except NOT_JSON:
-        raise refusal("structure", "The body is not UTF-8 JSON, or is nested too deep.") from None
 
 
 def _path_in(error: msgspec.ValidationError) -> str:

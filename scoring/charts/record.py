@@ -16,7 +16,7 @@ from scoring.charts.filling import UNUSABLE
 from scoring.charts.medicines import medicines_of
 from scoring.charts.readers import read_standard
 from scoring.charts.readers.derived import encoded
-from scoring.charts.readers.observations import scope_of, unread_results
+from scoring.charts.readers.observations import unread_results
 from scoring.charts.readers.values import ChartValue, UnrecordedError
 from scoring.charts.searches import FhirSearch
 from scoring.charts.terminology import Terminology
@@ -69,7 +69,7 @@ def observation_codes(terminology: Terminology) -> frozenset[str]:
     for source in (field.chart for field in charted_fields().values() if field.chart):
         codes.update(source.panels, source.statuses)
         if source.kind in ("measurement", "answer"):
-            codes |= scope_of(terminology.of(source)).codes
+            codes |= terminology.of(source).bare
     return frozenset(codes)
 
 

@@ -322,21 +322,18 @@ class MedicationUse(Resource, frozen=True):
         return self.dispense_request.validity_period.end
 
 
-class RelativesCondition(Resource, frozen=True):
-    code: Concept = Concept()
-    onset_age: Quantity = Quantity()
-
-
 class FamilyMemberHistory(Resource, frozen=True):
     status: str | None = None
     date: Instant | None = None
     data_absent_reason: Concept | None = None
     relationship: Concept = Concept()
     sex: Concept = Concept()
-    condition: tuple[RelativesCondition, ...] = ()
+    condition: tuple[Condition, ...] = ()
 
 
-class Section(Element, frozen=True):
+class Section(Resource, frozen=True):
+    """A Composition, one of its sections, or a List that is empty for a reason."""
+
     code: Concept = Concept()
     entry: tuple[Reference, ...] = ()
     empty_reason: Concept = Concept()
@@ -346,17 +343,6 @@ class Section(Element, frozen=True):
         yield self
         for part in self.section:
             yield from part.with_parts()
-
-
-class Composition(Resource, frozen=True):
-    section: tuple[Section, ...] = ()
-
-
-class List(Resource, frozen=True):
-    """Only an empty one is read, for the reason that it gives."""
-
-    code: Concept = Concept()
-    empty_reason: Concept | None = None
 
 
 class Issue(Element, frozen=True):

@@ -1,6 +1,5 @@
 """The searches that a chart came from, and whether each found all there is."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
@@ -10,7 +9,7 @@ from typing import Literal
 
 from msgspec import Raw
 
-from scoring.charts.documents import Bundle, Entry, decode, entry_of, members, refusal
+from scoring.charts.documents import Bundle, Entry, codes_in, decode, entry_of, members, refusal
 from scoring.charts.resources import Observation
 from scoring.charts.topics import (
     ANY,
@@ -23,7 +22,6 @@ from scoring.charts.topics import (
 )
 
 MOST_DEPTH = 5
-_CODE = re.compile(rb'"code"\s*:\s*"([^"]{1,100})"')
 # An Observation without a status is read too, so that it is refused and not passed over.
 _SETTLED = (b'"final"', b'"amended"', b'"corrected"', b"")
 
@@ -57,7 +55,7 @@ class FhirSearch:
         self._total = 0
         self._kinds: set[str] = set()
         # The places of the settled Observations among the entries, by each code in them.
-        self._places: dict[bytes, list[int]] = defaultdict(list)
+        self._places: dict[str, list[int]] = defaultdict(list)
 
     def add(self, json: Raw, depth: int = 0) -> list["FhirSearch"]:
         """Takes in a page or a single resource. Returns the searches that are nested in it."""
@@ -104,13 +102,12 @@ class FhirSearch:
     def keep(self, entry: Entry) -> None:
         """Takes in one resource as it is."""
         if entry.kind == OBSERVATION and bytes(entry.status) in _SETTLED:
-            for code in _CODE.findall(entry.json):
+            for code in codes_in(entry.json):
                 self._places[code].append(len(self.entries))
         self.entries.append(entry)
         self._kinds.add(entry.kind)
 
     def holds(self, topic: str | None) -> bool:
-        """Whether it has a resource on the topic."""
         return any(topic_of(kind) == topic for kind in self._kinds)
 
     def _tell_scope(self, linked: Scope, found: set[str]) -> None:
@@ -147,8 +144,7 @@ class FhirSearch:
 
     def observations_of(self, codes: Iterable[str]) -> list[Entry]:
         """The settled ones that mention one of the bare codes, in the order in which they came."""
-        held = self._places.keys() & map(str.encode, codes)
-        places = {place for code in held for place in self._places[code]}
+        places = {place for code in self._places.keys() & codes for place in self._places[code]}
         return [self.entries[place] for place in sorted(places)]
 
     def may_hide_newer(self, asked: Scope) -> bool:

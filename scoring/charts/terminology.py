@@ -72,6 +72,9 @@ def _kept(additions: Additions) -> Terminology:
 
 
 class _Concept(Struct):
+    """Or a whole expansion, which has a `total`."""
+
+    total: int = 0
     system: str = ""
     code: str | None = None
     contains: list["_Concept"] = []
@@ -89,14 +92,9 @@ class _Compose(Struct):
     exclude: list[_Rule] = []
 
 
-class _Expansion(Struct):
-    total: int = 0
-    contains: list[_Concept] = []
-
-
 class _ValueSet(Struct, tag="ValueSet", tag_field="resourceType"):
     compose: _Compose | None = None
-    expansion: _Expansion | None = None
+    expansion: _Concept | None = None
 
 
 def read_value_sets(folder: Path | None) -> Additions:

@@ -77,7 +77,6 @@ class Scope(NamedTuple):
 
 
 def topic_of(resource_type: str) -> str:
-    """The topic to which a type of resource belongs."""
     return MEDICATION if resource_type.startswith(MEDICATION) else resource_type
 
 

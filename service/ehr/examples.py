@@ -44,11 +44,8 @@ def _coded(system: str, code: str, display: str) -> Json:
 
 
 def _resource(kind: str, name: str, **fields: object) -> Json:
-    return {
-        "resourceType": kind,
-        "id": name,
-        "subject": {"reference": SUBJECT_OF_EXAMPLES},
-    } | fields
+    subject = {"reference": SUBJECT_OF_EXAMPLES}
+    return {"resourceType": kind, "id": name, "subject": subject, **fields}
 
 
 def _patient() -> Json:

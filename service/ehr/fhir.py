@@ -36,7 +36,6 @@ from service.store.audit import Origin
 
 _RESOURCE = {MEDIA_TYPE: {"schema": {"type": "object", "required": ["resourceType"]}}}
 
-Endpoint = Callable[..., Awaitable[Response]]
 # Gives a version, or the one in service.
 Load = Callable[[int | None], Awaitable[Loaded]]
 
@@ -62,24 +61,22 @@ async def metadata(request: Request) -> Response:
     return Response(encode(capability_statement(base_url_of(request))), media_type=MEDIA_TYPE)
 
 
-def _bundle_route(path: str, summary: str) -> Callable[[Endpoint], Endpoint]:
-    example = {"schema": {"type": "object"}, "example": example_bundle()}
-    return router.post(
-        path,
-        summary=summary,
-        response_class=Response,
-        responses={"200": {"description": "A RiskAssessment.", "content": _RESOURCE}}
-        | {code: {"description": "An OperationOutcome.", "content": _RESOURCE} for code in PROBLEMS}
-        | {code: PROBLEMS[code] for code in ("400", "408")},
-        openapi_extra={
-            "security": [{SCHEME: []}],
-            "parameters": [*query_parameters(FhirQuery), *HEADERS],
-            "requestBody": {"required": True, "content": {MEDIA_TYPE: example}},
-        },
-    )
+_BUNDLE = {MEDIA_TYPE: {"schema": {"type": "object"}, "example": example_bundle()}}
+_bundle_route = partial(
+    router.post,
+    response_class=Response,
+    responses={"200": {"description": "A RiskAssessment.", "content": _RESOURCE}}
+    | {code: {"description": "An OperationOutcome.", "content": _RESOURCE} for code in PROBLEMS}
+    | {code: PROBLEMS[code] for code in ("400", "408")},
+    openapi_extra={
+        "security": [{SCHEME: []}],
+        "parameters": [*query_parameters(FhirQuery), *HEADERS],
+        "requestBody": {"required": True, "content": _BUNDLE},
+    },
+)
 
 
-@_bundle_route("/v1/models/{name}/fhir", "Assess the patient in a FHIR R4 Bundle")
+@_bundle_route("/v1/models/{name}/fhir", summary="Assess the patient in a FHIR R4 Bundle")
 async def assess_bundle(request: Request, name: ModelName) -> Response:
     """Send the Bundle, or `{"bundle": ..., "values": {...}}` to add what a chart cannot supply.
 
@@ -88,7 +85,7 @@ async def assess_bundle(request: Request, name: ModelName) -> Response:
     return await _respond(request, partial(service_of(request).models.get, name))
 
 
-@_bundle_route("/v1/pathways/{name}/fhir", "Give a guideline's advice for a FHIR R4 Bundle")
+@_bundle_route("/v1/pathways/{name}/fhir", summary="Give a guideline's advice for a FHIR R4 Bundle")
 async def advise_on_bundle(request: Request, name: PathwayName) -> Response:
     """Takes what a model's route does. What the chart does not settle counts as missing."""
     return await _respond(request, partial(service_of(request).models.pathway, name))

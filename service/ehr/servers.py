@@ -48,9 +48,6 @@ class ListedServers:
                 "https://record.example.org/fhir/R4, without a password or a query."
             ) from None
 
-    def __bool__(self) -> bool:
-        return bool(self._servers)
-
     def find(self, base: str) -> Server | None:
         """The listed server that a call's `fhirServer` names, if any."""
         with suppress(ValueError):

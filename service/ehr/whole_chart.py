@@ -62,7 +62,7 @@ async def fetch_chart(
     filled = await read_with_pages(request, task, call, pages)
     if isinstance(filled, RefusedError):
         raise filled
-    return WholeChart(filled, *await work_on(request, own[0], _identify))
+    return WholeChart(filled, *await work_on(request, bytes(own[0]), _identify))
 
 
 def _identify(patient: bytes) -> tuple[str, str]:

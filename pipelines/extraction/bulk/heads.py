@@ -1,6 +1,5 @@
 """The few parts of a line that say whose it is, and whether any reader needs it."""
 
-import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -10,11 +9,10 @@ from msgspec import Raw, Struct
 
 from pipelines.extraction.source import UNREAD_OBSERVATION
 from schemas.errors import RefusedError
-from scoring.charts.documents import decode, plain_reference
+from scoring.charts.documents import codes_in, decode, plain_reference
 from scoring.charts.resources import Concept, instant_of
 
 UUID = "urn:uuid:"
-_CODE = re.compile(rb'"code"\s*:\s*"\s*([^"\s:|]{1,100})')
 
 
 class _Reference(Struct, gc=False):
@@ -99,21 +97,20 @@ def id_in(target: str, kind: str) -> str:
 
 def observation_filter(needed: frozenset[str]) -> Callable[[Head, bytes], bytes | None]:
     """Gives what is to be kept of an Observation: its line, its unknown code, or nothing."""
-    codes = {code.encode() for code in needed}
 
     @lru_cache(maxsize=2**14)
     def judged(code: bytes) -> tuple[bool, bytes | None]:
         try:
             concept = decode(code, Concept, "")
         except RefusedError:
-            return not codes.isdisjoint(_CODE.findall(code)), None
+            return not needed.isdisjoint(codes_in(code)), None
         is_known = any(each.system == "loinc" for each in concept.codes)
         unread = b'{"resourceType":"%s","code":%s}' % (UNREAD_OBSERVATION.encode(), code)
         return any(each.code in needed for each in concept.codes), None if is_known else unread
 
     def kept(head: Head, line: bytes) -> bytes | None:
         is_needed, otherwise = judged(bytes(head.code))
-        if is_needed or (head.component and not codes.isdisjoint(_CODE.findall(head.component))):
+        if is_needed or (head.component and not needed.isdisjoint(codes_in(head.component))):
             return line
         return otherwise
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from scoring.charts.chart import NO_INFORMATION, Chart, read_once
 from scoring.charts.readers.values import UnreadableError, UnretrievedError
-from scoring.charts.resources import Composition, Concept, List, Section
+from scoring.charts.resources import Concept, Section
 from scoring.charts.searches import Coverage, coverage_of
 from scoring.charts.topics import CONDITION, FAMILY, MEDICATION, PROCEDURE, Scope
 
@@ -21,21 +21,19 @@ _ATTACHMENTS = ("DocumentReference", "Binary")
 _WORST_FIRST = (Coverage.INCOMPLETE, Coverage.UNREADABLE, Coverage.UNKNOWN, Coverage.COMPLETE)
 
 
-def require_whole(coverage: Coverage, what: str, *, may_be_unsearched: bool) -> None:
+def require_whole(chart: Chart, coverage: Coverage, what: str) -> None:
     """Raises `UnreadableError` unless the coverage lets an absence count as a "no"."""
     if coverage is Coverage.UNKNOWN:
         raise UnreadableError(f"The chart has no information about the patient's {what}.")
     if coverage is Coverage.UNREADABLE:
-        raise UnreadableError(
-            f"Some of the patient's {what} are masked, or are given only as prose."
-        )
-    is_unsearched = coverage is Coverage.UNSEARCHED
-    if coverage is Coverage.INCOMPLETE or (is_unsearched and not may_be_unsearched):
+        fault = f"Some of the patient's {what} are masked, or are given only as prose."
+        raise UnreadableError(fault)
+    if coverage is Coverage.INCOMPLETE or (coverage is Coverage.UNSEARCHED and not chart.is_whole):
         raise UnretrievedError(f"The patient's {what} were not all supplied.")
 
 
 def require_conditions(chart: Chart) -> None:
-    require_whole(_of_conditions(chart), "Conditions", may_be_unsearched=chart.is_whole)
+    require_whole(chart, _of_conditions(chart), "Conditions")
 
 
 @read_once
@@ -64,12 +62,10 @@ def coverage_in(chart: Chart, asked: Scope, found: Iterable[Concept] = ()) -> Co
 @read_once
 def _sections(chart: Chart) -> list[Section]:
     """A summary's sections. A List that is empty for a reason says what an empty one does."""
-    documents = (entry.parse(Composition) for entry in chart.entries_of("Composition"))
-    sections = [part for each in documents for top in each.section for part in top.with_parts()]
-    for each in (entry.parse(List) for entry in chart.entries_of("List")):
-        if each.empty_reason:
-            sections.append(Section(code=each.code, empty_reason=each.empty_reason))
-    return sections
+    lists = (entry.parse(Section) for entry in chart.entries_of("List"))
+    documents = (entry.parse(Section) for entry in chart.entries_of("Composition"))
+    sections = [part for each in documents for part in each.with_parts()]
+    return sections + [each for each in lists if each.empty_reason != Concept()]
 
 
 def _of_section(chart: Chart, section: Section) -> Coverage:

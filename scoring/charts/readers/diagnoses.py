@@ -10,16 +10,11 @@ from scoring.charts.codes import CodeSet
 from scoring.charts.medicines import medicines_of
 from scoring.charts.readers.coverage import coverage_in, require_conditions, require_whole
 from scoring.charts.readers.demographics import birth_date_of
-from scoring.charts.readers.observations import newest_results, scope_of
-from scoring.charts.readers.values import (
-    ChartValue,
-    UnreadableError,
-    UnrecordedError,
-    assumed_no,
-)
+from scoring.charts.readers.observations import newest_results
+from scoring.charts.readers.values import ChartValue, UnreadableError, UnrecordedError, assumed_no
 from scoring.charts.resources import Concept, Condition, Procedure
-from scoring.charts.searches import Coverage, coverage_of
-from scoring.charts.topics import CONDITION, PROCEDURE, Scope
+from scoring.charts.searches import Coverage, deciding
+from scoring.charts.topics import CONDITION, OBSERVATION, PROCEDURE, Scope
 
 _NOT_DONE = ("not-done", "entered-in-error", "preparation")
 
@@ -36,7 +31,7 @@ def read_diagnosis(chart: Chart, field: ClinicalField, source: ChartSource) -> C
     procedures = _procedures_like(chart, operations) if source.procedures else []
     if done := [each.address for each in procedures if _is_done(chart, each, operations)]:
         return ChartValue(True, "among the Procedures", tuple(done))
-    if stated := _stated_by_observation(chart, source):
+    if source.statuses and (stated := _stated_by_observation(chart, source)):
         return stated
     if any(each.may_be_later for each in coded):
         raise UnreadableError("A Condition lists it, but its dates do not show that it had begun.")
@@ -90,14 +85,9 @@ def read_type(chart: Chart, field: ClinicalField, source: ChartSource) -> ChartV
     types = {label: chart.terminology.named(*lists) for label, lists in source.answers.items()}
     any_type = chart.terminology.named(*sum(source.answers.values(), ()))
     # Other diseases have a "type 2" too, so a name counts only in a Condition about this one.
-    about_it = [
-        each
-        for each in _counting(chart, source)
-        if each.code.is_like(disease) or each.code.is_in(any_type)
-    ]
-    suggested = [
-        label for label, codes in types.items() if any(c.code.is_like(codes) for c in about_it)
-    ]
+    counting = _counting(chart, source)
+    about_it = [c for c in counting if c.code.is_like(disease) or c.code.is_in(any_type)]
+    suggested = [label for label in types if any(c.code.is_like(types[label]) for c in about_it)]
     if len(suggested) > 1:
         raise UnreadableError("The Conditions give more than one type.", "conflict")
     if not suggested:
@@ -114,14 +104,12 @@ def _counting(chart: Chart, source: ChartSource) -> list[Condition]:
     conditions = chart.conditions if source.ever else chart.current_conditions
     if not (days := source.lasts_days):
         return conditions
-    return [c for c in conditions if not c.time or (chart.day - c.time.date()).days <= days]
+    return [c for c in conditions if not c.time or chart.is_within(days, c.time)]
 
 
 def is_sure(condition: Condition, *lists: CodeSet) -> bool:
     """A disease's code is sometimes borrowed for a relative's, which only the text then shows."""
-    mentions = {
-        is_affirmed for each in lists for is_affirmed in each.mentions(condition.code.text or "")
-    }
+    mentions = {said for each in lists for said in each.mentions(condition.code.text or "")}
     return not condition.is_unsure and mentions != {False}
 
 
@@ -133,16 +121,11 @@ def _is_done(chart: Chart, procedure: Procedure, codes: CodeSet) -> bool:
 def _procedures_like(chart: Chart, codes: CodeSet) -> list[Procedure]:
     """Those that may have been done by the chart's day, and whose code or name fits."""
     procedures = (entry.parse(Procedure) for entry, code in chart.procedures if code.is_like(codes))
-    return [
-        each
-        for each in procedures
-        if each.status not in _NOT_DONE and chart.had_happened(each.time) is not False
-    ]
+    begun = (each for each in procedures if chart.had_happened(each.time) is not False)
+    return [each for each in begun if each.status not in _NOT_DONE]
 
 
 def _stated_by_observation(chart: Chart, source: ChartSource) -> ChartValue | None:
-    if not source.statuses:
-        return None
     questions, days = chart.terminology.named(*source.statuses), source.lasts_days
     results = newest_results(
         chart, questions, days or source.within_days, lambda it: bool(it.value_codeable_concept)
@@ -151,17 +134,17 @@ def _stated_by_observation(chart: Chart, source: ChartSource) -> ChartValue | No
         if (answer := part.value_codeable_concept) and answer.is_in(chart.terminology.of(source)):
             return ChartValue(True, f"recorded on {time.date()}", (address,))
     # Few charts have such an Observation, so only a failed search for it is a gap.
-    scope = scope_of(questions)
-    its_own = [search for search in chart.searches if search.scope.codes & scope.codes]
-    if not results:
-        require_whole(coverage_of(its_own, scope), "Observations", may_be_unsearched=True)
+    scope = Scope(OBSERVATION, questions.bare)
+    its_own = [search for search in chart.searches if search.scope.codes & questions.bare]
+    if not results and any(each.lacks(scope) for each in deciding(its_own, scope)):
+        require_whole(chart, Coverage.INCOMPLETE, "Observations")
     return None
 
 
 def _unsearched_status(chart: Chart, field: ClinicalField, source: ChartSource) -> tuple[str, ...]:
     if not source.statuses or chart.is_whole:
         return ()
-    codes = scope_of(chart.terminology.named(*source.statuses)).codes
+    codes = chart.terminology.named(*source.statuses).bare
     if any(each.scope.codes & codes or each.observations_of(codes) for each in chart.searches):
         return ()
     return (f"{field.label}: its Observations were not supplied, so only a Condition is seen.",)
@@ -184,7 +167,7 @@ def _check_suggestions(chart: Chart, conditions: list[Concept], source: ChartSou
     for each in _procedures_like(chart, codes):
         # A period that has no end may still be running.
         last = each.performed_date_time or each.performed_period.end
-        if last is None or (chart.day - last.date()).days <= source.within_days:
+        if last is None or chart.is_within(source.within_days, last):
             raise UnreadableError("A Procedure suggests it, but no Condition states it.")
 
 
@@ -194,8 +177,8 @@ def _check_procedures(chart: Chart) -> tuple[str, ...]:
     coverage = coverage_in(chart, Scope(PROCEDURE), (code for _, code in chart.procedures))
     if coverage is Coverage.UNKNOWN or (coverage is Coverage.UNSEARCHED and not chart.is_whole):
         return ("Procedures were not supplied, so a past operation is seen only as a Condition.",)
-    require_whole(coverage, "Procedures", may_be_unsearched=True)
-    return _unread(len(chart.unread_procedures), PROCEDURE)
+    require_whole(chart, coverage, "Procedures")
+    return _unread(sum(not chart.can_read(code) for _, code in chart.procedures), PROCEDURE)
 
 
 def _check_medicines(chart: Chart, source: ChartSource) -> None:

@@ -6,11 +6,7 @@ from schemas.chart import ChartSource
 from schemas.fields import ClinicalField
 from scoring.charts.chart import Chart
 from scoring.charts.readers.coverage import coverage_in, require_conditions, require_whole
-from scoring.charts.readers.values import (
-    ChartValue,
-    UnreadableError,
-    UnrecordedError,
-)
+from scoring.charts.readers.values import ChartValue, UnreadableError, UnrecordedError
 from scoring.charts.resources import FamilyMemberHistory
 from scoring.charts.topics import FAMILY, Scope
 
@@ -45,8 +41,7 @@ def read_family_history(chart: Chart, field: ClinicalField, source: ChartSource)
     if is_hinted or any(verdict is None for verdict, _ in verdicts):
         raise UnreadableError("The chart leaves open which relatives had it, or at what age.")
     require_conditions(chart)
-    coverage = coverage_in(chart, Scope(FAMILY))
-    require_whole(coverage, "relatives' histories", may_be_unsearched=chart.is_whole)
+    require_whole(chart, coverage_in(chart, Scope(FAMILY)), "relatives' histories")
     addresses = tuple(relative.address for _, relative in verdicts if _is_close(relative))
     if not addresses:
         raise UnrecordedError("The chart records no history of a parent, sibling or child.")

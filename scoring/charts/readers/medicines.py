@@ -17,49 +17,38 @@ def read_medication(chart: Chart, field: ClinicalField, source: ChartSource) -> 
     disease, medicines = chart.terminology.named(*source.disease), medicines_of(chart)
     suggesting = [c for c in chart.current_conditions if c.code.is_like(disease)]
     has_disease = any(each.code.is_in(disease) and not each.is_unsure for each in suggesting)
-
-    def is_for_it(medicine: Medicine) -> bool:
-        return has_disease or medicine.is_like(usual) or medicine.is_given_for(disease)
-
     listed = [each for each in medicines if each.is_like(usual) or each.is_like(other)]
-    if taken := [
-        each.use.address for each in listed if each.state == "current" and is_for_it(each)
-    ]:
+    for_it = (it for it in listed if has_disease or it.is_like(usual) or it.is_given_for(disease))
+    if taken := [each.use.address for each in for_it if each.state == "current"]:
         return ChartValue(True, "among the current medicines", tuple(taken))
     states = {each.state for each in listed}
     if "current" in states:
         raise UnreadableError("A current medicine may be for this, or for something else.")
     if "unsure" in states:
         raise UnreadableError("The chart does not show whether such a medicine is being taken.")
-    if any(each.may_be_taken and each.is_given_for(disease) for each in medicines):
+    current = [each for each in medicines if each.may_be_taken]
+    if any(each.is_given_for(disease) for each in current):
         raise UnreadableError("A medicine is given for this, but is not a listed one.")
-    untreated = _none_among(chart, medicines, may_need_them=bool(suggesting))
-    if suggesting and source.asks_about_unknown:
-        current = (each for each in medicines if each.may_be_taken)
-        if not all(_is_known(chart, each, disease) for each in current):
-            raise UnreadableError("A current medicine is not a known one, and may be for this.")
-    return untreated
+    coverage = coverage_in(chart, Scope(MEDICATION), (c for it in medicines for c in it.concepts))
+    require_whole(chart, coverage, "medicines")
+    if not all(any(map(chart.can_read, each.concepts)) for each in current):
+        raise UnreadableError("A current medicine has no readable name, and no listed code.")
+    # Later medicines must not be all that shows that medicines were looked for.
+    is_searched = medicines or any(each.scope.topic == MEDICATION for each in chart.searches)
+    if coverage is not Coverage.COMPLETE or (chart.is_past and not is_searched):
+        require_conditions(chart)
+        if suggesting:
+            fault = "The chart lists a disease that they treat, and no medicines at all."
+            raise UnreadableError(fault)
+        return assumed_no("the chart lists no medicines, nor a need for them")
+    is_asked = suggesting and source.asks_about_unknown
+    if is_asked and not all(_is_known(chart, each, disease) for each in current):
+        raise UnreadableError("A current medicine is not a known one, and may be for this.")
+    by_name = sum(not any(map(chart.has_known_system, each.concepts)) for each in current)
+    return assumed_no("no current medicine is of that kind", by_name)
 
 
 def _is_known(chart: Chart, medicine: Medicine, disease: CodeSet) -> bool:
     """A name such as "tablets for hypertension" fits a list too, but not one of medicines."""
     is_listed = medicine.is_like(chart.terminology.everything) and not medicine.is_like(disease)
     return is_listed or any(map(chart.understands, medicine.concepts))
-
-
-def _none_among(chart: Chart, medicines: list[Medicine], *, may_need_them: bool) -> ChartValue:
-    """Raises unless the chart shows that the patient takes nothing but these, and what they are."""
-    coverage = coverage_in(chart, Scope(MEDICATION), (c for it in medicines for c in it.concepts))
-    require_whole(coverage, "medicines", may_be_unsearched=chart.is_whole)
-    current = [each for each in medicines if each.may_be_taken]
-    if not all(any(c.is_named or chart.understands(c) for c in each.concepts) for each in current):
-        raise UnreadableError("A current medicine has no readable name, and no listed code.")
-    # Later medicines must not be all that shows that medicines were looked for.
-    is_searched = medicines or any(each.scope.topic == MEDICATION for each in chart.searches)
-    if coverage is Coverage.COMPLETE and (is_searched or not chart.is_past):
-        by_name = sum(not any(map(chart.has_known_system, each.concepts)) for each in current)
-        return assumed_no("no current medicine is of that kind", by_name)
-    require_conditions(chart)
-    if may_need_them:
-        raise UnreadableError("The chart lists a disease that they treat, and no medicines at all.")
-    return assumed_no("the chart lists no medicines, nor a need for them")

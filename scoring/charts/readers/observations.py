@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
-from functools import lru_cache
 from math import inf
 from statistics import fmean
 from typing import NamedTuple
@@ -36,12 +35,6 @@ class Result(NamedTuple):
     part: Component
 
 
-@lru_cache(maxsize=256)
-def scope_of(codes: CodeSet) -> Scope:
-    """The search that finds Observations with these codes."""
-    return Scope(OBSERVATION, frozenset(each.code for each in codes.codes))
-
-
 def newest_results(
     chart: Chart, codes: CodeSet, days: int, has_value: Callable[[Component], bool]
 ) -> list[Result]:
@@ -61,10 +54,10 @@ def newest_results(
 def _timely(chart: Chart, codes: CodeSet, days: int) -> Iterator[tuple[datetime, Observation]]:
     """The patient's own Observations of the last days that mention one of the codes."""
     for search in chart.searches:
-        for entry in search.observations_of(scope_of(codes).codes):
+        for entry in search.observations_of(codes.bare):
             observation = chart.observation(entry)
             time = observation.time
-            is_timely = time and (chart.day - time.date()).days <= days and chart.had_happened(time)
+            is_timely = time and chart.is_within(days, time) and chart.had_happened(time)
             if time and is_timely and chart.is_about_the_patient(observation):
                 yield time, observation
 
@@ -130,21 +123,18 @@ def _require_superseded(
     """A later answer may report a change, unless it denies that things were ever otherwise."""
     answers = (each.part.value_codeable_concept or Concept() for each in results)
     is_later = all(each.time and each.time < results[0].time for each in conditions)
-    if not is_later or any(denials.holds(answer.codes) for answer in answers):
+    if not is_later or any(answer.is_in(denials) for answer in answers):
         raise UnreadableError(f"{_CONFLICT}.", "value")
 
 
 def _check_is_newest(chart: Chart, source: ChartSource, results: list[Result]) -> tuple[str, ...]:
     """Raises if a part of the chart that did not arrive could change the results. Returns notes."""
-    scope = scope_of(chart.terminology.of(source))
+    scope = Scope(OBSERVATION, chart.terminology.of(source).bare)
     searches = deciding(chart.searches, scope)
     if not results:
         lacking = [each for each in searches if each.lacks(scope)]
-        if not (
-            lacking and all(_goes_past(chart, each, scope, source.within_days) for each in lacking)
-        ):
-            coverage = coverage_in(chart, scope)
-            require_whole(coverage, "Observations", may_be_unsearched=chart.is_whole)
+        if not (lacking and all(_goes_past(chart, s, scope, source.within_days) for s in lacking)):
+            require_whole(chart, coverage_in(chart, scope), "Observations")
         return ()
     if not (partial := [each for each in searches if each.may_hide_newer(scope)]):
         return ()
@@ -157,8 +147,7 @@ def _check_is_newest(chart: Chart, source: ChartSource, results: list[Result]) -
 def _goes_past(chart: Chart, search: FhirSearch, scope: Scope, days: int) -> bool:
     """Whether a search's further pages can hold only results that are too old to use."""
     times = search.times_of(scope.codes)
-    is_too_old = bool(times) and (chart.day - times[-1].date()).days > days
-    return is_too_old and not search.may_hide_newer(scope)
+    return bool(times) and not (chart.is_within(days, times[-1]) or search.may_hide_newer(scope))
 
 
 def _absence(source: ChartSource) -> UnrecordedError:

@@ -1,13 +1,13 @@
 """Reads a CDS Hooks call: its context, its prefetch, and the pages that were fetched for it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import chain
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 from fastapi import Request
-from msgspec import Raw
+from msgspec import Raw, msgpack
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
@@ -25,6 +25,7 @@ from service.http.bodies import work_on
 VALUES = "org.corisk.values"
 # Wider than FHIR's own rule, which Epic's ids exceed, and still safe in a path or a query.
 SAFE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}")
+_NULL = Raw(b"null")
 
 
 class _Context(BaseModel):
@@ -50,66 +51,50 @@ class Call(BaseModel):
     ] = {}
 
 
-def read_call(task: Task, body: bytes) -> tuple[Call, Filled | RefusedError, list[Fetch]]:
-    """The call without its prefetch, what that alone gives, and what could complete it.
+# For each fetch, its pages, or None if it is optional and was refused.
+Pages: TypeAlias = Mapping[Fetch, Sequence[bytes | memoryview] | None]
+
+
+def read_call(
+    task: Task, body: bytes, pages: Pages | None = None
+) -> tuple[Call, Filled | RefusedError, list[Fetch]]:
+    """The call without its prefetch, what its chart gives, and what could complete that.
 
     A fault in the chart is returned, and one in the call itself is raised.
     """
     call, prefetch, passed = _parse(task, body)
-    patient_id = call.context.patient_id or ""
+    patient_id, fetches = call.context.patient_id, []
     try:
-        searches = [*chain.from_iterable(_searches(prefetch).values())]
-        fetches = still_to_fetch(searches, queries_for(task.schema, task.terminology), patient_id)
+        searches = _searches(prefetch, pages or {})
+        if not pages and patient_id and SAFE_ID.fullmatch(patient_id):
+            queries = queries_for(task.schema, task.terminology)
+            fetches = still_to_fetch(searches, queries, patient_id)
+        chart = Chart(searches, task.terminology, task.day, is_whole=False)
+        if chart.patient.id != patient_id:
+            raise refusal("several_patients", "The Patient is not that of `context.patientId`.")
+        return call, task.fill(chart, passed), fetches
     except RefusedError as error:
-        return call, error, []
-    filled = _fill(task, searches, patient_id, passed)
-    return call, filled, fetches if SAFE_ID.fullmatch(patient_id) else []
+        return call, error, fetches
 
 
 async def read_with_pages(
-    request: Request, task: Task, body: bytes, pages: Mapping[Fetch, list[bytes] | None]
+    request: Request, task: Task, body: bytes, pages: Pages
 ) -> Filled | RefusedError:
-    """Reads a call again, with what was fetched. As one text, their size decides where."""
-    parts, end, places = [body], len(body), {}
-    for fetch, own in pages.items():
-        slices = [slice(end, (end := end + len(page))) for page in own or ()]
-        places[fetch] = None if own is None else slices
-        parts += own or ()
-    return await work_on(request, b"".join(parts), partial(_read_again, task, len(body), places))
+    """Reads a call again, with what was fetched. Packed as one body, their size decides where."""
+    packed = msgpack.encode((body, list(pages.values())))
+    return await work_on(request, packed, partial(_read_packed, task, list(pages)))
 
 
-def _read_again(
-    task: Task, size: int, places: Mapping[Fetch, list[slice] | None], text: bytes
-) -> Filled | RefusedError:
-    """`text` begins with the call's body, of that `size`, and has the pages at their `places`."""
-    view = memoryview(text)
-    call, prefetch, passed = _parse(task, text[:size])
-    by_key = _searches(prefetch)
-    searches, excused = [*chain.from_iterable(by_key.values())], []
-    for (_, scope, continues, key), pages in places.items():
-        if pages is None:
-            # The client met the same refusal. A result that it got in part is not excused.
-            if key in prefetch and _is_failure(prefetch[key]):
-                excused += by_key[key]
-            continue
-        if continues is None:
-            search = FhirSearch(scope, is_own=True)
-            searches.append(search)
-            if not pages:
-                search.lost.add(ANY)
-        else:
-            search = searches[continues]
-        for page in pages:
-            searches += search.add(Raw(view[page]))
-    searches = [each for each in searches if each not in excused]
-    return _fill(task, searches, call.context.patient_id, passed)
+def _read_packed(task: Task, fetches: list[Fetch], packed: bytes) -> Filled | RefusedError:
+    body, pages = msgpack.decode(packed, type=tuple[bytes, list[list[memoryview] | None]])
+    return read_call(task, body, dict(zip(fetches, pages, strict=True)))[1]
 
 
 def _parse(task: Task, body: bytes) -> tuple[Call, dict[str, Raw], Json]:
     check_size(body)
     given = members(body, "The body")
     prefetch, extension = (
-        members(json, f"`{key}`") if (json := given.pop(key, None)) and not _is_null(json) else {}
+        members(json, f"`{key}`") if (json := given.pop(key, _NULL)) != _NULL else {}
         for key in ("prefetch", "extension")
     )
     known = {field.alias for field in Call.model_fields.values()}
@@ -120,29 +105,24 @@ def _parse(task: Task, body: bytes) -> tuple[Call, dict[str, Raw], Json]:
     return call, prefetch, task.passed_values(extension.get(VALUES), VALUES)
 
 
-def _is_null(json: Raw) -> bool:
-    return json == Raw(b"null")
-
-
-def _is_failure(json: Raw) -> bool:
-    return not _is_null(json) and entry_of(json).kind == "OperationOutcome"
-
-
-def _searches(prefetch: dict[str, Raw]) -> dict[str, list[FhirSearch]]:
+def _searches(prefetch: dict[str, Raw], fetched: Pages) -> list[FhirSearch]:
     # Null means that the client looked and found nothing; an absent key, that it did not look.
-    return {
-        key: searches_in(None if _is_null(json) else json, scope_of_key(key))
-        for key, json in prefetch.items()
-    }
-
-
-def _fill(
-    task: Task, searches: list[FhirSearch], patient_id: str | None, passed: Json
-) -> Filled | RefusedError:
-    try:
-        chart = Chart(searches, task.terminology, task.day, is_whole=False)
-        if chart.patient.id != patient_id:
-            raise refusal("several_patients", "The Patient is not that of `context.patientId`.")
-        return task.fill(chart, passed)
-    except RefusedError as error:
-        return error
+    sent = {key: None if json == _NULL else json for key, json in prefetch.items()}
+    by_key = {key: searches_in(json, scope_of_key(key)) for key, json in sent.items()}
+    searches, excused = [*chain.from_iterable(by_key.values())], []
+    for fetch, pages in fetched.items():
+        if pages is None:
+            # The client met the same refusal. A result that it got in part is not excused.
+            key = fetch.optional_key
+            if (json := sent.get(key)) and entry_of(json).kind == "OperationOutcome":
+                excused += by_key[key]
+            continue
+        if fetch.continues is None:
+            searches.append(search := FhirSearch(fetch.scope, is_own=True))
+            if not pages:
+                search.lost.add(ANY)
+        else:
+            search = searches[fetch.continues]
+        for page in pages:
+            searches += search.add(Raw(page))
+    return [each for each in searches if each not in excused]

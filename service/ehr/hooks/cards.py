@@ -33,14 +33,10 @@ def risk_card(model: LoadedModel, filled: Filled, prediction: Prediction, link: 
     """Its `uuid` is the prediction's id, by which feedback finds the prediction."""
     definition, risk = model.card.definition, f": {state_risk(prediction, model.card)}"
     room = max(LONGEST_SUMMARY - len(risk), 20)
+    reasons = list_reasons(prediction, definition)
+    effects = (f"{each.label}, {each.value}: {each.words.lower()}" for each in reasons)
     sections = {
-        "What raised and lowered the risk": [
-            *(
-                f"{reason.label}, {reason.value}: {reason.words.lower()}"
-                for reason in list_reasons(prediction, definition)
-            ),
-            reference_in_words(prediction, definition),
-        ],
+        "What raised and lowered the risk": [*effects, reference_in_words(prediction, definition)],
         "Values used": list_values(filled, definition),
         "Bear in mind": [
             *list_caveats(model, filled, prediction),
@@ -49,10 +45,8 @@ def risk_card(model: LoadedModel, filled: Filled, prediction: Prediction, link: 
     }
     summary = shorten(definition.outcome.label, room, placeholder="…") + risk
     card = _card(model, summary, sections, model.name, link)
-    return card | {
-        "uuid": prediction.id,
-        "indicator": "warning" if prediction.prediction else "info",
-    }
+    indicator = "warning" if prediction.prediction else "info"
+    return card | {"uuid": prediction.id, "indicator": indicator}
 
 
 def quiet_card(model: LoadedModel, filled: Filled, link: Json) -> Json:

@@ -14,7 +14,8 @@ from schemas.strict_json import TooLargeError
 from scoring.charts.documents import check_size, entry_of, plain_reference
 from scoring.charts.resources import MedicationUse
 from scoring.charts.searches import FhirSearch
-from scoring.charts.topics import MEDICATION, PATIENT, Scope
+from scoring.charts.topics import MEDICATION, Scope
+from service.ehr.hooks.calls import Pages
 from service.ehr.hooks.queries import NEWEST_FIRST, Fetch
 from service.ehr.replies import MEDIA_TYPE
 from service.ehr.servers import Server
@@ -26,7 +27,6 @@ from service.runtime.outbound import OutboundError, StatusError, download, limit
 # The server will not run such a search. An expired token or a passing fault is no refusal.
 REFUSALS = (400, 403, 404, 405, 422, 501)
 MOST_MEDICATIONS = 50
-_NOT_FHIR = "a reply that is not the FHIR JSON asked for"
 
 
 class Fetcher:
@@ -40,11 +40,8 @@ class Fetcher:
         self._excused: set[Fetch] = set()
         self.faults: set[str] = set()
 
-    async def pages_of(self, fetches: list[Fetch]) -> dict[Fetch, list[bytes] | None]:
-        """For each fetch, the pages that came in time, or None if it is optional and was refused.
-
-        All are asked for at once.
-        """
+    async def pages_of(self, fetches: list[Fetch]) -> Pages:
+        """Those that came in time. All fetches run at once."""
         pages: dict[Fetch, list[bytes]] = {fetch: [] for fetch in fetches}
         seconds = self._settings.cds_fetch_seconds
         try:
@@ -68,9 +65,8 @@ class Fetcher:
                 await self._turn_pages(client, fetch, link, pages)
                 break
             except OutboundError as error:
-                is_refused = (
-                    not pages and isinstance(error, StatusError) and error.status in REFUSALS
-                )
+                status = error.status if isinstance(error, StatusError) else None
+                is_refused = status in REFUSALS and not pages
                 if is_refused and link != fetch.links[-1]:
                     continue
                 self.faults.add(str(error))
@@ -78,41 +74,27 @@ class Fetcher:
                     self._excused.add(fetch)
                 return
         if fetch.scope.topic == MEDICATION:
-            text = b"[%b]" % b",".join(pages)
-            missing = await work_on(self._request, text, _missing_medications)
-            await asyncio.gather(*(self._add_medication(client, each, pages) for each in missing))
+            # One that does not come leaves its medicine unreadable, which is a doubt.
+            missing = await work_on(self._request, b"[%b]" % b",".join(pages), _missing_medications)
+            await asyncio.gather(*(self._follow(client, each, pages) for each in missing))
 
     async def _turn_pages(
-        self, client: httpx.AsyncClient, fetch: Fetch, first: str, pages: list[bytes]
+        self, client: httpx.AsyncClient, fetch: Fetch, link: str, pages: list[bytes]
     ) -> None:
-        link: str | None = first
-        while link is not None:
-            if len(pages) == self._settings.cds_fetch_pages:
-                raise OutboundError(f"more than {len(pages)} pages")
-            page = await self._download(client, link)
-            is_sorted = fetch.continues is None and not pages and NEWEST_FIRST in first
-            look = partial(_next_link, fetch, is_sorted=is_sorted)
-            is_page, link = await work_on(self._request, page, look)
+        is_sorted = fetch.continues is None and NEWEST_FIRST in link
+        for number in range(self._settings.cds_fetch_pages):
+            if not (link and (url := self._server.within(link))):
+                raise OutboundError("a link that leaves the server")
+            page = await download(client, url, self._headers, self._count)
+            look = partial(_next_link, fetch, is_sorted=is_sorted and not number)
+            is_page, following = await work_on(self._request, page, look)
             if not is_page:
-                raise OutboundError(_NOT_FHIR)
+                raise OutboundError("a reply that is not the FHIR JSON asked for")
             pages.append(page)
-
-    async def _add_medication(
-        self, client: httpx.AsyncClient, link: str, pages: list[bytes]
-    ) -> None:
-        """One that does not come leaves its medicine unreadable, which is a doubt."""
-        try:
-            page = await self._download(client, link)
-            if not await work_on(self._request, page, _is_medication):
-                raise OutboundError(_NOT_FHIR)
-            pages.append(page)
-        except OutboundError as error:
-            self.faults.add(str(error))
-
-    async def _download(self, client: httpx.AsyncClient, link: str) -> bytes:
-        if not (link and (url := self._server.within(link))):
-            raise OutboundError("a link that leaves the server")
-        return await download(client, url, self._headers, self._count)
+            if following is None:
+                return
+            link = following
+        raise OutboundError(f"more than {len(pages)} pages")
 
     def _count(self, size: int) -> None:
         self._limit(size)
@@ -122,18 +104,17 @@ class Fetcher:
 
 def _next_link(fetch: Fetch, page: bytes, *, is_sorted: bool) -> tuple[bool, str | None]:
     """Whether it is a page of the search, and the link to follow if more is needed."""
-    scope = fetch.scope
     with suppress(RefusedError, TooLargeError):
         check_size(page)
-        if entry_of(Raw(page)).kind == (PATIENT if scope.topic == PATIENT else "Bundle"):
-            (search := FhirSearch(scope, is_own=True)).add(Raw(page))
-            is_enough = is_sorted and search.order_of(scope.codes) == "newest first"
+        if entry_of(Raw(page)).kind == fetch.kind:
+            (search := FhirSearch(fetch.scope, is_own=True)).add(Raw(page))
+            is_enough = is_sorted and search.order_of(fetch.scope.codes) == "newest first"
             return True, None if is_enough else search.next_url
     return False, None
 
 
-def _missing_medications(pages: bytes) -> list[str]:
-    """The references to Medications that a list of pages does not hold."""
+def _missing_medications(pages: bytes) -> list[Fetch]:
+    """For the Medications that a list of pages refers to, and does not hold."""
     search, references = FhirSearch(Scope(MEDICATION), is_own=True), set()
     # The chart's reader reports what is not valid.
     with suppress(RefusedError):
@@ -146,14 +127,7 @@ def _missing_medications(pages: bytes) -> list[str]:
         return []
     held = {alias for entry in search.entries for alias in entry.aliases}
     return [
-        each
+        Fetch((each,), Scope(), kind="Medication")
         for each in sorted(references)
         if (plain := plain_reference(each)).startswith("Medication/") and plain not in held
     ][:MOST_MEDICATIONS]
-
-
-def _is_medication(page: bytes) -> bool:
-    with suppress(RefusedError, TooLargeError):
-        check_size(page)
-        return entry_of(Raw(page)).kind == "Medication"
-    return False

@@ -10,7 +10,6 @@ from schemas.records import RecordSchema
 from schemas.standard import standard_fields
 from scoring.charts.codes import SYSTEM_URLS, Code, CodeSet
 from scoring.charts.filling import names_read, source_fields
-from scoring.charts.readers.observations import scope_of
 from scoring.charts.searches import Coverage, FhirSearch, coverage_of, deciding
 from scoring.charts.terminology import Terminology
 from scoring.charts.topics import (
@@ -44,7 +43,9 @@ class Fetch(NamedTuple):
     scope: Scope
     continues: int | None = None
     # The prefetch key of a search that is optional.
-    optional_key: str | None = None
+    optional_key: str = ""
+    # The type of resource that answers it.
+    kind: str = "Bundle"
 
 
 class PrefetchQuery(NamedTuple):
@@ -65,12 +66,12 @@ class PrefetchQuery(NamedTuple):
 
     def fetch(self, patient_id: str) -> Fetch:
         """It asks for more than prefetch allows, and then for less and less."""
-        links = [self.path.format(quote(patient_id, safe=""))]
-        if self.scope.topic != PATIENT:
-            links.insert(0, f"{links[0]}&_count={PAGE_SIZE}")
-        if wish := _WISHES.get(self.scope.topic):
-            links.insert(0, links[0] + wish)
-        return Fetch(tuple(links), self.scope, optional_key=self.key if self.is_optional else None)
+        path = self.path.format(quote(patient_id, safe=""))
+        if self.scope.topic == PATIENT:
+            return Fetch((path,), self.scope, kind=PATIENT)
+        paged = f"{path}&_count={PAGE_SIZE}"
+        links = dict.fromkeys((paged + _WISHES.get(self.scope.topic, ""), paged, path))
+        return Fetch(tuple(links), self.scope, optional_key=self.key if self.is_optional else "")
 
 
 _PATIENT = PrefetchQuery("patient", "Patient/{}", Scope(PATIENT))
@@ -121,7 +122,7 @@ def _observations(codes: CodeSet, panels: Iterable[str] = ()) -> PrefetchQuery:
     tokens = (f"{SYSTEM_URLS.get(system, system)}|{code}" for system, code in asked)
     # Some proxies fold a bare "//", even in a query.
     path = f"Observation?patient={{}}&code={quote(','.join(tokens), safe='')}"
-    return PrefetchQuery("-".join(asked[0]), path, scope_of(codes))
+    return PrefetchQuery("-".join(asked[0]), path, Scope(OBSERVATION, codes.bare))
 
 
 def still_to_fetch(

@@ -9,7 +9,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from schemas.base import first_fault
-from schemas.errors import NotFoundError, Problem, RefusedError
+from schemas.errors import NotFoundError, Problem, RefusedError, UserError
 from schemas.strict_json import parse_json
 from scoring.charts.chart import today
 from scoring.charts.documents import Json, refusal
@@ -36,13 +36,7 @@ from service.store.audit import Origin
 
 PATH = "/cds-services"
 _SECURITY: Json = {"security": [{SCHEME: []}]}
-_REQUEST_HEADERS = (
-    "Authorization",
-    "Content-Type",
-    "Content-Encoding",
-    "Idempotency-Key",
-    "X-Request-ID",
-)
+_SENT = ("Authorization", "Content-Type", "Content-Encoding", "Idempotency-Key", "X-Request-ID")
 
 router = APIRouter(prefix=PATH, tags=["Health records"], responses=PROBLEMS)
 
@@ -62,16 +56,12 @@ def _taking(body: type[Call | PostedFeedback], example: Json) -> Json:
     return _SECURITY | {"requestBody": {"required": True, "content": content}}
 
 
-def _example_feedback() -> Json:
-    """Put a card's own `uuid` in it to have it stored."""
-    reason = {"system": REASONS, "code": "already-treated"}
-    item = {
-        "card": "6f1c2b0e-5d0a-4c57-9a53-0c1de6b7a002",
-        "outcome": "overridden",
-        "outcomeTimestamp": f"{today()}T09:30:00Z",
-        "overrideReason": {"reason": reason},
-    }
-    return {"feedback": [item]}
+_EXAMPLE_FEEDBACK = {
+    "card": "6f1c2b0e-5d0a-4c57-9a53-0c1de6b7a002",
+    "outcome": "overridden",
+    "outcomeTimestamp": f"{today()}T09:30:00Z",
+    "overrideReason": {"reason": {"system": REASONS, "code": "already-treated"}},
+}
 
 
 @router.get("", summary="Discover the CDS Hooks services", openapi_extra=_SECURITY)
@@ -95,10 +85,9 @@ async def call(request: Request, name: ModelName) -> Response:
     """A card with the risk or advice, a quiet card that names what the chart lacks, or no card."""
     await _caller_for(request, name)
     service = service_of(request)
-    models = service.models
     try:
-        model: Loaded = models.pathways.get(name) or await models.get(name)
-    except NotFoundError as error:
+        model: Loaded = service.models.pathways.get(name) or await service.models.get(name)
+    except UserError as error:
         first = await repeat_or_raise(request, service.settings.max_bundle_bytes, error)
         return Response(first, media_type=JSON)
     body = await read_body(request, service.settings.max_bundle_bytes)
@@ -124,7 +113,7 @@ async def call(request: Request, name: ModelName) -> Response:
 @router.post(
     "/{name}/feedback",
     summary="Report what became of cards",
-    openapi_extra=_taking(PostedFeedback, _example_feedback()),
+    openapi_extra=_taking(PostedFeedback, {"feedback": [_EXAMPLE_FEEDBACK]}),
 )
 async def feedback(request: Request, name: ModelName) -> Json:
     """`unstored` lists the cards that have no prediction: quiet ones, and unknown ones."""
@@ -140,18 +129,13 @@ async def feedback(request: Request, name: ModelName) -> Json:
 
 def with_cors(app: ASGIApp, settings: ServiceSettings) -> ASGIApp:
     """Lets health records that run in a browser reach these routes, and no others."""
-    allowing = CORSMiddleware(
-        app,
-        settings.cds_origins,
-        ("GET", "POST"),
-        _REQUEST_HEADERS,
-        expose_headers=("X-Request-ID",),
-    )
+    origins, methods = settings.cds_origins, ("GET", "POST")
+    allowing = CORSMiddleware(app, origins, methods, _SENT, expose_headers=("X-Request-ID",))
 
     async def choose(scope: Scope, receive: Receive, send: Send) -> None:
         await (allowing if scope.get("path", "").startswith(PATH) else app)(scope, receive, send)
 
-    return choose if settings.cds_origins else app
+    return choose if origins else app
 
 
 async def _caller_for(request: Request, name: str) -> Caller:
@@ -162,10 +146,10 @@ async def _caller_for(request: Request, name: str) -> Caller:
 
 
 def _describe(request: Request, model: Loaded) -> Json:
-    definition, records = model.card.definition, health_records_of(request)
-    queries = queries_for(model.schema, records.terminology)
+    definition = model.card.definition
+    queries = queries_for(model.schema, health_records_of(request).terminology)
     required = "Supply every prefetch key"
-    if records.servers:
+    if service_of(request).settings.cds_fhir_servers:
         required += ", or a listed `fhirServer` with its `fhirAuthorization`"
     return {
         "hook": "patient-view",

@@ -55,6 +55,20 @@ def test_a_site_adds_diagnoses_answers_and_tests(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "code",
+    [
+        coded(" 2093-3 "),
+        coded("1005671000000105 |Serum cholesterol level|", "http://snomed.info/sct"),
+        coded("CHOLÉ", LOCAL),
+        coded("123456:7", LOCAL),
+    ],
+)
+def test_the_newest_result_is_found_however_its_code_is_written(tmp_path, code):
+    site = terminology_of(tmp_path, total_cholesterol=value_set(LOCAL, "CHOLÉ", "123456:7"))
+    assert values(cholesterol(180, age=5, code=code), terminology=site)["total_cholesterol"] == 180
+
+
+@pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
         ("diabetis", value_set(LOCAL, "D"), "its name must begin with one of"),
