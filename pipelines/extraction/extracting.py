@@ -1,7 +1,6 @@
 """Takes a source through its shards and the workers to a table."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from tempfile import TemporaryFile
 
@@ -9,11 +8,11 @@ import pandas as pd
 import pyarrow as pa
 
 from pipelines.extraction.bulk.reading import BulkSource
-from pipelines.extraction.omop.reading import is_omop, open_omop
+from pipelines.extraction.omop.reading import OmopSource, open_omop
+from pipelines.extraction.omop.tables import open_database, tables_in
 from pipelines.extraction.plan import plan_of, require_answers
 from pipelines.extraction.rows import RowReader, Tally
 from pipelines.extraction.shards import Shards
-from pipelines.extraction.source import Source
 from pipelines.extraction.summary import Summary, summarise
 from pipelines.training.search.progress import Progress
 from pipelines.training.search.workers import start_workers
@@ -53,16 +52,17 @@ def extract_table(options: Extract, settings: Settings) -> tuple[pa.Table, Summa
     return table, summarise(table, tally, plan, source.account)
 
 
-@contextmanager
-def _open(source: str, terminology: Terminology, progress: Progress) -> Iterator[Source]:
-    if is_omop(source):
-        with open_omop(source, terminology, progress) as omop:
-            yield omop
-        return
+def _open(
+    source: str, terminology: Terminology, progress: Progress
+) -> AbstractContextManager[BulkSource | OmopSource]:
+    if "://" in source:
+        return open_omop(open_database(source), terminology, progress)
     if not (folder := expanded(source)).is_dir():
         # It is not quoted, since a mistyped URL may hold a password.
         raise UserError("The source is neither a folder nor a database URL: check it.")
-    yield BulkSource(folder, terminology, progress)
+    if "person" in (tables := tables_in(folder)):
+        return open_omop(nullcontext(tables), terminology, progress)
+    return nullcontext(BulkSource(folder, terminology, progress))
 
 
 def as_frame(table: pa.Table) -> pd.DataFrame:

@@ -2,19 +2,14 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from pipelines.extraction.source import (
-    CAUSE_OF_DEATH,
-    CONTACTS,
-    OBSERVATION_PERIOD,
-    UNREAD_OBSERVATION,
-)
-from scoring.charts.documents import concept_in, decode
+from pipelines.extraction.source import CAUSE_OF_DEATH, SPAN, UNREAD_OBSERVATION
+from scoring.charts.documents import concept_in
 from scoring.charts.resources import Concept, instant_of
 from scoring.charts.topics import PATIENT
 
@@ -24,21 +19,13 @@ class _Identity(Struct, rename="camel", gc=False):
     id: Any = None
 
 
-class _Meta(Struct, rename="camel"):
-    last_updated: str = ""
-
-
-class _Versioned(Struct):
-    meta: _Meta = msgspec.field(default_factory=_Meta)
-
-
 class _Span(Struct):
-    start: str
-    end: str
+    start: date
+    end: date
 
 
 _identity_of = msgspec.json.Decoder(_Identity).decode
-_BESIDE = (OBSERVATION_PERIOD, CONTACTS, CAUSE_OF_DEATH, UNREAD_OBSERVATION)
+_BESIDE = (SPAN, CAUSE_OF_DEATH, UNREAD_OBSERVATION)
 
 
 class PatientRows:
@@ -62,20 +49,17 @@ class PatientRows:
                     continue
             resources[key] = json
         self.resources = list(resources.values())
+        spans = (msgspec.json.decode(json, type=_Span) for json in self._beside[SPAN])
+        self.spans = sorted((each.start, each.end) for each in spans)
 
     def concepts(self, kind: str) -> list[Concept]:
         """Those of CAUSE_OF_DEATH or UNREAD_OBSERVATION. Raises `RefusedError`."""
         return [concept_in(json, kind) for json in self._beside[kind]]
 
-    def spans(self, kind: str) -> list[tuple[date, date]]:
-        """The first and last days of each OBSERVATION_PERIOD or CONTACTS, in order."""
-        spans = (decode(json, _Span, kind) for json in self._beside[kind])
-        return sorted((instant_of(s.start).date(), instant_of(s.end).date()) for s in spans)
-
     def observed_until(self, day: date) -> date | None:
         """The end of the unbroken observation that includes the day."""
         until = None
-        for start, end in self.spans(OBSERVATION_PERIOD):
+        for start, end in self.spans:
             if until and (start - until).days <= 1:
                 until = max(end, until)
             elif start <= day <= end:
@@ -83,11 +67,8 @@ class PatientRows:
         return until
 
 
-def _is_newer(one: bytes, other: bytes) -> bool:
-    with suppress(ValueError, msgspec.DecodeError):
-        return _updated(one) > _updated(other)
+def _is_newer(*pair: bytes) -> bool:
+    with suppress(LookupError, TypeError, ValueError):
+        one, other = (instant_of(msgspec.json.decode(it)["meta"]["lastUpdated"]) for it in pair)
+        return one > other
     return False
-
-
-def _updated(json: bytes) -> datetime:
-    return instant_of(msgspec.json.decode(json, type=_Versioned).meta.last_updated)

@@ -8,13 +8,7 @@ import pyarrow as pa
 
 from pipelines.extraction.patients import PatientRows
 from pipelines.extraction.plan import Plan
-from pipelines.extraction.source import (
-    CAUSE_OF_DEATH,
-    CONTACTS,
-    OBSERVATION_PERIOD,
-    UNREAD_OBSERVATION,
-    Account,
-)
+from pipelines.extraction.source import CAUSE_OF_DEATH, UNREAD_OBSERVATION, Account
 from schemas.definition import SUBJECT
 from schemas.errors import RefusedError
 from schemas.fields import DOUBT, Value
@@ -89,8 +83,7 @@ class RowReader:
             return INVALID if self.plan.event else doubts | {"notes": f"Not read: {reason}"}
 
     def _read_chart(self, chart: Chart, patient: PatientRows, tally: Tally) -> dict[str, str] | str:
-        has_periods, day = self.account.has_observation_periods, self.plan.day
-        spans = patient.spans(OBSERVATION_PERIOD if has_periods else CONTACTS)
+        has_periods, day, spans = self.account.has_observation_periods, self.plan.day, patient.spans
         last = max((end for _, end in spans), default=None)
         if last:
             tally.last_seen[last.year] += 1

@@ -1,8 +1,6 @@
-"""Where a population's records come from. Every source gives them as FHIR resources."""
+"""What every source gives: batches of `ROWS` of a few megabytes, in any order, and an account."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import pyarrow as pa
 
@@ -11,10 +9,9 @@ import pyarrow as pa
 ROWS = pa.schema([("patient", pa.string()), ("json", pa.binary())])
 
 # What FHIR has no resource for comes in rows of these types, which never reach the chart.
-# With the dates `start` and `end`: a time in which the source would have recorded any event.
-OBSERVATION_PERIOD = "ObservationPeriod"
-# With the dates `start` and `end`: the patient's first and last dated entries.
-CONTACTS = "Contacts"
+# With the dates `start` and `end`: an observation period, in which the source would have recorded
+# any event, or for a source that has none, the patient's first and last dated entries.
+SPAN = "Span"
 # With `code`, a CodeableConcept.
 CAUSE_OF_DEATH = "CauseOfDeath"
 # With `code`: all that is kept of an Observation whose code is of no known system.
@@ -23,7 +20,7 @@ UNREAD_OBSERVATION = "UnreadObservation"
 
 @dataclass
 class Account:
-    """What a source has to say of itself, in sentences that hold no patient's value."""
+    """What a source says of itself, with no patient's value. It grows as the rows are read."""
 
     # For each resource type that is absent or may be incomplete, why. The run stops on any,
     # unless the user lets it go on, and then what rests on that type is in doubt.
@@ -32,12 +29,3 @@ class Account:
     notes: list[str] = field(default_factory=list)
     has_observation_periods: bool = False
     has_causes_of_death: bool = False
-
-
-class Source(Protocol):
-    """`account` holds what is known on opening, and is complete once the rows have been read."""
-
-    account: Account
-
-    def rows(self) -> Iterator[pa.RecordBatch]:
-        """Batches of `ROWS`, of a few megabytes each, in any order. Raises `UserError`."""

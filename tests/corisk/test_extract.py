@@ -152,7 +152,7 @@ def test_order_shards_and_a_cluster_change_nothing(export, tmp_path, monkeypatch
     monkeypatch.setattr("pipelines.extraction.bulk.reading._BATCH_ROWS", 7)
     monkeypatch.setattr(shards, "RUN_BYTES", 3000)
     monkeypatch.setattr(shards, "SHARD_BYTES", 5000)
-    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
     with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **options) as cluster:
         found = table(export(resources), dask_scheduler=cluster.scheduler_address)
         with cluster.get_client() as client:
@@ -211,6 +211,18 @@ def test_an_export_that_lost_something_is_asked_about(export, name, content):
     folder = export([content], name)
     assert "`--allow-incomplete`" in refusal(folder)
     assert table(folder, allow_incomplete=True).diabetes["b"] == "unsure"
+
+
+def test_lost_relatives_are_a_gap_and_lost_visits_a_note(export):
+    father = {"status": "completed", "date": "2012", "relationship": coded("urn:role", "FTH")}
+    folder = export([*clinic(), about("a", "FamilyMemberHistory", "1", **father)])
+    export([{"output": [{"type": "Encounter", "count": 2}]}], "manifest.json")
+    found = table(folder)
+    assert found.family_history["a"] == "no"
+    assert "lists 2 of Encounter, and the files hold 0" in str(found.attrs["summary"].notes)
+    export([{"output": [{"type": "FamilyMemberHistory", "count": 2}]}], "manifest.json")
+    assert "lists 2 of FamilyMemberHistory" in refusal(folder)
+    assert table(folder, allow_incomplete=True).family_history["a"] == "unsure"
 
 
 def test_each_rule_is_counted_and_follow_up_ends_at_the_first_end(export):

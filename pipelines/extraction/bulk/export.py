@@ -10,12 +10,14 @@ import msgspec
 from msgspec import Struct
 
 from pipelines.extraction.bulk.files import File, files_in
+from pipelines.extraction.source import Account
 from schemas.errors import RefusedError, UserError
 from scoring.charts.documents import NOT_JSON, Bundle, entry_of, plain_reference
-from scoring.charts.topics import ANY, topics_lost_by
+from scoring.charts.topics import ANY, FAMILY, topic_of, topics_lost_by
 
 Shape = TypeVar("Shape")
 
+NEEDED = ("Condition", "Observation", "MedicationRequest", "Procedure")
 _MOST_MANIFEST_LINES = 200_000
 
 
@@ -45,8 +47,7 @@ class Export:
     def __init__(self, folder: Path) -> None:
         self.resource_files: list[File] = []
         self.unread_files: list[File] = []
-        # For each topic of which something is missing, or ANY, why.
-        self.losses: dict[str, str] = {}
+        self.account = Account()
         # How many resources of each type the manifests list.
         self.listed = Counter[str]()
         # The address at which each export was asked for.
@@ -57,9 +58,15 @@ class Export:
         for file in files_in(folder):
             self._take(file)
         if self._lists_outcomes and not self._has_outcomes:
-            self.losses[ANY] = "The manifest lists a file of errors, which is not in the folder."
+            self.note_gap(ANY, "The manifest lists a file of errors, which is not in the folder.")
         if self.requests and all("_since=" in request for request in self.requests):
-            self.losses[ANY] = "The export holds only what changed after a date (`_since`)."
+            self.note_gap(ANY, "The export holds only what changed after a date (`_since`).")
+
+    def note_gap(self, topic: str, reason: str) -> None:
+        """Some of a topic, or of ANY, is missing. It is no gap if no field reads that."""
+        for kind in (FAMILY,) if topic == FAMILY else NEEDED:
+            if topic in (ANY, topic_of(kind)):
+                self.account.gaps.setdefault(kind, reason)
 
     def is_deleted(self, address: str, file: File) -> bool:
         """A later export may bring a resource back."""
@@ -77,7 +84,7 @@ class Export:
         except RefusedError:
             raise file.damage(number) from None
         for topic in topics:
-            self.losses.setdefault(topic, f"Line {number:,} of {file.name} reports an error.")
+            self.note_gap(topic, f"Line {number:,} of {file.name} reports an error.")
 
     def _take(self, file: File) -> None:
         if not (start := next(file.lines(), None)):
@@ -118,7 +125,7 @@ class Export:
             elif event.event_id == "download_complete":
                 unfinished.discard(str(event.event_detail.get("fileUrl")))
         if unfinished:
-            self.losses[ANY] = f"{file.name} shows a download that did not finish."
+            self.note_gap(ANY, f"{file.name} shows a download that did not finish.")
 
     def _take_manifest(self, file: File) -> None:
         lines = islice(file.lines(), _MOST_MANIFEST_LINES if ".json" in file.name.suffixes else 0)

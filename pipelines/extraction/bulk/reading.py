@@ -12,10 +12,10 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 
-from pipelines.extraction.bulk.export import Export
+from pipelines.extraction.bulk.export import NEEDED, Export
 from pipelines.extraction.bulk.files import File
 from pipelines.extraction.bulk.heads import UUID, head_of, id_in, observation_filter, target_of
-from pipelines.extraction.source import CONTACTS, ROWS, Account
+from pipelines.extraction.source import ROWS, SPAN
 from pipelines.training.search.progress import Progress
 from schemas.errors import UserError
 from scoring.charts.chart import today
@@ -23,12 +23,11 @@ from scoring.charts.documents import NOT_JSON
 from scoring.charts.medicines import USES
 from scoring.charts.record import observation_codes
 from scoring.charts.terminology import Terminology
-from scoring.charts.topics import ANY, CONDITION, FAMILY, OBSERVATION, PATIENT, PROCEDURE, topic_of
+from scoring.charts.topics import ANY, FAMILY, OBSERVATION, PATIENT, topic_of
 
 Row = tuple[str, bytes]
 
-_NEEDED = (CONDITION, OBSERVATION, "MedicationRequest", PROCEDURE)
-_READ = frozenset({*_NEEDED, *USES, FAMILY})
+_READ = frozenset({*NEEDED, *USES, FAMILY})
 # These show that the patient was seen, unless their status says otherwise.
 _SEEN = _READ - {FAMILY} | {"Encounter", "Immunization", "DiagnosticReport"}
 _ALSO_USED = {PATIENT, "Medication", "OperationOutcome"}
@@ -56,10 +55,9 @@ class BulkSource:
         # By the text of the reference to them.
         self._owners: dict[str, _Owner] = {}
         self._counts, self._deleted, self._merged = Counter[str](), 0, 0
-        self.account = Account()
+        self.account = self._export.account
         if not self._export.resource_files:
             raise UserError(f"{folder} holds neither FHIR NDJSON files nor OMOP's person table.")
-        self._note_losses()
 
     def rows(self) -> Iterator[pa.RecordBatch]:
         files = self._export.resource_files
@@ -134,24 +132,13 @@ class BulkSource:
     def _contacts(self) -> Iterator[Row]:
         for owner in self._owners.values():
             if owner.last and owner.id in self._patients:
-                span = {"resourceType": CONTACTS, "start": owner.first, "end": owner.last}
+                span = {"resourceType": SPAN, "start": owner.first, "end": owner.last}
                 yield owner.id, msgspec.json.encode(span)
-
-    def _note_gap(self, topic: str, reason: str) -> None:
-        for kind in _NEEDED:
-            if topic in (ANY, topic_of(kind)):
-                self.account.gaps.setdefault(kind, reason)
-
-    def _note_losses(self) -> None:
-        for topic, reason in self._export.losses.items():
-            self._note_gap(topic, reason)
 
     def _finish_account(self) -> None:
         if not self._patients:
             raise UserError("The export has no Patient resources: fetch that type too.")
-        self._note_losses()
-        placed: set[str] = set()
-        unplaced: set[str] = set()
+        note_gap, placed, unplaced = self._export.note_gap, set[str](), set[str]()
         for target, owner in self._owners.items():
             is_deleted = f"{PATIENT}/{owner.id}" in self._export.deleted
             if owner.id in self._patients:
@@ -159,15 +146,17 @@ class BulkSource:
             elif _may_be_anyone(target, owner) and not is_deleted:
                 unplaced |= owner.kinds
         for kind in sorted(unplaced):
-            self._note_gap(topic_of(kind), f"Some {kind} resources refer to no Patient by its id.")
-        for kind in _NEEDED:
+            note_gap(topic_of(kind), f"Some {kind} resources refer to no Patient by its id.")
+        for kind in NEEDED:
             if topic_of(kind) not in map(topic_of, placed):
                 which = " that can be read" if self._counts[kind] else ""
-                self._note_gap(topic_of(kind), f"The export has no {kind}{which} for any Patient.")
+                note_gap(topic_of(kind), f"The export has no {kind}{which} for any Patient.")
         for kind, listed in self._export.listed.items():
             if (read := self._counts[kind]) < listed:
                 reason = f"The manifest lists {listed:,} of {kind}, and the files hold {read:,}."
-                self._note_gap(ANY if kind == PATIENT else topic_of(kind), reason)
+                note_gap(ANY if kind == PATIENT else topic_of(kind), reason)
+                if kind in _SEEN - _READ:
+                    self.account.notes.append(f"{reason} So some contacts are not known.")
         self.account.notes += self._notes()
 
     def _notes(self) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Stages an OMOP source in a private folder, and gives its rows as FHIR resources."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import duckdb
@@ -10,14 +10,13 @@ from duckdb import DuckDBPyConnection
 
 from pipelines.extraction.omop.scratch import scratch_folder
 from pipelines.extraction.omop.staging import stage
-from pipelines.extraction.omop.tables import Folder, Tables, files_in, open_database
+from pipelines.extraction.omop.tables import Tables
 from pipelines.extraction.omop.vocabulary import define_terms
 from pipelines.extraction.source import ROWS, Account
 from pipelines.training.search.progress import Progress
 from schemas.errors import UserError
 from scoring.charts.record import observation_codes
 from scoring.charts.terminology import Terminology
-from scoring.storage.paths import expanded
 
 # Each table of entries, with the type of resource that is incomplete without it.
 _ENTRIES = {
@@ -39,15 +38,10 @@ _ENGINE: dict[str, str | bool | int | float | list[str]] = {
 }
 
 
-def is_omop(source: str) -> bool:
-    """Whether it is a URL, or a folder with a person table."""
-    return "://" in source or (expanded(source).is_dir() and "person" in files_in(expanded(source)))
-
-
 @contextmanager
-def open_omop(source: str, terminology: Terminology, progress: Progress) -> Iterator["OmopSource"]:
-    """Raises `UserError`."""
-    opened = open_database(source) if "://" in source else nullcontext(Folder(expanded(source)))
+def open_omop(
+    opened: AbstractContextManager[Tables], terminology: Terminology, progress: Progress
+) -> Iterator["OmopSource"]:
     with (
         opened as tables,
         scratch_folder() as folder,
@@ -64,12 +58,12 @@ class OmopSource:
         self._tables, self._db, self._terminology = tables, db, terminology
         self._track = progress.track
         for table in ("person", "concept", "death", "observation_period"):
-            if not tables.has(table):
+            if table not in tables:
                 raise UserError(
                     f"The source has no table {table}: add its file, or end the URL with "
                     "?schema=NAME&vocabulary_schema=NAME."
                 )
-        absent = (table for table in _ENTRIES if not tables.has(table))
+        absent = (table for table in _ENTRIES if table not in tables)
         gaps = {_ENTRIES[table]: f"The source has no table {table}." for table in absent}
         self.account = Account(gaps, has_observation_periods=True, has_causes_of_death=True)
 

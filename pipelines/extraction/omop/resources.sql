@@ -27,8 +27,7 @@ FROM (SELECT *, CASE WHEN race IN (8516, 38003598, 38003599) THEN '2054-5'
 LEFT JOIN (SELECT person, true AS is_dead, min(day) AS died FROM death GROUP BY 1) USING (person);
 
 CREATE VIEW periods AS
-SELECT person, resource({resourceType: 'ObservationPeriod', start: day, "end": until})
-FROM observation_period;
+SELECT person, resource({resourceType: 'Span', start: day, "end": until}) FROM observation_period;
 
 CREATE VIEW causes AS SELECT person, resource({resourceType: 'CauseOfDeath', code: code})
 FROM entries('death') WHERE len(code.coding) > 0 OR code.text IS NOT NULL;

@@ -50,11 +50,7 @@ _COLUMNS = {
 
 
 def stage(
-    db: DuckDBPyConnection,
-    tables: Tables,
-    table: str,
-    keep: str = "true",
-    wanted: Wanted | None = None,
+    db: DuckDBPyConnection, tables: Tables, table: str, keep: str = "true", wanted: Wanted = None
 ) -> int:
     """Returns how many rows were read. An absent table is staged as an empty one."""
     columns = [each.split() for each in _COLUMNS[table].split(",")]
@@ -68,7 +64,7 @@ def stage(
         for _, name, kind in columns
     )
     count = 0
-    for batch in tables.read(table, names, wanted) if tables.has(table) else ():
+    for batch in tables[table](names, wanted) if table in tables else ():
         for _, name, kind in columns:
             if name not in batch.column_names and "?" not in kind:
                 raise UserError(f"The table {table} has no column {name}: export it whole.")

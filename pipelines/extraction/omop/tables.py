@@ -1,10 +1,12 @@
 """The tables of a folder or a database, as batches of text."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import TypeAlias
 
 import pyarrow as pa
 import sqlalchemy as sql
@@ -16,49 +18,36 @@ _BATCH = 50_000
 # The table's name, then perhaps a part's number.
 _FILE = re.compile(r"([a-z_]+?)([._-](part)?[._-]?\d[\w-]*)?\.(parquet|[ct]sv(\.gz)?)")
 # A column, and the only ids in it that are needed.
-Wanted = tuple[str, Sequence[int]]
+Wanted: TypeAlias = tuple[str, Sequence[int]] | None
+# Each gives those of the columns that its table has, in lower case, and perhaps unwanted rows.
+Tables: TypeAlias = dict[str, Callable[[list[str], Wanted], Iterator[pa.Table]]]
 
 
-class Tables(Protocol):
-    def has(self, table: str) -> bool: ...
-
-    def read(self, table: str, columns: list[str], wanted: Wanted | None) -> Iterator[pa.Table]:
-        """Those of the columns that it has, in lower case. It may give unwanted rows too."""
-
-
-def files_in(folder: Path) -> dict[str, list[Path]]:
-    """Each table's files, which may lie in a folder of its name."""
-    files: dict[str, list[Path]] = {}
+def tables_in(folder: Path) -> Tables:
+    """A table's files may lie in a folder of its name."""
+    files: dict[str, list[Path]] = defaultdict(list)
     for path in sorted(folder.iterdir()):
         if path.is_dir():
-            parts = sorted(path.glob("[!._]*"))
-            files.setdefault(path.name.lower().removesuffix(".parquet"), []).extend(parts)
+            files[path.name.lower().removesuffix(".parquet")] += sorted(path.glob("[!._]*"))
         elif named := _FILE.fullmatch(path.name.lower()):
-            files.setdefault(named[1], []).append(path)
-    return files
+            files[named[1]].append(path)
+    return {table: partial(_read_files, paths) for table, paths in files.items() if paths}
 
 
-class Folder:
-    def __init__(self, folder: Path) -> None:
-        self._files = files_in(folder)
-
-    def has(self, table: str) -> bool:
-        return bool(self._files.get(table))
-
-    def read(self, table: str, columns: list[str], wanted: Wanted | None) -> Iterator[pa.Table]:
-        for path in self._files[table]:
-            read = _read_parquet if path.suffix.lower() == ".parquet" else _read_csv
-            try:
-                for batch in read(path, columns):
-                    names = [name.strip().lower() for name in batch.schema.names]
-                    yield pa.table([each.cast(pa.string()) for each in batch.columns], names)
-            except (pa.ArrowException, OSError, UnicodeError) as error:
-                # Arrow's own message quotes the row.
-                row = re.search(r"Row #(\d+)", str(error))
-                raise UserError(
-                    f"{path.name} cannot be read{f' at row {row[1]}' if row else ''}: save it as "
-                    "Parquet, or as UTF-8 text with a cell for each column in every row."
-                ) from None
+def _read_files(paths: list[Path], columns: list[str], _: Wanted) -> Iterator[pa.Table]:
+    for path in paths:
+        read = _read_parquet if path.suffix.lower() == ".parquet" else _read_csv
+        try:
+            for batch in read(path, columns):
+                names = [name.strip().lower() for name in batch.schema.names]
+                yield pa.table([each.cast(pa.string()) for each in batch.columns], names)
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            # Arrow's own message quotes the row.
+            row = re.search(r"Row #(\d+)", str(error))
+            raise UserError(
+                f"{path.name} cannot be read{f' at row {row[1]}' if row else ''}: save it as "
+                "Parquet, or as UTF-8 text with a cell for each column in every row."
+            ) from None
 
 
 def _read_parquet(path: Path, columns: list[str]) -> Iterator[pa.RecordBatch]:
@@ -86,43 +75,28 @@ def _read_csv(path: Path, columns: list[str]) -> Iterator[pa.RecordBatch]:
     )
 
 
-class Database:
-    """It is sent nothing but SELECT."""
-
-    def __init__(self, connection: sql.Connection, schema: str | None, vocabulary: str | None):
-        self._connection, self._inspector = connection, sql.inspect(connection)
-        self._places = {
-            name.lower(): (name, place)
-            for place, is_vocabulary in ((schema, False), (vocabulary or schema, True))
-            for name in self._inspector.get_table_names(place)
-            + self._inspector.get_view_names(place)
-            if name.lower().startswith("concept") == is_vocabulary
+def _select(
+    connection: sql.Connection, schema: str | None, table: str, columns: list[str], wanted: Wanted
+) -> Iterator[pa.Table]:
+    with _explained(f"The table {table.lower()} cannot be read"):
+        found = (each["name"] for each in sql.inspect(connection).get_columns(table, schema))
+        own: dict[str, sql.ColumnClause[object]] = {
+            each.lower(): sql.column(each) for each in found if each.lower() in columns
         }
-
-    def has(self, table: str) -> bool:
-        return table in self._places
-
-    def read(self, table: str, columns: list[str], wanted: Wanted | None) -> Iterator[pa.Table]:
-        name, schema = self._places[table]
-        with _explained(f"The table {table} cannot be read"):
-            found = (each["name"] for each in self._inspector.get_columns(name, schema))
-            own: dict[str, sql.ColumnClause[object]] = {
-                each.lower(): sql.column(each) for each in found if each.lower() in columns
-            }
-            queries = [sql.select(sql.table(name, *own.values(), schema=schema))]
-            if wanted and wanted[0] in own:
-                key, ids = wanted
-                parts = (ids[start : start + 1000] for start in range(0, len(ids), 1000))
-                queries = [queries[0].where(own[key].in_(part)) for part in parts]
-            for query in queries:
-                result = self._connection.execute(query.execution_options(yield_per=_BATCH))
-                for rows in result.partitions():
-                    cells = (pa.array(each).cast(pa.string()) for each in zip(*rows, strict=True))
-                    yield pa.table(list(cells), list(own))
+        queries = [sql.select(sql.table(table, *own.values(), schema=schema))]
+        if wanted and wanted[0] in own:
+            key, ids = wanted
+            parts = (ids[start : start + 1000] for start in range(0, len(ids), 1000))
+            queries = [queries[0].where(own[key].in_(part)) for part in parts]
+        for query in queries:
+            for rows in connection.execute(query.execution_options(yield_per=_BATCH)).partitions():
+                cells = (pa.array(each).cast(pa.string()) for each in zip(*rows, strict=True))
+                yield pa.table(list(cells), list(own))
 
 
 @contextmanager
-def open_database(address: str) -> Iterator[Database]:
+def open_database(address: str) -> Iterator[Tables]:
+    """It is sent nothing but SELECT."""
     with _explained("The database cannot be opened"):
         url, keys = sql.make_url(address), ("schema", "vocabulary_schema")
         schema, vocabulary = (url.normalized_query.get(key, (None,))[0] for key in keys)
@@ -132,8 +106,14 @@ def open_database(address: str) -> Iterator[Database]:
         connection = engine.connect()
     with connection:
         with _explained("The database's tables cannot be listed"):
-            database = Database(connection, schema, vocabulary)
-        yield database
+            inspector = sql.inspect(connection)
+            tables: Tables = {
+                name.lower(): partial(_select, connection, place, name)
+                for place, is_vocabulary in ((schema, False), (vocabulary or schema, True))
+                for name in inspector.get_table_names(place) + inspector.get_view_names(place)
+                if name.lower().startswith("concept") == is_vocabulary
+            }
+        yield tables
 
 
 @contextmanager

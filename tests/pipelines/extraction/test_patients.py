@@ -4,7 +4,7 @@ from datetime import date
 import pytest
 
 from pipelines.extraction.patients import PatientRows
-from pipelines.extraction.source import OBSERVATION_PERIOD
+from pipelines.extraction.source import SPAN
 
 PERIODS = [
     ("2016-01-01", "2017-12-31"),
@@ -24,5 +24,5 @@ PERIODS = [
     ],
 )
 def test_observation_runs_through_periods_that_touch_and_ends_at_a_gap(day, until):
-    periods = ({"resourceType": OBSERVATION_PERIOD, "start": a, "end": b} for a, b in PERIODS)
+    periods = ({"resourceType": SPAN, "start": a, "end": b} for a, b in PERIODS)
     assert PatientRows(json.dumps(each).encode() for each in periods).observed_until(day) == until
