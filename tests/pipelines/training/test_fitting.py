@@ -56,7 +56,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_model(tmp_path):
     cohort = cohort_of(generate(rows=300))
     local = fitted(cohort).stored
 
-    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
     with distributed.LocalCluster(n_workers=0, **options) as cluster:
         command = [Path(sys.executable).with_name("dask"), "worker", cluster.scheduler_address]
         command += ["--nthreads=1", "--no-nanny", "--no-dashboard", "--host=127.0.0.1"]
