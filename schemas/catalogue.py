@@ -83,6 +83,8 @@ def _rules_about(base: Definition, kept: set[str], own: dict[str, Any]) -> dict[
         ]
         for key in FIELD_LISTS
     }
+    if "population" not in own:  # an exclusion can be optional too
+        rules["optional"] += [name for name in base.optional if name in base.population.exclusions]
     rules["derive"] = [name for name in rules["derive"] if set(base.sources_of(name)) <= kept]
     rules["contradictions"] = [values for values in base.contradictions if values.keys() <= kept]
     rules["at_most"] = {low: high for low, high in base.at_most.items() if {low, high} <= kept}

@@ -41,6 +41,13 @@ def test_a_definition_extends_another_and_keeps_some_of_its_fields(define):
     assert own.outcome.horizon_years == 10
 
 
+def test_an_optional_exclusion_stays_optional_in_an_extension(define):
+    exclusion = '[population.exclusions.pregnant]\ntype = "flag"\nlabel = "Pregnant"'
+    define("base", f'extends = "framingham"\noptional = ["pregnant", "bmi"]\n{exclusion}')
+    assert define("small", 'extends = "base"\nkeep = ["age", "sex"]').optional == ("pregnant",)
+    assert define("open", 'extends = "base"\n[population]').optional == ("bmi",)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
