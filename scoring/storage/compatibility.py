@@ -1,9 +1,8 @@
 """What would break for callers if one version of a model replaced another."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from schemas.card import Card
-from schemas.definition import Definition
 from schemas.fields import index_tokens, normalise
 
 UNFIT = "its verdict is do-not-use"
@@ -21,11 +20,6 @@ def changes_of_meaning(old: Card, new: Card) -> list[str]:
     """Changes after which a record that was sent before would be misread or refused."""
     changes = [] if has_same_outcome(old, new) else ["the outcome changes"]
     return changes + changes_of_fields(old, new)
-
-
-def changes_of_fields(old: Card, new: Card) -> list[str]:
-    """The changes of meaning that lie in the fields, whatever becomes of the outcome."""
-    return list(_changes_of_fields(old.definition, new.definition))
 
 
 def has_same_outcome(old: Card, new: Card) -> bool:
@@ -52,9 +46,15 @@ def new_demands(old: Card, new: Card) -> list[str]:
         for name in after.needed(new.features)
         if name in known and after.is_essential(name) and not before.is_essential(name)
     ]
+    limited = [
+        name
+        for name in before.accepted
+        if after.population.only_label(name) not in (None, before.population.only_label(name))
+    ]
     demands = {
         "it also needs": [name for name in needed if name not in after.optional],
         "it narrows the range of": narrowed,
+        "it answers for only one value of": limited,
         "it no longer takes null for": essential,
     }
     return [f"{demand} {', '.join(names)}" for demand, names in demands.items() if names]
@@ -71,21 +71,24 @@ def _is_read_alike(old: Card, new: Card) -> bool:
     )
 
 
-def _changes_of_fields(before: Definition, after: Definition) -> Iterator[str]:
+def changes_of_fields(old: Card, new: Card) -> list[str]:
+    """The changes of meaning that lie in the fields, whatever becomes of the outcome."""
+    before, after, changes = old.definition, new.definition, []
     for name, field in before.accepted.items():
         successor = after.accepted.get(name)
         if successor is None:
-            yield f"{name} is no longer accepted"
+            changes.append(f"{name} is no longer accepted")
         elif lost := set(field.columns) - {name, *successor.columns}:
-            yield f"{name} is no longer accepted as {', '.join(sorted(lost))}"
+            changes.append(f"{name} is no longer accepted as {', '.join(sorted(lost))}")
         elif (field.type, field.unit) != (successor.type, successor.unit):
-            yield f"the unit of {name} changes"
+            changes.append(f"the unit of {name} changes")
         elif not (
             index_tokens(field.codes).items() <= index_tokens(successor.codes).items()
             and _tokens(before.missing + field.missing)
             <= _tokens(after.missing + successor.missing)
         ):
-            yield f"the codes of {name} change"
+            changes.append(f"the codes of {name} change")
+    return changes
 
 
 def _tokens(codes: Iterable[object]) -> set[str]:

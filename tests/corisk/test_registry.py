@@ -39,6 +39,8 @@ def test_a_promotion_that_would_break_callers_needs_force(settings):
     register(settings, first)
     swapped = {"sex": {"categories": {"female": [1], "male": [0]}}}
     outcome = first.card.definition.outcome.model_dump()
+    population = first.card.definition.population.model_dump()
+    sex = {"sex": first.card.example["sex"]}
     breaking = {
         "it also needs glucose": stored_model(features=["age", "glucose"]),
         "the unit of systolic_bp changes": with_another_unit(first),
@@ -47,6 +49,7 @@ def test_a_promotion_that_would_break_callers_needs_force(settings):
         "because the outcome changes": redefined(first, outcome=outcome | {"columns": ["Death"]}),
         "no longer accepted as sysBP": redefined(first, {"systolic_bp": {"columns": []}}),
         "narrows the range of bmi": redefined(first, {"bmi": {"range": [20, 40]}}),
+        "only one value of sex": redefined(first, population=population | {"only": sex}),
     }
     for reason, stored in breaking.items():
         refused = corisk("promote", "framingham", register(settings, stored))
