@@ -102,7 +102,9 @@ def _as_keyword(parameter: Parameter, given: Any) -> object:
     flag = parameter.name.replace("_", "-")
     found: dict[str, str] = {}
     for text in given or ():
-        name, _, value = (part.strip() for part in text.partition("="))
+        # What `--read-as` names may hold the sign, as <=LOD does. Elsewhere the value may.
+        parts = text.rpartition("=") if flag == "read-as" else text.partition("=")
+        name, _, value = (part.strip() for part in parts)
         if not (name and value):
             raise UserError(f"`--{flag}` takes a field, then `=`, then what to give it.")
         if found.setdefault(name, value) != value:

@@ -52,13 +52,14 @@ def test_remarks_are_worded_for_a_shell_in_print_json_and_the_definition(init, s
     [
         clinic().assign(centre=np.resize([1, 2, 3], ROWS)),
         clinic().assign(troponin=among(np.arange(ROWS) % 50 / 10, "not detected")),
+        clinic().assign(troponin=among(np.arange(ROWS) % 50 / 10, "<=LOD")),
         visits().assign(mrn=np.where(np.arange(480) % 6, "", np.arange(480))),
         visits(),
         pd.concat([clinic().assign(event=None), clinic().assign(age=None)])
         .rename_axis("mrn")
         .reset_index(),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_every_option_that_a_question_offers_answers_it(init, table):
     asked = init(table)
