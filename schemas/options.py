@@ -211,6 +211,24 @@ class Validate(ModelReading, Validating):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Register:
+    name: Annotated[str, Help("A built-in equation or pathway, a name for your own, or a dataset.")]
+    file: Annotated[
+        FilePath | None,
+        Help("Your own equation or pathway (.toml), an ONNX model, or an exported version."),
+    ] = None
+    _: KW_ONLY
+    features: Annotated[
+        str | Sequence[str] | None, Help("The ONNX model's columns, in order. Default: all fields.")
+    ] = None
+    threshold: Annotated[float | None, Help("The risk at which the ONNX model says yes.")] = None
+    data: Annotated[
+        "TableData | None",
+        Help("A table to try it on. Default: the dataset's.", "FILE"),
+    ] = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Predict(ModelReading):
     data: Table
 

@@ -55,7 +55,6 @@ def fetch_version(
 
     A built-in equation or pathway need not be registered to be looked at, and then has no number.
     """
-
     registry = Registry(settings)
     if version is None and name in equation_names() and name not in registry.entries():
         from pipelines.graphs.equations import load_equation

@@ -20,7 +20,6 @@ def example(options: Example) -> pd.DataFrame:
 
     The layouts fhir and omop run to the end of 2025, and return what was true on 2015-01-01.
     """
-
     if not 0 < options.patients <= MOST_PATIENTS:
         raise UserError(Option("patients"), f" is from 1 to {MOST_PATIENTS:,}.")
     if options.seed < 0:

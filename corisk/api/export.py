@@ -44,7 +44,6 @@ def export(name: str, file: FilePath, *, version: int | None = None) -> Path:
 
 
 def _copy_pathway(name: str, path: Path, version: int | None) -> Path:
-
     if version is not None:
         raise UserError(
             "Only this release's file can be copied: leave out ", Option("version"), "."

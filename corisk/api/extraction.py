@@ -26,7 +26,6 @@ def extract(options: Extract) -> pd.DataFrame:
     `event`, it also has `status`, `status_date` and `years`. `attrs["summary"]` says whom each rule
     removed, how complete each field is, and what could not be read.
     """
-
     table, summary = extract_and_save(options, always=False)
     frame = as_frame(table)
     frame.attrs["summary"] = summary
@@ -35,7 +34,6 @@ def extract(options: Extract) -> pd.DataFrame:
 
 def extract_and_save(options: Extract, *, always: bool) -> tuple[pa.Table, Summary]:
     """`always` sends the table to standard output if it has no file."""
-
     settings, path = Settings(), Path(options.output) if options.output else None
     require_csv(path)
     # Opened first, so that a table that cannot be saved stops it before the long read.

@@ -19,7 +19,6 @@ def outcomes(options: Outcomes) -> "TakenOutcomes":
     Returns how many subjects were `matched` and `unmatched`, and how many of their predictions
     were `changed`, `unchanged` and `skipped`.
     """
-
     statuses = read_statuses(TableSource.of(options.data, options), options.date_order)
     with service_database() as database:
         from service.store.audit import Reported, take_outcomes

@@ -1,13 +1,12 @@
 """`corisk.register`"""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from corisk.api.arguments import checked
+from corisk.api.arguments import function_of
 from corisk.api.description import fetch_version
 from pipelines.graphs.equations import compile_equation, load_equation
 from pipelines.graphs.pathways.compiler import compile_pathway, is_pathway
@@ -16,7 +15,8 @@ from schemas.catalogue import definition_paths, load_definition
 from schemas.definition import NAME_PATTERN
 from schemas.equation import equation_names
 from schemas.errors import NotFoundError, UserError
-from schemas.options import FilePath
+from schemas.fields import normalise
+from schemas.options import Register
 from schemas.pathway import PATHWAYS_DIR, pathway_names
 from schemas.text.messages import Command, Message, Option
 from scoring.inference.scorer import Scorer
@@ -26,9 +26,6 @@ from scoring.storage.changes import RegistryEditor
 from scoring.storage.files import StoredModel
 from scoring.storage.registry import CHAMPION, Registry
 from scoring.storage.settings import Settings
-
-if TYPE_CHECKING:
-    from pipelines.tables import TableData
 
 
 @dataclass(frozen=True)
@@ -80,43 +77,30 @@ class Registration:
         }
 
 
-@checked
-def register(
-    name: str,
-    file: FilePath | None = None,
-    *,
-    features: str | Sequence[str] | None = None,
-    threshold: float | None = None,
-    data: "TableData | None" = None,
-) -> Registration:
+@function_of(Register)
+def register(options: Register) -> Registration:
     """Register an equation or a pathway, built in or your own, or an ONNX model built elsewhere.
 
     With no `file`, `name` is a built-in one. A `.toml` file is one of your own, which gets that
-    name. An `.onnx` file is a model for the dataset `name`, and only it takes the keywords:
-    `features` names its input's columns in order, `threshold` replaces the definition's, and `data`
-    is a table to try it on, by default the dataset's own. Any other file is one that `export`
-    wrote, and gets that name.
+    name. An `.onnx` file is a model for the dataset `name`, and only it takes the keywords.
+    Any other file is one that `export` wrote, and gets that name.
 
     A name's first version becomes champion, and a later one challenger. Raises `UserError` for
     anything that the caller can put right.
     """
-    settings, path = Settings(), None if file is None else Path(file)
+    settings, name = Settings(), options.name
+    path = None if options.file is None else Path(options.file)
     if not re.fullmatch(NAME_PATTERN, name):
         raise UserError("A name has up to 64 lower-case letters, digits, - and _.")
     if path and path.suffix.casefold() == ".onnx":
-        stored, notes = _imported(name, path, settings, features or (), threshold, data)
-    elif features or threshold is not None or data is not None:
-        raise UserError(
-            Option("features"),
-            ", ",
-            Option("threshold"),
-            " and ",
-            Option("data"),
-            " are for an ONNX model. Any other file gives its own inputs and threshold.",
-        )
+        stored, notes = _imported(options, path, settings)
+    elif options.features or options.threshold is not None or options.data is not None:
+        keywords = Message(Option("features"), ", ", Option("threshold"), " and ", Option("data"))
+        why = "Any other file gives its own inputs and threshold."
+        raise UserError(keywords, " are for an ONNX model. ", why)
     elif path and path.suffix.casefold() != ".toml":
         stored, notes = _exported(name, path, settings)
-    elif _is_pathway(name, path):
+    elif (path.is_file() and is_pathway(path)) if path else name in pathway_names():
         stored, notes = _pathway(name, path, settings)
     else:
         stored, notes = _equation(name, path, settings), []
@@ -149,7 +133,6 @@ def _register_version(stored: StoredModel, settings: Settings, notes: list[str])
 
 
 def _equation(name: str, path: Path | None, settings: Settings) -> StoredModel:
-
     if path is None:
         try:
             return load_equation(name)
@@ -161,14 +144,8 @@ def _equation(name: str, path: Path | None, settings: Settings) -> StoredModel:
     return stored
 
 
-def _is_pathway(name: str, path: Path | None) -> bool:
-
-    return path.is_file() and is_pathway(path) if path else name in pathway_names()
-
-
 def _pathway(name: str, path: Path | None, settings: Settings) -> tuple[StoredModel, list[str]]:
     """Also registers the built-in equations that it calls, once its examples have held."""
-
     if path:
         _require_free_name(name, settings)
     compiled = compile_pathway(path or PATHWAYS_DIR / f"{name}.toml", name)
@@ -206,14 +183,8 @@ def _require_no_dataset(name: str, settings: Settings) -> None:
         raise UserError(f"{name!r} already names a dataset: choose another name.")
 
 
-def _imported(
-    name: str,
-    path: Path,
-    settings: Settings,
-    features: str | Sequence[str],
-    threshold: float | None,
-    data: "TableData | None",
-) -> tuple[StoredModel, list[str]]:
+def _imported(options: Register, path: Path, settings: Settings) -> tuple[StoredModel, list[str]]:
+    name, threshold, data = options.name, options.threshold, options.data
     if threshold is not None and not 0 < threshold < 1:
         raise UserError("Give a threshold between 0 and 1, such as ", Option("threshold", 0.1), ".")
     Registry(settings).require_own_name(name)
@@ -223,14 +194,12 @@ def _imported(
     from pipelines.graphs.importing import import_model
     from pipelines.tables import TableSource, load_cohort
 
-    if isinstance(features, str):
-        features = split_lists(features)
+    features = split_lists(options.features, set(map(normalise, definition.aliases)))
     fields = [definition.aliases[key] for key in features if key in definition.aliases]
     cohort, notes = None, []
     try:
-        cohort = load_cohort(
-            definition, settings, None if data is None else TableSource(data), fields
-        )
+        source = None if data is None else TableSource(data)
+        cohort = load_cohort(definition, settings, source, fields)
     except UserError as error:
         if data is not None:
             raise

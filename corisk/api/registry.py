@@ -164,20 +164,13 @@ def carry_out(promotion: Promotion, *, force: bool) -> Promotion:
     name, version, breaks = promotion.model, promotion.version, promotion.breaks
     # A rollback returns only to a version that someone has already chosen to serve.
     is_unfit = promotion.cards[version].is_unfit and not promotion.is_rollback
+    forcing = Option("force", True)
     if is_unfit and not force:
-        raise UserError(
-            f"Version {version} was not promoted, because {'; '.join([UNFIT, *breaks])}: read its "
-            "report, and add ",
-            Option("force", True),
-            " to serve it all the same.",
-        )
+        why = f"Version {version} was not promoted, because {'; '.join([UNFIT, *breaks])}"
+        raise UserError(why, ": read its report, and add ", forcing, " to serve it all the same.")
     if breaks and not force:
-        raise UserError(
-            f"With version {version}, callers would get a 422 or a wrong answer, because "
-            f"{'; '.join(breaks)}: add ",
-            Option("force", True),
-            " once they are ready.",
-        )
+        why = f"With version {version}, callers would get a 422 or a wrong answer, because "
+        raise UserError(why, "; ".join(breaks), ": add ", forcing, " once they are ready.")
 
     require_own("service")
     from pipelines.training.tracking import uninterrupted
@@ -256,11 +249,8 @@ def _require_current(promotion: Promotion, registry: RegistryEditor) -> None:
     if (previous, is_withdrawn) != (promotion.previous, promotion.ends_withdrawal) or (
         promotion.is_rollback and registry.previous_champion(name) != promotion.version
     ):
-        raise UserError(
-            f"Someone changed the champion of {name} meanwhile, so nothing was done: see ",
-            Command("models"),
-            ", and try again.",
-        )
+        fault = f"Someone changed the champion of {name} meanwhile, so nothing was done: see "
+        raise UserError(fault, Command("models"), ", and try again.")
 
 
 def _number(kind: type[float], tag: str | None) -> float | None:

@@ -70,7 +70,6 @@ class TrainingResult:
         return f"Verdict: {self.verdict}. {registered}: AUROC {auroc}."
 
     def _repr_html_(self) -> str:
-
         return f"<p>{html.escape(str(self))}</p>{in_a_notebook(self.report)}"
 
     def summary(self) -> dict[str, Any]:
@@ -112,7 +111,6 @@ def train(options: Train) -> TrainingResult:
 
     `data` is a DataFrame or a file. Raises `UserError` for anything that the caller can put right.
     """
-
     parts = {
         part: choice for part, choice in values_of(options, Parts).items() if choice is not None
     }
@@ -142,7 +140,6 @@ def promoted(result: TrainingResult, *, force: bool) -> TrainingResult:
 
 def _read(options: Train, training: TrainingOptions, settings: Settings) -> Cohort:
     """The cohort, under its definition as the options change it."""
-
     data, encoding, sheet = options.data, options.encoding, options.sheet
     written = load_definition(options.name, settings.datasets_dir)
     definition = training.applied_to(written)
@@ -163,14 +160,12 @@ def _read(options: Train, training: TrainingOptions, settings: Settings) -> Coho
 
 def _private_file(path: Path, cohort: Cohort) -> AbstractContextManager[BinaryIO]:
     """It is opened before the work, so that a wrong path wastes no time."""
-
     if path.is_file() and TableSource(path).sha256() == cohort.sha256:
         raise UserError(Option("out_of_fold"), " would replace the input: give it another name.")
     return replacing(path, private=True)
 
 
 def _result(fitted: Fitted, recorded: Recorded, index: pd.Index | None) -> TrainingResult:
-
     name = fitted.cohort.definition.name
     searched: dict[str, Any] = {
         "leaderboard": [

@@ -26,7 +26,6 @@ def validate(options: Validate) -> Validation:
     Raises `UserError` if the version learned from any of these patients, unless `unseen_only`
     leaves them out.
     """
-
     validating = ValidationOptions(**values_of(options, Validating))
     settings, source, report = Settings(), TableSource.of(options.data, options), options.report
     if report and source.path:

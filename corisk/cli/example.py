@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+import corisk
 from corisk.cli.options import with_options
 from schemas.options import Example
 
@@ -16,10 +17,9 @@ Output = Annotated[
 
 @with_options(Example, arguments=[], without=["output"])
 def example(keywords: dict[str, Any], output: Output = None) -> None:
-    from corisk.api.example import example
     from corisk.output import whole_output
 
-    table = example(**keywords, output=output)
+    table = corisk.example(**keywords, output=output)
     if output is None:
         with whole_output(None) as file:
             table.to_csv(file, index=False)

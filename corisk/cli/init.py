@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+import corisk
 from corisk.cli.options import AsJson, NoGroup, with_group, with_options
 from corisk.console import print_json, print_table
 from schemas.options import Init
@@ -13,9 +14,7 @@ if TYPE_CHECKING:
 
 @with_options(Init, arguments=["name"])
 def init(keywords: dict[str, Any], no_group: NoGroup = False, as_json: AsJson = False) -> None:
-    from corisk.api import drafting
-
-    draft = drafting.init(**with_group(keywords, no_group=no_group))
+    draft = corisk.init(**with_group(keywords, no_group=no_group))
     if as_json:
         print_json(draft.summary())
     else:
@@ -36,15 +35,12 @@ def _print(draft: "Draft") -> None:
     if doubtful := [(name, " ".join(doubts)) for name, doubts in draft.review.items()]:
         print_table(("Column", "Why"), doubtful, "Kept, but review")
     if draft.suggested_map:
-        advice = Message(
+        text = (
             "Some columns may be standard fields, which have a range, a role and a chart source. "
-            "If these are right, draft again with ",
-            Option("map", draft.suggested_map),
-            " and ",
-            Option("force", True),
-            ".",
+            "If these are right, draft again with "
         )
-        print(for_shell(advice))
+        mapping = Option("map", draft.suggested_map)
+        print(for_shell(Message(text, mapping, " and ", Option("force", True), ".")))
     print(for_shell(timing_advice()))
     print(f"Read {draft.path}, then run: corisk train {draft.definition.name}")
 

@@ -7,6 +7,7 @@ import typer
 
 from corisk.cli.options import AsJson, ModelName, Version, in_utc
 from corisk.console import print_json, print_table
+from schemas.text.phrases import counted
 
 if TYPE_CHECKING:
     from schemas.card import Card
@@ -58,7 +59,6 @@ def monitor(
 
 
 def _show(result: "Monitoring", card: "Card") -> None:
-    from schemas.text.phrases import counted
     from service.monitoring.tables import tables_of
 
     until = f"{result.until:%Y-%m-%d}" if result.until else "now"

@@ -2,15 +2,14 @@
 
 from typing import Any
 
+import corisk
 from corisk.cli.options import with_options
 from schemas.options import Outcomes
 
 
 @with_options(Outcomes, arguments=["name", "data"])
 def outcomes(keywords: dict[str, Any]) -> None:
-    from corisk.api.outcomes import outcomes
-
-    taken = outcomes(**keywords)
+    taken = corisk.outcomes(**keywords)
     print(f"Subjects: {taken.matched:,} with a prediction, {taken.unmatched:,} without.")
     print(f"Predictions: {taken.changed:,} changed, {taken.unchanged:,} already up to date.")
     for reason, count in taken.skipped.items():

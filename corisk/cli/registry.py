@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import corisk
 from corisk.cli.options import AsJson, Force, ModelName
 from corisk.console import print_json, print_listing, print_table, remark
 
@@ -31,9 +32,7 @@ def rollback(name: ModelName, force: Force = False, as_json: AsJson = False) -> 
 
 
 def withdraw(name: ModelName, as_json: AsJson = False) -> None:
-    from corisk.api import registry
-
-    withdrawal = registry.withdraw(name)
+    withdrawal = corisk.withdraw(name)
     remark(f"{name} is withdrawn." if withdrawal.is_new else f"{name} was already withdrawn.")
     for note in withdrawal.notes:
         remark(note)
@@ -51,13 +50,10 @@ def _change_champion(name: str, version: int | None, *, force: bool, as_json: bo
         remark(note)
     remark(f"{name} version {promotion.version} is the champion.")
     if as_json:
-        figures = {
-            n: card.evidence and card.evidence.summary() for n, card in promotion.cards.items()
-        }
-        print_json(
-            {"model": name, "version": promotion.version, "previous": promotion.previous}
-            | {"figures": figures}
-        )
+        cards = promotion.cards.items()
+        figures = {number: card.evidence and card.evidence.summary() for number, card in cards}
+        change = {"model": name, "version": promotion.version, "previous": promotion.previous}
+        print_json(change | {"figures": figures})
 
 
 def _compare(cards: dict[int, "Card"]) -> None:

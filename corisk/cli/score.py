@@ -4,6 +4,7 @@ from typing import Any
 
 import typer
 
+import corisk
 from corisk.cli.options import ModelName, Output, Version, with_options
 from corisk.console import remark
 from schemas.options import Score
@@ -16,9 +17,7 @@ def score(
     """A pathway's rows come in order of urgency. A refused row is kept, with the cause in `error`,
     and the exit status is then 1.
     """
-    from corisk.api.model import load
-
-    model = load(name, version)
+    model = corisk.load(name, version)
     rows, refused, notes, advice = model.score(output=output, **keywords)
     for note in notes:
         remark(note)

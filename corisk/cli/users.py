@@ -8,6 +8,7 @@ from corisk.admin.ports import LOOPBACK, SERVICE_PORT
 from corisk.cli.options import AsJson
 from corisk.console import print_listing, remark
 from corisk.database import service_database
+from schemas.errors import UserError
 
 app = typer.Typer()
 UserName = Annotated[str, typer.Argument(help="The name that they sign in with.")]
@@ -25,7 +26,6 @@ def invite(
     ] = None,
 ) -> None:
     """Print a link that works once, for three days. It also resets a forgotten password."""
-    from schemas.errors import UserError
     from service.access import accounts
     from service.address import last_address
     from service.settings import ServiceSettings

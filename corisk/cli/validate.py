@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+import corisk
 from corisk.cli.options import AsJson, NoGroup, with_group, with_options
 from corisk.cli.verdict import print_how_to_serve, print_verdict
 from corisk.console import print_json, print_table, remark
@@ -14,9 +15,7 @@ if TYPE_CHECKING:
 
 @with_options(Validate, arguments=["name", "data"])
 def validate(keywords: dict[str, Any], no_group: NoGroup = False, as_json: AsJson = False) -> None:
-    from corisk.api import validation
-
-    found = validation.validate(**with_group(keywords, no_group=no_group))
+    found = corisk.validate(**with_group(keywords, no_group=no_group))
     if as_json:
         print_json(found.summary())
         return
@@ -42,24 +41,18 @@ def _print_figures(found: "Validation") -> None:
         columns["Recalibrated, cross-validated"] = found.recalibrated.evidence
     if found.on_card:
         columns["On its card"] = found.on_card
-    print_table(
-        ["Figure (95% interval)", *columns],
-        [
-            ["Observed rate", *map(_observed, columns.values())],
-            ["Mean predicted risk", *(f"{each.mean_risk:.1%}" for each in columns.values())],
-            [
-                "Observed over expected",
-                *(each.observed_over_expected or "" for each in columns.values()),
-            ],
-            *(
-                [label, *(each.metrics.get(name, "") for each in columns.values())]
-                for name, label in METRIC_LABELS.items()
-            ),
-        ],
-        f"{evidence.rows:,} rows, {evidence.events:,} with the outcome",
-    )
-    for reason, rows in (evidence.validated.refused.reasons if evidence.validated else {}).items():
-        print(f"  Refused {rows:,}: {reason}")
+    shown = columns.values()
+    rows: list[list[object]] = [
+        ["Observed rate", *map(_observed, shown)],
+        ["Mean predicted risk", *(f"{each.mean_risk:.1%}" for each in shown)],
+        ["Observed over expected", *(each.observed_over_expected or "" for each in shown)],
+    ]
+    for name, label in METRIC_LABELS.items():
+        rows.append([label, *(each.metrics.get(name, "") for each in shown)])
+    title = f"{evidence.rows:,} rows, {evidence.events:,} with the outcome"
+    print_table(["Figure (95% interval)", *columns], rows, title)
+    for reason, count in (evidence.validated.refused.reasons if evidence.validated else {}).items():
+        print(f"  Refused {count:,}: {reason}")
 
 
 def _observed(figures: "Performance") -> str:

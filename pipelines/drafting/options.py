@@ -75,7 +75,7 @@ def answers_by_column(
         places = index.find_all([key[: cuts[-1]]]) if cuts else list(answers)
         for place in places:
             answers[place][normalise(key[cuts[-1] + 1 :] if cuts else key)] = _number(read_as[key])
-    return answers
+    return dict(answers)
 
 
 def _number(given: Code | None) -> float | None:

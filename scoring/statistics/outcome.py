@@ -1,9 +1,8 @@
 """What happened to each patient, and the label and weight that fits and metrics take from it."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -24,54 +23,28 @@ class Labels(NamedTuple):
     weight: Floats
 
 
-class Outcome(ABC):
-    """The outcomes of some patients, in the order of their rows."""
+@dataclass(frozen=True, eq=False)
+class BinaryOutcome:
+    """Yes or no, known for everyone."""
 
-    @property
-    @abstractmethod
-    def y(self) -> Ints:
-        """1 for each patient who was seen to have the outcome, and 0 for the others."""
-
-    @property
-    @abstractmethod
-    def known(self) -> Mask:
-        """Whether each patient's label is known, and so has a weight above 0."""
-
-    @abstractmethod
-    def take(self, rows: Ints | Mask) -> Self:
-        """The outcomes of these rows only."""
-
-    @abstractmethod
-    def labels(self) -> Labels:
-        """Labels and weights, learned from these outcomes alone."""
+    y: Ints
 
     def __len__(self) -> int:
         return len(self.y)
-
-
-@dataclass(frozen=True, eq=False)
-class BinaryOutcome(Outcome):
-    """Yes or no, known for everyone."""
-
-    happened: Ints
-
-    @property
-    def y(self) -> Ints:
-        return self.happened
 
     @property
     def known(self) -> Mask:
         return np.ones(len(self), dtype=bool)
 
     def take(self, rows: Ints | Mask) -> Self:
-        return type(self)(self.happened[rows])
+        return type(self)(self.y[rows])
 
     def labels(self) -> Labels:
-        return Labels(self.happened, np.ones(len(self)))
+        return Labels(self.y, np.ones(len(self)))
 
 
 @dataclass(frozen=True, eq=False)
-class TimeToEventOutcome(Outcome):
+class TimeToEventOutcome:
     """An event within `horizon` years. A competing event before it counts as "no".
 
     `years` run from entry until each patient's `status`: `CENSORED`, `EVENT` or `COMPETING`.
@@ -87,12 +60,17 @@ class TimeToEventOutcome(Outcome):
     status: Ints
     horizon: float
 
+    def __len__(self) -> int:
+        return len(self.years)
+
     @property
     def y(self) -> Ints:
+        """1 for each patient who was seen to have the outcome, and 0 for the others."""
         return np.asarray((self.status == EVENT) & (self.years <= self.horizon), dtype=np.intp)
 
     @property
     def known(self) -> Mask:
+        """Whether each patient's label is known, and so has a weight above 0."""
         return np.asarray((self.status != CENSORED) | self.reached)
 
     @property
@@ -105,6 +83,7 @@ class TimeToEventOutcome(Outcome):
         return replace(self, years=self.years[rows], status=self.status[rows])
 
     def labels(self) -> Labels:
+        """Learned from these outcomes alone."""
         return Labels(self.y, self.censoring().weights())
 
     def censoring(
@@ -151,6 +130,10 @@ class TimeToEventOutcome(Outcome):
         at_risk = np.cumsum(leaving[::-1])[::-1]
         free = np.append(1.0, np.cumprod(1 - ended / at_risk))[:-1]
         return _Steps(times, at_risk, events, ended, free, np.cumsum(free * events / at_risk))
+
+
+# The outcomes of some patients, in the order of their rows.
+Outcome: TypeAlias = BinaryOutcome | TimeToEventOutcome
 
 
 class _Steps(NamedTuple):
