@@ -4,26 +4,22 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 from importlib.metadata import version
 
-from fastapi import Request
-from fastapi.exceptions import RequestValidationError
+from fastapi import FastAPI
+from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
 from fastapi_offline import FastAPIOffline
-from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
-from starlette.responses import Response
+from starlette.routing import Router
 from starlette.types import ASGIApp
 
-from schemas.errors import Problem, RefusedError, UserError
 from service.api import models, pathways, predict, predictions, probes
 from service.api.openapi import describe_api
 from service.core import Service
 from service.ehr import fhir
 from service.ehr.adapters import HealthRecords
 from service.ehr.hooks import routes as hooks
-from service.http.gateway import Gateway
-from service.http.requests import state_of
+from service.http.gateway import Gateway, answering_errors
 from service.runtime import logs
 from service.runtime.allocator import limit_kept_memory
-from service.runtime.problems import ProblemError, as_problem
 from service.settings import ServiceSettings
 from service.web import site
 
@@ -51,24 +47,28 @@ def create_app(middleware: Sequence[Middleware] = ()) -> ASGIApp:
         telemetry={"tracing": False, "metrics": False, "logs": False},
         middleware=middleware,
         redirect_slashes=False,
-        lifespan=lambda _: service.running(),
     )
     app.state.health_records = HealthRecords(settings)
     site.bar_frames(app.router.routes)
-    app.router.routes[:0] = predict.ONE_RECORD  # routes are tried in order
     for module in (predict, pathways, models, predictions, fhir, hooks, probes):
         app.include_router(module.router)
     app.router.routes += site.routes(service)
-    for kind in (HTTPException, RequestValidationError, ProblemError, UserError, Exception):
-        app.add_exception_handler(kind, _answer_with_problem)
+    app.build_middleware_stack = partial(_layers, app, service)  # type: ignore[method-assign]
     describe = lru_cache(1)(partial(describe_api, app))
     app.openapi = lambda: describe(service.models.answering)  # type: ignore[method-assign]
     return Gateway(hooks.with_cors(app, settings), service)
 
 
-async def _answer_with_problem(request: Request, error: Exception) -> Response:
-    if isinstance(error, RequestValidationError):
-        error = RefusedError(
-            [Problem(str(f["loc"][-1]), "parameter", f"{f['msg']}.") for f in error.errors()]
-        )
-    return as_problem(error).response(state_of(request).id)
+def _layers(app: FastAPI, service: Service) -> ASGIApp:
+    """FastAPI's own would handle errors and limit bodies, which the gateway and the routes do."""
+    layers: ASGIApp = Router(
+        predict.ONE_RECORD,
+        redirect_slashes=False,
+        default=AsyncExitStackMiddleware(app.router),
+        lifespan=lambda _: service.running(),
+    )
+    if app.user_middleware or service.settings.cds_origins:  # they must see an error's reply too
+        layers = answering_errors(layers)
+    for kind, arguments, options in reversed(app.user_middleware):
+        layers = kind(layers, *arguments, **options)
+    return layers

@@ -11,7 +11,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from schemas.errors import Problem, RefusedError, UserError
-from schemas.strict_json import parse_json
+from schemas.strict_json import InvalidJsonError, parse_json
 from service.api.batches import split_batch
 from service.http.authentication import caller_of
 from service.http.bodies import read_body, work_on
@@ -37,11 +37,10 @@ class PredictQuery(Query):
 class _PredictOne:
     """A plain ASGI endpoint: FastAPI's handling of parameters would cost more than the scoring."""
 
-    def __init__(self, path: str, find: _Find) -> None:
-        self.route, self._find = Route(path, self, methods=["POST"]), find
+    def __init__(self, find: _Find) -> None:
+        self._find = find
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope["route"] = self.route  # for the log and the metrics, as FastAPI's routes do
         request = Request(scope, receive)
         await caller_of(request)
         service, options = service_of(request), read_query(scope["query_string"], PredictQuery)
@@ -79,7 +78,11 @@ async def _predict_batch(request: Request, find: _Find, answer_bytes: int) -> Re
         state_of(request).hold(len(texts) * answer_bytes)
         records = (parse_json(text) for text in texts if len(text) <= limits.max_record_bytes)
         answers = service.predictor.predict_batch(model, records, origin, options.explain, refuse)
-        found = iter(await answers)
+        try:
+            found = iter(await answers)
+        except InvalidJsonError:
+            await work_on(request, body, parse_json)  # names the fault's place in the whole body
+            raise
         remedy = f"Keep a record to {limits.max_record_bytes:,} bytes."
         too_large = refuse(RefusedError([Problem("", "size", remedy)]))
         results = (next(found) if len(t) <= limits.max_record_bytes else too_large for t in texts)
@@ -89,7 +92,10 @@ async def _predict_batch(request: Request, find: _Find, answer_bytes: int) -> Re
 
 
 _PREDICT, _ASSESS = "/v1/models/{name}/predict", "/v1/pathways/{name}/assess"
-ONE_RECORD = [_PredictOne(_PREDICT, Models.get).route, _PredictOne(_ASSESS, Models.pathway).route]
+ONE_RECORD = [
+    Route(_PREDICT, _PredictOne(Models.get), methods=["POST"]),
+    Route(_ASSESS, _PredictOne(Models.pathway), methods=["POST"]),
+]
 # Each model and pathway has its own entries in OpenAPI, with its own schema.
 router = APIRouter(include_in_schema=False)
 

@@ -4,9 +4,11 @@ import time
 from collections.abc import Awaitable
 from typing import cast
 
+from fastapi.exceptions import RequestValidationError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
+from schemas.errors import Problem, RefusedError
 from service.access.budget import REQUEST_BYTES
 from service.core import Service
 from service.http.requests import SCOPE_KEY, RequestState, begin
@@ -46,11 +48,7 @@ class Gateway:
                 form_bytes = self._hold_form(state)
             await app(scope, receive, reply)
         except Exception as error:  # noqa: BLE001 - the server would log its text
-            problem = as_problem(error)
-            if problem.status == 500 and problem is not error:
-                log.error("failed", describe(error))
-            if not state.status:
-                await problem.response(state.id)(scope, receive, reply)
+            await _answer_error(error, scope, receive, reply)
         finally:
             if form_bytes:
                 self.service.budget.give_back(_ANYONE, form_bytes)
@@ -72,6 +70,32 @@ class Gateway:
             return 0
         self.service.budget.take(_ANYONE, size)
         return size
+
+
+def answering_errors(app: ASGIApp) -> ASGIApp:
+    """Answers errors as the gateway would, for middleware that lies between it and the routes."""
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await app(scope, receive, send)
+        except Exception as error:
+            if scope["type"] != "http":
+                raise
+            await _answer_error(error, scope, receive, send)
+
+    return guarded
+
+
+async def _answer_error(error: Exception, scope: Scope, receive: Receive, send: Send) -> None:
+    if isinstance(error, RequestValidationError):
+        error = RefusedError(
+            [Problem(str(f["loc"][-1]), "parameter", f"{f['msg']}.") for f in error.errors()]
+        )
+    problem, state = as_problem(error), scope[SCOPE_KEY]
+    if problem.status == 500 and problem is not error:
+        log.error("failed", describe(error))
+    if not state.status:
+        await problem.response(state.id)(scope, receive, send)
 
 
 def _replying(state: RequestState, send: Send) -> Send:

@@ -142,6 +142,29 @@ def test_broken_bodies_are_refused(server, body, route):
     assert server.post(PREDICT + route, content=body).status_code == 422
 
 
+@pytest.mark.parametrize(
+    ("end", "said"),
+    [
+        (',\n{"age": 50, "age": 51}]}', "At line 2 column 19, the body repeats a key"),
+        (',\n{"age": NaN}]}', "At line 2 column 9, the body is not UTF-8 JSON"),
+        (',\n{"subject": "\\ud800"}]}', "At line 2 column 20, the body is not UTF-8 JSON"),
+        (",\n" + "[" * 300 + "]" * 301 + "}", "nested more than 200 deep"),
+        (",\n" + "[" * 9000 + "]" * 9001 + "}", "nested more than 200 deep"),
+        ('],\n"records": []}', "At line 2 column 11, the body repeats a key"),
+        ('], "explain": false}', "and no more"),
+    ],
+    ids=range(7),
+)
+def test_a_fault_late_in_a_batchs_json_refuses_it_whole(server, end, said):
+    counted = 'corisk_predictions_total{model="framingham",version="1"}'
+    server.predict(PATIENT)
+    before, start = server.metric(counted), json.dumps({"records": [PATIENT] * 300})[:-2]
+    reply = server.post(f"{PREDICT}/batch", content=start + end)
+    assert reply.status_code == 422
+    assert said in reply.json()["detail"]
+    assert server.metric(counted) == before > 0
+
+
 def test_a_bad_record_spoils_no_other_in_a_long_batch(server):
     batch = [{"age": i} if i % 7 == 0 else r for i, r in enumerate(records(rows=600))]
     results = server.post(f"{PREDICT}/batch", json={"records": batch}).json()["results"]
