@@ -1,6 +1,5 @@
 """A published equation, as its file declares it."""
 
-import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Self, TypeAlias
@@ -8,6 +7,7 @@ from typing import Annotated, Self, TypeAlias
 from pydantic import Field, StrictFloat, model_validator
 
 from schemas.base import Document
+from schemas.shared import read_toml
 
 EQUATIONS_DIR = Path(__file__).with_name("equations")
 # What guidelines ask for today. The other built-in equations are there to be compared with.
@@ -56,7 +56,7 @@ class PublishedC(Document):
 def built_in_c(name: str) -> PublishedC | None:
     if name not in equation_names():
         return None
-    found = tomllib.loads((EQUATIONS_DIR / f"{name}.toml").read_text("utf-8")).get("published_c")
+    found = read_toml(EQUATIONS_DIR / f"{name}.toml").get("published_c")
     return PublishedC.model_validate(found) if found else None
 
 

@@ -19,7 +19,7 @@ from pipelines.drafting.repeated_patients import (
     telling_columns,
 )
 from schemas.arrays import Ints
-from schemas.text.messages import Message, Option, Question
+from schemas.text.messages import Message, Option, Question, say
 from schemas.text.phrases import quoted
 
 # Only the first so many rows are searched for shared patients.
@@ -114,10 +114,6 @@ def _is_named(profile: Profile) -> bool:
 
 
 def _how_to_name(example: str) -> Message:
-    return Message(
-        "Name the column of the patient's key, as in ",
-        Option("group", example),
-        ". If every row is another patient, say ",
-        Option("group", False),
-        ".",
-    )
+    text = "Name the column of the patient's key, as in "
+    otherwise = say("If every row is another patient", "group", False)
+    return Message(text, Option("group", example), ".", otherwise)

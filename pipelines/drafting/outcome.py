@@ -17,8 +17,10 @@ from schemas.base import first_fault
 from schemas.definition import OutcomeDefinition
 from schemas.errors import QuestionsError, UserError
 from schemas.fields import Code
-from schemas.text.messages import Message, Option, Question, joined
+from schemas.text.messages import Message, Option, Question, joined, say
 from schemas.text.phrases import in_years, quoted
+
+_START_AND_END = Option("time", ("START", "END"))
 
 
 def describe_outcome(
@@ -42,11 +44,8 @@ def draft_outcome(
     within = f" within {in_years(options.horizon)}" if options.horizon else ""
     if options.event_date and index.require([options.event_date]) == profile.place:
         if split_lists(options.positive) or split_lists(options.competing):
-            raise UserError(
-                "A target that is the event's date has no codes. For competing events, give ",
-                Option("target"),
-                " a column of statuses.",
-            )
+            fault = "A target that is the event's date has no codes. For competing events, give "
+            raise UserError(fault, Option("target"), " a column of statuses.")
         follow_up |= {"columns": (profile.name,), "event_date": profile.name}
         return _checked(label=f"{profile.name} has a date{within}", **follow_up), questions
     if profile.variety > MAX_VALUES and holds_dates(profile):
@@ -99,12 +98,8 @@ def _follow_up(
 ) -> tuple[dict[str, Any], list[Question]]:
     columns = list(map(index.own_name, column_names(options.time, index)))
     if options.event_date and len(columns) != 2:
-        raise UserError(
-            Option("event_date"),
-            " needs the dates of entry and last contact: give ",
-            Option("time", ("START", "END")),
-            ".",
-        )
+        needs = " needs the dates of entry and last contact: give "
+        raise UserError(Option("event_date"), needs, _START_AND_END, ".")
     if not columns:
         if options.time_unit or options.events_at_entry or split_lists(options.competing):
             raise UserError("Follow-up needs its time: give ", follow_up_options("COLUMN"), ".")
@@ -132,27 +127,20 @@ def _follow_up(
 
 
 def _on_a_dated_target(name: str) -> Question:
-    return Question(
-        "event_date",
-        [name],
-        f"Is {name!r} the date of the event, and blank where there was none? If so, say ",
-        Option("event_date", name),
-        ", with the dates of entry and last contact as ",
-        Option("time", ("START", "END")),
-        ". If not, choose another target.",
-    )
+    text = f"Is {name!r} the date of the event, and blank where there was none? If so, say "
+    span = Message(", with the dates of entry and last contact as ", _START_AND_END)
+    otherwise = ". If not, choose another target."
+    return Question("event_date", [name], text, Option("event_date", name), span, otherwise)
 
 
 def _on_blanks(target: Target) -> Question:
-    text = f"Does a blank in {target.name!r} mean no outcome? If so, say "
-    otherwise = Message(". If not, add the patients without the outcome.")
+    name = target.name
+    text = Message(f"Does a blank in {name!r} mean no outcome?", say("If so", "negative", BLANK))
+    otherwise = " If not, add the patients without the outcome."
     if len(target.positive) + len(target.competing) + len(target.open) > 2:
-        otherwise = Message(
-            ". If it means that the outcome is not known, name the values that mean none with ",
-            Option("negative"),
-            ".",
-        )
-    return Question("blank_outcome", [target.name], text, Option("negative", BLANK), otherwise)
+        unknown = " If it means that the outcome is not known, name the values that mean none with "
+        otherwise = Message(unknown, Option("negative"), ".")
+    return Question("blank_outcome", [name], text, otherwise)
 
 
 def _on_the_outcome(target: Target, *, has_time: bool) -> Question:
@@ -170,33 +158,20 @@ def _on_leaving(target: Target, labels: Sequence[str]) -> list[Question]:
     if not (left := list(filter(left_early, labels))):
         return []
     as_missing = Option("read_as", {f"{target.name}:{label}": MISSING for label in left})
-    question = Question(
-        "left_early",
-        [target.name],
+    text = (
         f"Were the patients whose {target.name!r} is {quoted(left)} followed for less time than "
-        "the others? Then give ",
-        follow_up_options("COLUMN"),
-        ". To count them as without the outcome, say ",
-        Option("negative", left),
-        ", or leave them out with ",
-        as_missing,
-        ".",
+        "the others? Then give "
     )
-    return [question]
+    counting = Message(". To count them as without the outcome, say ", Option("negative", left))
+    answers = Message(follow_up_options("COLUMN"), counting, ", or leave them out with ")
+    return [Question("left_early", [target.name], text, answers, as_missing, ".")]
 
 
 def _on_competing(target: Target, labels: Sequence[str]) -> list[Question]:
     unclear = [label for label in labels if label != BLANK and not means_no_event(label)]
     if not unclear or len(labels) + len(target.negative) == 1:
         return []
-    question = Question(
-        "competing",
-        [target.name],
-        f"What is meant by {quoted(unclear)} in {target.name!r}? For an event that rules the "
-        "outcome out, such as another cause of death, say ",
-        Option("competing", unclear),
-        ". If the patient was last seen without an event, say ",
-        Option("negative", unclear),
-        ".",
-    )
-    return [question]
+    text = f"What is meant by {quoted(unclear)} in {target.name!r}?"
+    case = "For an event that rules the outcome out, such as another cause of death"
+    none = say("If the patient was last seen without an event", "negative", unclear)
+    return [Question("competing", [target.name], text, say(case, "competing", unclear), none)]

@@ -14,7 +14,7 @@ from pipelines.drafting.numbers import MAX_CODES, holds_numbers, number
 from pipelines.drafting.profile import Profile
 from pipelines.drafting.target import CENSORED
 from schemas.fields import normalise
-from schemas.text.messages import Message, Option
+from schemas.text.messages import Message, say
 
 AN_IDENTIFIER = "It is an identifier."
 _FOLLOW_UP = "It describes follow-up, which is not known at the moment of prediction."
@@ -76,8 +76,8 @@ def _guess(profile: Profile) -> tuple[str, str | list[Decision]] | None:
     if is_identifier(profile):
         return "identifier", AN_IDENTIFIER
     if counts_time(profile):
-        why = "Its numbers look like dates. If they are not, say "
-        return "day_number", Message(why, Option("keep", [name]), ".")
+        otherwise = say("If they are not", "keep", [name])
+        return "day_number", Message("Its numbers look like dates.", otherwise)
     behaves_so = ends_with_the_event(profile) and not standards.named_standards(name)
     if behaves_so and (found := _numbers(profile, _FOLLOW_UP)):
         return "time_to_event", found

@@ -16,7 +16,7 @@ from pipelines.tables.misreads import MISREAD_SHARE
 from schemas.arrays import Floats
 from schemas.fields import ClinicalField, normalise
 from schemas.standard import standard_fields
-from schemas.text.messages import Message, Option, Question
+from schemas.text.messages import Message, Option, Question, say
 from schemas.text.phrases import listed, quoted
 
 # Other names that columns have, as `names.joined` gives them. A field's name and label also count.
@@ -109,12 +109,11 @@ def _number(profile: Profile, standard: str, column: MappedColumn) -> Decision:
     fitting = _ordinary_units(numbers, standard)
     is_assumed = not (column.unit or stated)
     if not _fits(numbers, field, unit) or (is_assumed and fitting and unit not in fitting):
-        maps = [(u, Option("map", {standard: f"{profile.name}:{u}"})) for u in fitting]
-        remedies = [Message(f" If it is in {u}, say ", mapping, ".") for u, mapping in maps]
-        fault = Message(f"Many of its values are impossible or unusual in {unit}.", *remedies)
+        cases = {f"If it is in {other}": other for other in fitting}
         if _fits(numbers, field, unit):
-            meant = Option("map", {standard: f"{profile.name}:{unit}"})
-            fault = Message(fault, f" If it is in {unit} all the same, say ", meant, ".")
+            cases[f"If it is in {unit} all the same"] = str(unit)
+        remedies = (say(x, "map", {standard: f"{profile.name}:{u}"}) for x, u in cases.items())
+        fault = Message(f"Many of its values are impossible or unusual in {unit}.", *remedies)
         decision.questions.append(_misfit(profile, standard, fault))
     return decision
 

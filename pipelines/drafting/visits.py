@@ -21,7 +21,7 @@ from pipelines.tables.outcomes import OutcomeReader
 from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import OutcomeDefinition
 from schemas.errors import QuestionsError, UserError
-from schemas.text.messages import Option, Question
+from schemas.text.messages import Message, Option, Question, say
 from schemas.text.phrases import counted, quoted
 from scoring.statistics.outcome import EVENT
 
@@ -135,23 +135,14 @@ def _ask_about_intervals(raw: RawTable, cells: Cells, patients: Ints) -> None:
     ]
     if found := find_intervals(cells, patients, ends):
         span = [header[place] for place in found]
-        question = Question(
-            "rows",
-            span,
+        text = (
             f"Are a patient's rows consecutive stretches of follow-up, from {span[0]!r} to "
-            f"{span[1]!r}? Then say ",
-            Option("rows", "intervals"),
-            ", with ",
-            Option("time", span),
-            ", ",
-            Option("time_unit"),
-            " and ",
-            Option("horizon"),
-            ". If each is another moment of prediction, say ",
-            Option("rows", "visits"),
-            ".",
+            f"{span[1]!r}? Then say "
         )
-        raise QuestionsError([question])
+        time = Message(Option("time", span), ", ", Option("time_unit"), " and ", Option("horizon"))
+        intervals = Message(Option("rows", "intervals"), ", with ", time, ".")
+        visits = say("If each is another moment of prediction", "rows", "visits")
+        raise QuestionsError([Question("rows", span, text, intervals, visits)])
 
 
 def _on_blank_keys(name: str, keys: NDArray[np.object_]) -> list[Question]:
@@ -160,17 +151,10 @@ def _on_blank_keys(name: str, keys: NDArray[np.object_]) -> list[Question]:
     blank = len(keys) - len(given)
     if not blank or (len(set(given)) == len(given) and blank <= MOST_BLANK * len(keys)):
         return []
-    question = Question(
-        "blank_key",
-        [name],
-        f"Whose are the {counted(blank, 'row')} with no identifier in {name!r}? If each continues "
-        "the patient above, say ",
-        Option("blank_group", "above"),
-        ". If each is another patient, say ",
-        Option("blank_group", "alone"),
-        ".",
-    )
-    return [question]
+    text = f"Whose are the {counted(blank, 'row')} with no identifier in {name!r}?"
+    above = say("If each continues the patient above", "blank_group", "above")
+    alone = say("If each is another patient", "blank_group", "alone")
+    return [Question("blank_key", [name], text, above, alone)]
 
 
 def _on_split_rows(
@@ -191,15 +175,10 @@ def _on_split_rows(
     if not apart and known[first_rows].mean() > 0.5:
         return []
     examples = f", such as {quoted(apart)}," if apart else ""
-    question = Question(
-        "join_rows",
-        [key],
+    text = (
         f"Are the rows of each {key!r} to be joined? The inputs{examples} are on other rows than "
-        "the outcome, and the outcome's own row may hold what was measured at follow-up. To take "
-        "the inputs from each patient's first row without an outcome, say ",
-        Option("join_rows", True),
-        ". To use only the rows that have an outcome, as they are, say ",
-        Option("join_rows", False),
-        ".",
+        "the outcome, and the outcome's own row may hold what was measured at follow-up."
     )
-    return [question]
+    joining = "To take the inputs from each patient's first row without an outcome"
+    no = say("To use only the rows that have an outcome, as they are", "join_rows", False)
+    return [Question("join_rows", [key], text, say(joining, "join_rows", True), no)]

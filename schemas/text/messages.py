@@ -129,6 +129,15 @@ class Question(Message):
         return type(self), (self.kind, self.columns, *self.parts)
 
 
+def say(case: str, name: str, value: object = None) -> Message:
+    """One answer to a question, as a further sentence.
+
+    >>> for_shell(Message("Whose are they?", say("If each is another's", "group", False)))
+    "Whose are they? If each is another's, say `--no-group`."
+    """
+    return Message(f" {case}, say ", Option(name, value), ".")
+
+
 def joined(separator: str, messages: Iterable[object]) -> Message:
     """As `str.join`, but the options and commands stay data."""
     return Message(*[part for message in messages for part in (separator, message)][1:])

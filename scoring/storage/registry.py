@@ -61,13 +61,8 @@ class Registry:
             return entry
         if name in pathway_names():
             raise NotFoundError(f"{name} is not registered: use ", Command("register", name), ".")
-        raise NotFoundError(
-            f"There is no model {name!r}: see ",
-            Command("models"),
-            ", or use ",
-            Command("train"),
-            ".",
-        )
+        remedy = Message("see ", Command("models"), ", or use ", Command("train"))
+        raise NotFoundError(f"There is no model {name!r}: ", remedy, ".")
 
     def has_held(self, names: Iterable[str]) -> bool:
         """Tells a store whose models were deleted from a missing or new one: their runs remain."""
@@ -135,10 +130,6 @@ class Registry:
             scorer = Scorer(self.fetch(name, version), self._settings.site_values)
             found[name] = InService(version, scorer)
         return found
-
-    def refusal(self, name: str) -> str | None:
-        """Why the version in service is not the one that the champion alias names, if it is not."""
-        return self.champion(self.entry(name)).refusal
 
     def champion(self, model: RegisteredModel) -> Champion:
         """The rule behind `in_service`: an alias moved in MLflow gets the checks of a promotion."""

@@ -58,7 +58,7 @@ class ComparedVersions:
             lambda version: registry.fetch(name, version).card,
             entry.champion_history,
             challenger,
-            registry.refusal(name),
+            registry.champion(registry.entry(name)).refusal,
         )
 
     @classmethod

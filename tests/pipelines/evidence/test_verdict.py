@@ -45,6 +45,6 @@ def test_a_version_not_to_be_used_is_served_only_by_force(settings):
     refused = corisk("promote", "framingham", 1)
     assert (refused.status, "--force" in refused.err) == (2, True)
     registry.client.set_registered_model_alias("framingham", "champion", "1")
-    assert "do-not-use" in registry.refusal("framingham")
+    assert "do-not-use" in registry.champion(registry.entry("framingham")).refusal
     assert corisk("promote", "framingham", 1, "--force").status == 0
     assert registry.in_service("framingham") == 1
