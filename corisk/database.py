@@ -1,6 +1,7 @@
 """The service's database for a command, imported only when one needs it."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from corisk.console import remark
@@ -12,17 +13,18 @@ if TYPE_CHECKING:
     from scoring.storage.settings import Settings
 
 
-def service_database() -> AbstractContextManager["Engine"]:
+@contextmanager
+def service_database() -> Iterator["Engine"]:
     """Opens the database that the environment names, for the length of a block."""
     require_own("service")
     from scoring.storage.settings import Settings
+    from service.store import restored
     from service.store.database import open_database
-    from service.store.restored import NOTICE, marker
 
-    settings = Settings()
-    if marker(settings).exists():
-        remark(NOTICE)
-    return open_database(settings)
+    with open_database(settings := Settings()) as database:
+        if restored.is_unfinished(settings, database):
+            remark(restored.NOTICE)
+        yield database
 
 
 def record_event(

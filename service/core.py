@@ -50,6 +50,9 @@ class Service:
     def __init__(self, settings: ServiceSettings) -> None:
         self.settings = settings
         self.database = connect(settings)
+        with database_errors():
+            if restored.is_unfinished(settings, self.database):
+                log.warning("restore not finished", {"cause": restored.NOTICE})
         self.health = Health()
         self.keys = KeyRing(self.database)
         self.issuers = Issuers(settings)
@@ -119,8 +122,6 @@ class Service:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[dict[str, "Service"]]:
         """Follows the keys, the registry and the audit log's health for as long as it lasts."""
-        if restored.marker(self.settings).exists():
-            log.warning("restore not finished", {"cause": restored.NOTICE})
         first = {part: asyncio.create_task(self._check(part)) for part in self._checks}
         await asyncio.wait([first["database"], first["registry"]], timeout=FIRST_CHECK_SECONDS)
         # Replies make many short-lived objects and no cycles. With its default settings the

@@ -30,7 +30,8 @@ def restore(
 ) -> None:
     from corisk.admin.backup import remove_again
     from scoring.storage.settings import Settings
-    from service.store.restored import marker
+    from service.store import restored
+    from service.store.database import open_database
 
     if decline == bool(removals):
         raise UserError("Give either a file from `corisk audit removals`, or --decline.")
@@ -40,4 +41,5 @@ def restore(
     else:
         record_event(settings, "restore.declined", "removals")
         remark("Whatever was revoked, disabled, withdrawn or erased since the backup stays in use.")
-    marker(settings).unlink(missing_ok=True)
+    with open_database(settings) as database:
+        restored.finish(settings, database)

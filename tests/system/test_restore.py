@@ -3,6 +3,7 @@ import json
 from benchmarks.testbed.audit import predict
 from benchmarks.testbed.commands import corisk
 from benchmarks.testbed.patients import records
+from benchmarks.testbed.server import serving
 from benchmarks.testbed.versions import register, stored_model
 from service.access import accounts
 from service.store import champions
@@ -77,3 +78,18 @@ def test_a_backup_says_so_until_its_restore_is_finished(settings, tmp_path, monk
         assert "is a backup" in corisk("keys", "list").err
         assert corisk("restore", step).status == 0
         assert "is a backup" not in corisk("keys", "list").err
+
+
+def test_a_restored_dump_says_so_too(on_postgres, postgres, tmp_path, monkeypatch):
+    monkeypatch.setenv("CORISK_DATABASE_URL", on_postgres.database_url)
+    corisk("keys", "add", "ward")
+    assert "is a backup" not in corisk("keys", "list").err
+    dump, copy = tmp_path / "dump", postgres.create_database()
+    postgres.client("pg_dump", "-Fc", "-f", dump, on_postgres.database_url.rpartition("/")[2])
+    postgres.client("pg_restore", "-d", copy.rpartition("/")[2], dump)
+    monkeypatch.setenv("CORISK_DATABASE_URL", copy)
+    assert "is a backup" in corisk("keys", "list").err
+    with serving(on_postgres.model_copy(update={"database_url": copy})) as server:
+        assert server.process.events("restore not finished")
+    assert corisk("restore", "--decline").status == 0
+    assert "is a backup" not in corisk("keys", "list").err
