@@ -25,7 +25,7 @@ def bootstrap(settings: Settings) -> None:
     registry = Registry(settings)
     entries = registry.entries()
     # A fresh registry would withdraw the site's own models, and reuse their version numbers.
-    cached = () if entries else ModelCache(settings).champions()
+    cached = () if entries else ModelCache(settings).champions(last_withdrawn={})
     if cached and not registry.has_held(cached):
         remark(
             "The registry is empty, but state/models holds versions that were served: mount or "

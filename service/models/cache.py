@@ -4,6 +4,7 @@ A version is kept under its hash. Small files such as `framingham@champion` and 
 the version and the hash that the name last stood for.
 """
 
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,9 +35,15 @@ class ModelCache:
         with suppress(OSError):
             (self._folder / f"{name}{_CHAMPION}").unlink()
 
-    def champions(self) -> dict[str, Loaded]:
-        found = map(self._open, sorted(self._folder.glob(f"*{_CHAMPION}")))
-        return {model.name: model for model in found if model}
+    def champions(self, last_withdrawn: Mapping[str, float]) -> dict[str, Loaded]:
+        """Less those that were withdrawn after they were kept, as while the service was down."""
+        found = {}
+        for pointer in sorted(self._folder.glob(f"*{_CHAMPION}")):
+            with suppress(OSError):
+                model = self._open(pointer)
+                if model and pointer.stat().st_mtime > last_withdrawn.get(model.name, 0):
+                    found[model.name] = model
+        return found
 
     def version(self, name: str, version: int) -> Loaded | None:
         return self._open(self._folder / f"{name}@{version}")

@@ -48,7 +48,8 @@ class Models:
         self.champions: dict[str, LoadedModel] = {}
         self.pathways: dict[str, LoadedPathway] = {}
         # Held back until the first look has shown which are current, or that it cannot be known.
-        self._cached = self._watcher.cache.champions()
+        with database_errors():
+            self._cached = self._watcher.cache.champions(champions.last_withdrawn(database))
         self._served_before, self._is_starting = set(self._cached), True
         self._withdrawn: frozenset[str] = frozenset()
         self._read_withdrawals()

@@ -46,6 +46,14 @@ def withdrawn(engine: Engine) -> frozenset[str]:
         return frozenset(connection.scalars(select(withdrawals.c.model)))
 
 
+def last_withdrawn(engine: Engine) -> dict[str, float]:
+    """When each name was last taken out of service, also if it has been promoted since."""
+    latest = select(event_rows.c.target, func.max(event_rows.c.created_at))
+    query = latest.where(event_rows.c.action == "model.withdrawn").group_by(event_rows.c.target)
+    with engine.connect() as connection:
+        return dict(connection.execute(query).all())
+
+
 def withdraw(engine: Engine, name: str) -> bool:
     """Returns False, and leaves no event, if it was withdrawn already."""
     try:

@@ -311,6 +311,15 @@ def test_a_withdrawal_holds_without_mlflow_until_a_promotion(settings, database,
     assert "There is no model" in corisk("withdraw", "framinham").err
 
 
+@pytest.mark.usefixtures("models")
+def test_a_replica_that_missed_a_withdrawal_does_not_bring_its_version_back(settings, database):
+    register(settings, stored_model(seed=1))
+    assert corisk("withdraw", "framingham").status == corisk("promote", "framingham", 2).status == 0
+    assert from_the_cache(settings, database) == ["cleveland"]
+    refreshed(Models(settings, database)).close()
+    assert from_the_cache(settings, database) == ["cleveland", "framingham"]
+
+
 def test_the_version_behind_a_result_opens_after_it_is_withdrawn(settings, models):
     Registry(settings).client.delete_registered_model("cleveland")
     assert served(models) == {"framingham": 1}
