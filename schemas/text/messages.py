@@ -68,7 +68,9 @@ class Option(NamedTuple):
         if isinstance(value, dict):
             texts = [f"{key}={each}" for key, each in value.items()]
         else:
-            texts = [",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)]
+            texts = list(map(str, value if isinstance(value, list | tuple) else [value]))
+            if not any("," in text for text in texts):  # or each needs an option of its own
+                texts = [",".join(texts)]
         return f"`{' '.join(f'{flag} {shlex.quote(text)}' for text in texts)}`"
 
 

@@ -70,6 +70,13 @@ def test_every_option_that_a_question_offers_answers_it(init, table):
         assert answered.status == 0, answered.err
 
 
+def test_an_offered_list_may_hold_a_name_with_a_comma(init):
+    sites = ["centre", "hospital, name"]
+    table = clinic().assign(**dict.fromkeys(sites, np.resize([1, 2, 3], ROWS)))
+    [offered] = re.findall("`(--exclude.*?)`", init(table).err)
+    assert list(init(table, "--json", *shlex.split(offered)).json["left_out"]) == sites
+
+
 def test_follow_up_sites_and_dates_reach_the_definition(init, settings):
     table = followed().rename(columns={"status": "event"})
     table = table.assign(
