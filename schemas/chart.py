@@ -201,7 +201,6 @@ class ChartSource(CodeList):
 
 @cache
 def code_lists() -> dict[str, CodeList]:
-    """Every shared code list, by name."""
     files = sorted((SHARED / "codes").glob("*.toml"))
     return {name: CodeList(**keys) for file in files for name, keys in read_toml(file).items()}
 

@@ -34,7 +34,6 @@ Coefficient: TypeAlias = StrictFloat | tuple[StrictFloat, ...]
 
 @cache
 def equation_names() -> tuple[str, ...]:
-    """The names of all the built-in equations."""
     return tuple(sorted(path.stem for path in EQUATIONS_DIR.glob("*.toml")))
 
 

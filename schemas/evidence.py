@@ -135,7 +135,6 @@ class Latest(Document):
     calibration: tuple[RiskGroup, ...]
 
     def summary(self) -> dict[str, Any]:
-        """For `--json`."""
         return {"since": self.since, "earlier_rows": self.earlier_rows} | self.performance.summary()
 
 

@@ -284,12 +284,10 @@ class ClinicalField(Document):
 
     @property
     def pair_columns(self) -> tuple[str, ...]:
-        """The column that `pair` names, if there is one."""
         return self.pair[:1] if self.pair else ()
 
     @cached_property
     def numbers_by_token(self) -> dict[str, float]:
-        """`readings`, by normalised text."""
         return {normalise(text): number for text, number in self.readings.items()}
 
     @property

@@ -18,7 +18,6 @@ MOST_BITS = 52
 
 @cache
 def pathway_names() -> tuple[str, ...]:
-    """The names of all the built-in pathways."""
     return tuple(sorted(path.stem for path in PATHWAYS_DIR.glob("*.toml")))
 
 

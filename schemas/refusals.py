@@ -13,7 +13,6 @@ MAX_QUOTED_NAME = 80
 
 
 def of_record(definition: Definition, fault: ErrorDetails) -> Finding:
-    """The finding behind a fault in a whole record."""
     if not fault["loc"]:
         return Finding("type")
     key, names = str(fault["loc"][0]), definition.aliases
@@ -29,7 +28,6 @@ def of_record(definition: Definition, fault: ErrorDetails) -> Finding:
 
 
 def of_value(definition: Definition, name: str, fault: ErrorDetails) -> Finding:
-    """The finding behind a fault in one field's value."""
     kind, value = fault["type"], fault["input"]
     if kind == "missing":
         return Finding("required", name)

@@ -11,7 +11,6 @@ from schemas.shared import standard_documents
 
 @cache
 def standard_fields() -> dict[str, ClinicalField]:
-    """Every standard field, by name."""
     documents = standard_documents()
     return {name: ClinicalField.model_validate({"standard": name}) for name in documents}
 

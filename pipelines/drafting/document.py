@@ -24,7 +24,6 @@ _ROW_KEYS = {*Layout._fields, "excluded", "site", "date", "date_order"}
 
 
 def timing_advice() -> str:
-    """The one warning that every draft needs."""
     return Message(
         "Only you know what was recorded after the moment of prediction. Such a column makes a "
         "model look better than it is: delete it from the definition, or draft again with ",

@@ -46,7 +46,6 @@ class Draft:
 
     @property
     def definition(self) -> Definition:
-        """The definition as it was written."""
         return self.cohort.definition
 
     @property

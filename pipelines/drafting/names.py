@@ -147,7 +147,6 @@ def mentions_time(name: str) -> bool:
 
 
 def unit_of_time(name: str) -> str | None:
-    """The unit that a name such as "fu_months" states."""
     found = [u for u, form in _UNITS.items() if any(re.fullmatch(form, w) for w in words_of(name))]
     return found[0] if len(found) == 1 else None
 

@@ -59,7 +59,6 @@ def split_lists(given: Several, whole: Container[str] = ()) -> list[str]:
 
 
 def column_names(given: Several, index: HeaderIndex) -> list[str]:
-    """The items of an option that names columns."""
     return split_lists(given, set(map(normalise, index.header)))
 
 

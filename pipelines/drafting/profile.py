@@ -98,7 +98,6 @@ class Profile:
 
     @property
     def is_numeric(self) -> bool:
-        """Whether most values are plain numbers."""
         return len(self.numbers) > self.words.total()
 
     @property
@@ -114,7 +113,6 @@ class Profile:
 
     @cached_property
     def tokens(self) -> list[str]:
-        """Each different text, normalised."""
         words, numbers = self._word_tokens, self._numbers.tolist()
         return [words[i] if i in words else normalise(x) for i, x in enumerate(numbers)]
 
@@ -135,7 +133,6 @@ class Profile:
         return codes if codes.keys().isdisjoint(codes.values()) else {}
 
     def numbers_where(self, rows: Mask) -> Floats:
-        """The plain numbers in these rows."""
         numbers = self._numbers[self.distinct.of_row[rows]]
         return numbers[~np.isnan(numbers)]
 

@@ -57,7 +57,6 @@ class RawTable:
 
     @property
     def standards(self) -> set[str]:
-        """The standard fields that some column is mapped to."""
         return {standard for columns in self.mapped.values() for standard in columns}
 
     def profiles(self, cells: Cells | None = None) -> list[Profile]:

@@ -112,7 +112,6 @@ class Message(str):
 
     @property
     def options(self) -> list[Option]:
-        """The options that it names, in order."""
         return [part for part in self.parts if isinstance(part, Option)]
 
 

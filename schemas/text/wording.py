@@ -11,7 +11,6 @@ _RULES = {"subject": "type", "at_most": "contradiction"}
 
 
 def problem(definition: Definition, finding: Finding) -> Problem:
-    """A refusal, with its message."""
     rule = _RULES.get(finding.kind, finding.kind)
     return Problem(finding.field, rule, _refusal(definition, finding), finding)
 

@@ -49,13 +49,11 @@ class Axis:
 
     @property
     def ticks(self) -> list[float]:
-        """The values that are marked."""
         return list(
             self.names or round_steps(self.low, self.high, self.most_steps, whole=self.whole)
         )
 
     def tick_text(self, tick: float) -> str:
-        """What is written at one of `ticks`."""
         if self.names:
             return self.names[tick]
         return f"{100 * tick:.4g}%" if self.in_percent else f"{tick:z,.10g}"
@@ -82,7 +80,6 @@ class Plot:
         self._key: list[Markup] = []
 
     def line(self, x: ArrayLike, y: ArrayLike, style: str, label: str = "") -> None:
-        """Joins the points."""
         shape = Markup('<polyline class="{}" points="{}"/>')
         self._marks.append(shape.format(style, self._points(x, y)))
         self._explain(style, label)

@@ -27,7 +27,6 @@ def calibrate(y: ArrayLike, log_odds: ArrayLike, weight: ArrayLike | None = None
 
 
 def calibrated_risk(calibration: Calibration, log_odds: Floats) -> Floats:
-    """The probabilities that a line makes of these log-odds."""
     return np.asarray(expit(calibration.slope * log_odds + calibration.intercept))
 
 

@@ -35,7 +35,6 @@ class Sentences:
         return self.conclude(kind, False, **facts)
 
     def conclude(self, kind: str, is_concern: bool, /, **facts: Fact) -> Conclusion:
-        """A concern or a remark."""
         words = {
             k: listed(x, in_full=True) if isinstance(x, tuple) else x for k, x in facts.items()
         }

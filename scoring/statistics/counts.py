@@ -12,7 +12,6 @@ from schemas.figures import SMALLEST_CELL
 
 
 def weights_for(y: ArrayLike, weight: ArrayLike | None) -> Floats:
-    """`weight` as an array, or a 1 for each row if it is None."""
     return np.ones(np.size(y)) if weight is None else np.asarray(weight, dtype=np.float64)
 
 

@@ -65,7 +65,6 @@ def log_losses(y: ArrayLike, p: ArrayLike) -> Floats:
 
 
 def log_loss(y: ArrayLike, p: ArrayLike, weight: ArrayLike | None = None) -> float:
-    """The weighted mean of `log_losses`."""
     return float(np.average(log_losses(y, p), weights=weights_for(y, weight)))
 
 
