@@ -6,7 +6,7 @@ import time
 import unicodedata
 from contextlib import suppress
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
@@ -29,13 +29,6 @@ _hasher = PasswordHasher()
 _HAS_PASSWORD = users.c.password_hash != ""
 
 
-class Invitation(NamedTuple):
-    """An open invitation."""
-
-    # Absent in the first invitation, whose holder chooses a name.
-    name: str | None
-
-
 def invite(engine: Engine, name: str) -> str:
     """Returns a token that replaces any earlier one. For an existing user, it sets a password."""
     with engine.begin() as connection:
@@ -52,11 +45,11 @@ def invite_first_user(engine: Engine) -> str | None:
         return None if has_user else _invite(connection, None)
 
 
-def find_invitation(engine: Engine, token: str) -> Invitation | None:
-    """None if the token is unknown, used or expired."""
+def find_invitation(engine: Engine, token: str) -> str | None:
+    """The name, which is empty if its holder chooses one. None unless the invitation is open."""
     with engine.connect() as connection:
         found = connection.execute(select(invitations.c.user_name).where(*_is_open(token))).first()
-    return Invitation(*found) if found else None
+    return found.user_name or "" if found else None
 
 
 def accept_invitation(engine: Engine, token: str, name: str, password: str) -> str:

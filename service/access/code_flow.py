@@ -3,6 +3,7 @@
 import asyncio
 import time
 from base64 import b64encode, urlsafe_b64encode
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -13,11 +14,10 @@ from urllib.parse import quote_plus
 
 import httpx
 import jwt
+import msgspec
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
-from msgspec import DecodeError, Struct
-from msgspec.json import decode
 
 from schemas.errors import UserError
 from service.access.issuers import ALGORITHMS, LEEWAY_SECONDS
@@ -37,16 +37,18 @@ class ProviderError(FlowError):
     """The provider cannot be reached, or its answer cannot be used."""
 
 
-class Pending(NamedTuple):
-    """What the browser must keep, unseen by others, until it comes back."""
+class Pending(msgspec.Struct, frozen=True, array_like=True):
+    """What the browser must keep, unseen by others, until it comes back.
 
-    state: str
-    nonce: str
-    verifier: str
+    It is sealed as an array, since anyone can have an object sealed by posting it as a form.
+    """
 
-    @classmethod
-    def new(cls) -> Self:
-        return cls(token_hex(16), token_urlsafe(16), token_urlsafe(48))
+    redirect_uri: str
+    # What the flow is for, such as the page to go on to.
+    kept: str
+    state: str = msgspec.field(default_factory=lambda: token_hex(16))
+    nonce: str = msgspec.field(default_factory=token_urlsafe)
+    verifier: str = msgspec.field(default_factory=lambda: token_urlsafe(48))
 
 
 class SigningKey(NamedTuple):
@@ -69,13 +71,6 @@ class SigningKey(NamedTuple):
         raise UserError(f"{file} must hold an RSA or P-384 private key, as PEM without a password.")
 
 
-class _Provider(Struct):
-    authorization_endpoint: str
-    token_endpoint: str
-    issuer: str = ""
-    jwks_uri: str = ""
-
-
 @dataclass(frozen=True)
 class Client:
     """corisk, as registered with one provider. Without a secret or a key it is a public client."""
@@ -88,50 +83,53 @@ class Client:
     issuer: str | None = None
     discovery_headers: Mapping[str, str] = field(default_factory=dict)
 
-    async def authorize_url(self, pending: Pending, redirect_uri: str, **more: str) -> str:
+    async def authorize_url(self, pending: Pending, **more: str) -> str:
         """Where to send the browser. `more` has the `scope`. Raises `ProviderError`."""
-        provider = await self._discover(self.discovery_url)
+        address = (await self._discover(self.discovery_url))["authorization_endpoint"]
+        if not is_safe_address(address):
+            raise ProviderError("discovery gives no HTTPS address to authorize at")
         challenge = urlsafe_b64encode(sha256(pending.verifier.encode()).digest())
         asked = {
             "response_type": "code",
             "client_id": self.client_id,
-            "redirect_uri": redirect_uri,
+            "redirect_uri": pending.redirect_uri,
             "state": pending.state,
             "nonce": pending.nonce,
             "code_challenge": challenge.decode().rstrip("="),
             "code_challenge_method": "S256",
         }
-        return str(httpx.URL(provider.authorization_endpoint).copy_merge_params(asked | more))
+        return str(httpx.URL(address).copy_merge_params(asked | more))
 
     async def redeem(
-        self, pending: Pending, redirect_uri: str, code: str
+        self, pending: Pending, code: str | None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """The token reply, and its ID token's checked claims. Raises `FlowError`."""
+        if not code:
+            raise FlowError("the provider did not allow it")
         provider = await self._discover(self.discovery_url)
-        if not (issuer := self.issuer or provider.issuer):
+        if not (issuer := self.issuer or provider["issuer"]):
             raise ProviderError("discovery names no issuer, and none is set")
-        headers, form = self._credentials(provider.token_endpoint)
+        headers, form = self._credentials(provider["token_endpoint"])
         form |= {
             "grant_type": "authorization_code",
             "code": code,
-            "redirect_uri": redirect_uri,
+            "redirect_uri": pending.redirect_uri,
             "code_verifier": pending.verifier,
         }
-        reply = await _ask("redeeming the code", provider.token_endpoint, headers, form)
+        reply = await _ask("redeeming the code", provider["token_endpoint"], headers, form)
         of_issuer = f"{issuer.rstrip('/')}/.well-known/openid-configuration"
-        keys_url = provider.jwks_uri or (await self._discover(of_issuer)).jwks_uri
+        keys_url = provider["jwks_uri"] or (await self._discover(of_issuer))["jwks_uri"]
         keys = await _ask("reading the keys", keys_url, {})
         claims = self._checked(str(reply.get("id_token")), keys, issuer)
         if claims["nonce"] != pending.nonce:
             raise FlowError("the ID token has another nonce")
+        if not (claims["sub"] and claims["sub"].isprintable()):
+            raise FlowError("the ID token has no usable subject")
         return reply, claims
 
-    async def _discover(self, url: str) -> _Provider:
+    async def _discover(self, url: str) -> dict[str, str]:
         found = await _ask("discovery", url, self.discovery_headers)
-        provider = _Provider(*(str(found.get(name) or "") for name in _Provider.__struct_fields__))
-        if not is_safe_address(provider.authorization_endpoint):
-            raise ProviderError("discovery gives no HTTPS address to authorize at")
-        return provider
+        return defaultdict(str, {name: str(value or "") for name, value in found.items()})
 
     def _credentials(self, token_url: str) -> tuple[dict[str, str], dict[str, str]]:
         """The headers and the form's entries."""
@@ -176,8 +174,8 @@ async def _ask(
     try:
         async with asyncio.timeout(WAIT_SECONDS), new_client() as client:
             body = await download(client, url, asked, limit_of(MOST_BYTES), form)
-        return decode(body, type=dict[str, Any])
-    except (OutboundError, TimeoutError, DecodeError) as error:
+        return msgspec.json.decode(body, type=dict[str, Any])
+    except (OutboundError, TimeoutError, msgspec.DecodeError) as error:
         cause = str(error) if isinstance(error, OutboundError) else type(error).__name__
         # A code that is used or too old gets one of these from a provider that works.
         is_refused = form and isinstance(error, StatusError) and error.status in (400, 403)

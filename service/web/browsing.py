@@ -4,21 +4,13 @@ import re
 from contextlib import suppress
 from functools import partial
 
-from starlette.requests import Request
 from starlette.responses import Response
 
 from schemas.errors import NotFoundError, UnavailableError
 from service.http.reports import report_response
-from service.http.requests import service_of
 from service.models import LoadedModel
-from service.web.pages import (
-    PROVENANCES,
-    TEMPLATES,
-    listed_pathways,
-    render,
-    served_model,
-    signed_in,
-)
+from service.web.templating import PROVENANCES, TEMPLATES
+from service.web.visit import Visit
 
 _BODY = re.compile(rb"<body[^>]*>")
 # Where each built-in equation was made for.
@@ -34,23 +26,22 @@ _REGIONS = {
 }
 
 
-async def home(request: Request) -> Response:
+async def home(visit: Visit) -> Response:
     """The pathways, and then the models by question. Equations that a pathway calls lead."""
-    await signed_in(request)
+    await visit.signed_in()
     groups: dict[str | None, list[LoadedModel]] = {}
-    pathways = listed_pathways(request)
-    called = {name for each in pathways for name in each.equations}
-    for model in sorted(service_of(request).models.champions.values(), key=partial(_place, called)):
+    called = {name for each in visit.pathways for name in each.equations}
+    for model in sorted(visit.service.models.champions.values(), key=partial(_place, called)):
         groups.setdefault(model.card.definition.question, []).append(model)
-    return render(request, "home.html", pathways=pathways, groups=groups, regions=_REGIONS)
+    return visit.render("home.html", pathways=visit.pathways, groups=groups, regions=_REGIONS)
 
 
-async def report(request: Request) -> Response:
+async def report(visit: Visit) -> Response:
     """The report as a page of its own, which prints whole, under a bar that leads back.
 
     A version that has no figures of its own shows those of its latest validation.
     """
-    model, models = await served_model(request), service_of(request).models
+    model, models = await visit.model(), visit.service.models
     kept = models.validations(model)
     context = {"model": model, "validations": kept, "published_c": model.card.cited_c}
     document, file = model.stored.report, "report.html"
@@ -59,32 +50,32 @@ async def report(request: Request) -> Response:
             document = await models.validation_report(model.name, kept[0].id)
             file = f"validations/{kept[0].id}"
     if not document:
-        return render(request, "no_report.html", 200, **context)
+        return visit.render("no_report.html", 200, **context)
     bar = TEMPLATES.get_template("report_bar.html").render(context, file=file).encode()
     start = body.end() if (body := _BODY.search(document)) else 0
     return report_response(document[:start] + bar + document[start:])
 
 
-async def validation(request: Request) -> Response:
-    model, run = await served_model(request), request.path_params["id"]
-    document = await service_of(request).models.validation_report(model.name, run)
-    return _as_file(request, document, f"{model.name}-validation-{run[:8]}")
+async def validation(visit: Visit) -> Response:
+    model, run = await visit.model(), visit.path_params["id"]
+    document = await visit.service.models.validation_report(model.name, run)
+    return _as_file(visit, document, f"{model.name}-validation-{run[:8]}")
 
 
-async def report_alone(request: Request) -> Response:
+async def report_alone(visit: Visit) -> Response:
     """The report's file. With `?save`, it is downloaded under its model's name and version."""
-    model = await served_model(request)
+    model = await visit.model()
     if not model.stored.report:
         raise NotFoundError("This version was registered without a report.")
-    return _as_file(request, model.stored.report, f"{model.name}-v{model.version}")
+    return _as_file(visit, model.stored.report, f"{model.name}-v{model.version}")
 
 
-def _as_file(request: Request, document: bytes, stem: str) -> Response:
-    manner = "attachment" if "save" in request.query_params else "inline"
+def _as_file(visit: Visit, document: bytes, stem: str) -> Response:
+    manner = "attachment" if "save" in visit.query_params else "inline"
     return report_response(document, f'{manner}; filename="{stem}.html"')
 
 
-async def not_found(_: Request) -> Response:
+async def not_found(_: Visit) -> Response:
     raise NotFoundError("There is no page at this address.")
 
 

@@ -12,7 +12,7 @@ from schemas.fields import ClinicalField, Value, normalise
 from service.models import LoadedModel
 from service.store.audit import AuditRecord
 from service.web.form import PatientForm
-from service.web.units import Units, number_text, split_bound
+from service.web.units import number_text, split_bound
 
 # An answer to one standard field that settles another, which then has the same answer.
 _IMPLIED = (("current_smoker", True, "ever_smoker"), ("ever_smoker", False, "current_smoker"))
@@ -83,7 +83,7 @@ def offers(sources: Sequence[Entered], models: Mapping[str, LoadedModel]) -> lis
         definition = model.card.definition
         carried = carry_all(sources, definition)
         if model.name != source.name and carried and not _is_outside(carried, definition):
-            form = PatientForm.blank(model.scorer.schema, Units(definition, {})).filled(carried)
+            form = PatientForm.blank(model.schema).filled(carried)
             found.append(Offer(model, len(form.unanswered)))
 
     def place(offer: Offer) -> tuple[bool, str, int]:

@@ -114,9 +114,10 @@ class PatientForm:
     subject: str = ""
 
     @classmethod
-    def blank(cls, schema: RecordSchema, units: Units) -> Self:
+    def blank(cls, schema: RecordSchema, units: Units | None = None) -> Self:
         """The screening questions first, then the needed fields in the definition's order."""
         definition, population = schema.definition, schema.definition.population
+        units = units or Units(definition, {})
         entries = [
             FormInput(name, definition.accepted[name], "screening")
             for name in (*population.requires, *population.exclusions)
@@ -162,6 +163,10 @@ class PatientForm:
     def values(self) -> dict[str, Value]:
         """The answers that have been given, whether or not the model would take them."""
         return {entry.name: entry.value for entry in self.entries if not entry.is_blank}
+
+    @property
+    def screening(self) -> list[FormInput]:
+        return [entry for entry in self.entries if entry.kind == "screening"]
 
     @property
     def unanswered(self) -> list[FormInput]:

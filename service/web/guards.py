@@ -3,29 +3,15 @@
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
-from starlette.requests import Request
 from starlette.responses import Response
-from starlette_wtf import CSRFError, csrf_protect
 
 from schemas.errors import UserError
 from service.http.authentication import UnknownCallerError
 from service.runtime.problems import ProblemError, as_problem
-from service.web.pages import (
-    UNAVAILABLE,
-    Interruption,
-    is_https,
-    kept_texts,
-    own_address,
-    posted_texts,
-    redirect,
-    render,
-    signed_in,
-)
-from service.web.signing_in import SigningIn, ask_to_sign_in
+from service.web.signing_in import ask_to_sign_in, try_password
+from service.web.visit import UNAVAILABLE, Interruption, Visit, is_https, redirect
 
-Page: TypeAlias = Callable[[Request], Awaitable[Response]]
-# A page that can show a posted form again, in place of acting on it.
-FormPage: TypeAlias = Callable[[Request, Interruption | None], Awaitable[Response]]
+Page: TypeAlias = Callable[[Visit], Awaitable[Response]]
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _FORM = "application/x-www-form-urlencoded"
@@ -40,28 +26,26 @@ _PASSING = (429, 503)
 def guarded(page: Page) -> Page:
     """Requires HTTPS and one of this site's own forms, and shows each foreseen error as a page."""
 
-    async def guarded_page(request: Request) -> Response:
+    async def guarded_page(visit: Visit) -> Response:
         try:
-            if not is_https(request) and request.url.hostname not in _THIS_MACHINE:
+            if not is_https(visit) and visit.url.hostname not in _THIS_MACHINE:
                 raise ProblemError(403, _NEEDS_HTTPS)
-            if request.method == "POST":
-                _require_own_form(request)
-            return await page(request)
+            if visit.method == "POST":
+                _require_own_form(visit)
+                await visit.read_posted()
+            return await page(visit)
         except UnknownCallerError:
-            return await ask_to_sign_in(request)
-        except CSRFError:
-            problem = ProblemError(403, _EXPIRED)
+            return ask_to_sign_in(visit)
         except (ProblemError, UserError) as error:
             problem = as_problem(error)
         will_pass = problem.status in _PASSING
-        response = render(
-            request,
+        response = visit.render(
             "error.html",
             problem.status,
             heading=problem.document()["title"],
             message=UNAVAILABLE if problem.status == 503 else problem.detail,
-            retry=own_address(request) if will_pass else None,
-            kept=await kept_texts(request) if will_pass else {},
+            retry=visit.own_address if will_pass else None,
+            waiting=will_pass and visit.waiting_form(),
         )
         response.headers.update(problem.headers or {})
         return response
@@ -69,52 +53,45 @@ def guarded(page: Page) -> Page:
     return guarded_page
 
 
-def _require_own_form(request: Request) -> None:
+def _require_own_form(visit: Visit) -> None:
     """Another site's form comes without the cookie, and a page with a token would replace that."""
-    if request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+    if visit.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
         raise ProblemError(403, _FROM_ELSEWHERE)
-    if not request.headers.get("content-type", "").startswith(_FORM):
+    if not visit.headers.get("content-type", "").startswith(_FORM):
         raise ProblemError(415, "This address takes its own form. Programs use /v1.")
 
 
-def resumable(page: FormPage, signing_in: SigningIn) -> Page:
+def protected(page: Page, *, trusts_browser: bool = False) -> Page:
+    """Requires a valid token or, if it `trusts_browser`, its word that this site sent the form."""
+
+    async def protected_page(visit: Visit) -> Response:
+        is_own = trusts_browser and visit.headers.get("sec-fetch-site") == "same-origin"
+        if not (is_own or await visit.has_token()):
+            raise ProblemError(403, _EXPIRED)
+        return await page(visit)
+
+    return protected_page
+
+
+def resumable(page: Page) -> Page:
     """Acts on a form that has a valid token. Any other is shown again for the user to confirm.
 
     The sign-in page posts here too, with the form that was waiting in it. A form that one user
     filled in is dropped when it arrives from another.
     """
 
-    async def for_its_owner(request: Request, interruption: Interruption | None) -> Response:
-        owner = (await posted_texts(request)).get("owner")
-        if owner is not None and owner != (await signed_in(request)).name:
-            return redirect("/")
-        return await page(request, interruption)
-
-    @csrf_protect  # type: ignore[untyped-decorator]
-    async def acting(request: Request) -> Response:
-        if "password" in await request.form():
-            return await signing_in.attempt(request) or await for_its_owner(request, _SIGNED_IN)
-        return await for_its_owner(request, None)
-
-    async def resumable_page(request: Request) -> Response:
+    async def resumable_page(visit: Visit) -> Response:
         # The user has signed in through the provider in another tab, which may renew the token.
-        if "resume" in await request.form():
-            return await for_its_owner(request, _SIGNED_IN)
-        try:
-            response: Response = await acting(request)
-        except CSRFError:
-            return await for_its_owner(request, _STALE)
-        return response
+        if "resume" in visit.posted:
+            visit.interruption = _SIGNED_IN
+        elif not await visit.has_token():
+            visit.interruption = _STALE
+        elif "password" in visit.posted:
+            if refusal := await try_password(visit):
+                return refusal
+            visit.interruption = _SIGNED_IN
+        if "owner" in visit.posted and visit.posted["owner"] != (await visit.signed_in()).name:
+            return redirect("/")
+        return await page(visit)
 
     return resumable_page
-
-
-def from_own_page(page: Page) -> Page:
-    """Takes a valid token, or the browser's word that one of this site's pages sent the form."""
-    protected: Page = csrf_protect(page)
-
-    async def own_page(request: Request) -> Response:
-        is_own = request.headers.get("sec-fetch-site") == "same-origin"
-        return await (page if is_own else protected)(request)
-
-    return own_page

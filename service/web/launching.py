@@ -6,7 +6,6 @@ from typing import Any
 from limits import parse
 from limits.storage import MemoryStorage
 from limits.strategies import MovingWindowRateLimiter
-from starlette.requests import Request
 from starlette.responses import Response
 
 from schemas.errors import NotFoundError, RefusedError
@@ -16,15 +15,16 @@ from service.access.code_flow import Client, FlowError, Pending, ProviderError, 
 from service.ehr.adapters import base_url_of
 from service.ehr.servers import Server
 from service.ehr.whole_chart import RESOURCES, WholeChart, fetch_chart
-from service.http.requests import service_of, state_of
+from service.http.requests import state_of
+from service.models import Loaded
 from service.runtime.callers import Caller
 from service.runtime.problems import ProblemError
 from service.settings import ServiceSettings, SmartServer
 from service.store import launches
 from service.store.launches import Launch
 from service.web.launched import AGAIN, cookie_of, served, with_cookie
-from service.web.pages import listed_pathways, redirect
-from service.web.pending import PENDING_SECONDS, seal, unseal
+from service.web.pending import PENDING_SECONDS, pending_in
+from service.web.visit import Visit, redirect
 
 CALLBACK = "/launch/callback"
 DEFAULT_PATHWAY = "esc-lipids"
@@ -45,67 +45,61 @@ class Launching:
         self._clients = {base: _client(base, each) for base, each in self._listed.items()}
         self._throttle = MovingWindowRateLimiter(MemoryStorage())
 
-    async def start(self, request: Request) -> Response:
-        iss, token = (request.query_params.get(name, "") for name in ("iss", "launch"))
+    async def start(self, visit: Visit) -> Response:
+        iss, token = (visit.query_params.get(name, "") for name in ("iss", "launch"))
         if (base := iss.rstrip("/")) not in self._listed:
-            raise await self._refusal(request, "", _UNLISTED)
+            raise await self._refusal(visit, "", _UNLISTED)
         if not 0 < len(token) <= LONGEST_LAUNCH_TOKEN:
-            raise await self._refusal(request, base, "the address has no usable `launch`")
-        if not self._throttle.hit(
-            STARTS_FROM_AN_ADDRESS, request.client.host if request.client else ""
-        ):
+            raise await self._refusal(visit, base, "the address has no usable `launch`")
+        if not self._throttle.hit(STARTS_FROM_AN_ADDRESS, visit.client_address):
             raise ProblemError(429, "Too many launches. Wait a minute, then try again.")
         # Oracle Health drops a wildcard, so each resource is named.
         access = "rs" if self._listed[base].scopes == "v2" else "read"
         scope = " ".join(["launch openid fhirUser", *(f"patient/{r}.{access}" for r in RESOURCES)])
-        pending, back = Pending.new(), base_url_of(request) + CALLBACK
+        pending = Pending(base_url_of(visit) + CALLBACK, base)
         try:
             url = await self._clients[base].authorize_url(
-                pending, back, scope=scope, launch=token, aud=iss
+                pending, scope=scope, launch=token, aud=iss
             )
         except ProviderError as error:
-            raise await self._refusal(request, base, str(error), 502) from None
-        sealed = seal(request, CALLBACK, pending, base)
-        return with_cookie(redirect(url), pending.state, sealed, PENDING_SECONDS)
+            raise await self._refusal(visit, base, str(error), 502) from None
+        return with_cookie(redirect(url), pending.state, visit.seal(pending), PENDING_SECONDS)
 
-    async def finish(self, request: Request) -> Response:
+    async def finish(self, visit: Visit) -> Response:
         """The access token lasts no longer than this request. The state becomes the launch's id."""
-        base, sealed = "", cookie_of(request, request.query_params.get("state", ""))
+        base, sealed = "", cookie_of(visit, visit.query_params.get("state", ""))
         try:
-            pending, [base] = unseal(request, CALLBACK, sealed)
-            if base not in self._listed:
+            pending = pending_in(sealed, visit)
+            if (base := pending.kept) not in self._listed:
                 raise FlowError(_UNLISTED)
-            launch = await self._open(request, base, pending)
+            launch = await self._open(visit, base, pending)
         except FlowError as error:
             status = 502 if isinstance(error, ProviderError) else 403
-            raise await self._refusal(request, base, str(error), status) from None
-        key = await service_of(request).query(launches.begin, launch, base)
+            raise await self._refusal(visit, base, str(error), status) from None
+        key = await visit.service.query(launches.begin, launch, base)
         return with_cookie(redirect(launch.path), launch.id, key, launches.LIFE_SECONDS)
 
-    async def _open(self, request: Request, base: str, pending: Pending) -> Launch:
-        if not (code := request.query_params.get("code")):
-            raise FlowError("the health record did not authorise it")
-        back = base_url_of(request) + CALLBACK
-        reply, claims = await self._clients[base].redeem(pending, back, code)
-        state_of(request).caller = user = await _practitioner(request, claims)
+    async def _open(self, visit: Visit, base: str, pending: Pending) -> Launch:
+        reply, claims = await self._clients[base].redeem(pending, visit.query_params.get("code"))
+        state_of(visit).caller = user = await _practitioner(visit, claims)
         token, patient = (str(reply.get(key) or "") for key in ("access_token", "patient"))
         if not (_TOKEN.fullmatch(token) and patient):
             raise FlowError("the health record gave no patient, or no access token")
         try:
-            model = served(request, str(reply.get("appContext") or _usual(request)))
-            chart = await fetch_chart(request, Server(base), token, patient, model)
+            model = served(visit, str(reply.get("appContext") or _usual(visit)))
+            chart = await fetch_chart(visit, Server(base), token, patient, model)
         except NotFoundError:
             raise FlowError("the pathway or model to open is not served") from None
         except RefusedError as error:
             rules = ", ".join(sorted({problem.rule for problem in error.problems}))
             raise ProviderError(f"this patient's chart could not be read ({rules})") from None
-        return _launch_of(chart, pending.state, user.name, model.name)
+        return _launch_of(chart, pending.state, user.name, model)
 
     async def _refusal(
-        self, request: Request, base: str, cause: str, status: int = 403
+        self, visit: Visit, base: str, cause: str, status: int = 403
     ) -> ProblemError:
-        if (caller := state_of(request).caller) or self._throttle.hit(RECORDED_REFUSALS):
-            await service_of(request).query(launches.record_refusal, base, cause, caller)
+        if (caller := state_of(visit).caller) or self._throttle.hit(RECORDED_REFUSALS):
+            await visit.service.query(launches.record_refusal, base, cause, caller)
         advice = f"{AGAIN} If this lasts, tell this service's operator."
         return ProblemError(status, f"The launch was refused: {cause}. {advice}")
 
@@ -122,27 +116,30 @@ def _client(base: str, listed: SmartServer) -> Client:
     )
 
 
-async def _practitioner(request: Request, claims: dict[str, Any]) -> Caller:
+async def _practitioner(visit: Visit, claims: dict[str, Any]) -> Caller:
     if not _PRACTITIONER.fullmatch(str(claims.get("fhirUser"))):
         raise FlowError("its user is not a practitioner")
     label = str(claims.get("name") or claims["sub"])
-    name = await service_of(request).query(accounts.account_of, claims["iss"], claims["sub"], label)
+    name = await visit.service.query(accounts.account_of, claims["iss"], claims["sub"], label)
     if name is None:
         raise FlowError("its user's account is disabled")
     return Caller("user", name)
 
 
-def _usual(request: Request) -> str:
-    own = (each.name for each in listed_pathways(request) if each.name not in pathway_names())
-    return service_of(request).settings.smart_opens or next(own, DEFAULT_PATHWAY)
+def _usual(visit: Visit) -> str:
+    own = (each.name for each in visit.pathways if each.name not in pathway_names())
+    return visit.service.settings.smart_opens or next(own, DEFAULT_PATHWAY)
 
 
-def _launch_of(chart: WholeChart, launch_id: str, user: str, opens: str) -> Launch:
-    filled, found = chart.filled, chart.filled.values
+def _launch_of(chart: WholeChart, launch_id: str, user: str, opens: Loaded) -> Launch:
+    filled, found, fields = chart.filled, chart.filled.values, opens.card.definition.accepted
+    # A clinician can settle a question whose records did not arrive, but the patient may never have
+    # had a measurement, such as a calcium score.
+    answerable = (gap for gap in filled.gaps if gap.was_retrieved or fields[gap.field].labels)
     return Launch(
         launch_id,
         user,
-        opens,
+        opens.name,
         filled.subject,
         chart.name or "No name in the chart",
         chart.birth_date or "on a date that the chart lacks",
@@ -151,5 +148,5 @@ def _launch_of(chart: WholeChart, launch_id: str, user: str, opens: str) -> Laun
         {name: each.value for name, each in found.items()},
         {name: " ".join([f"Chart: {each.origin}.", *each.notes]) for name, each in found.items()},
         {gap.field: gap.reason for gap in filled.gaps},
-        [gap.field for gap in filled.gaps if gap.is_doubt],
+        [gap.field for gap in answerable if gap.is_doubt],
     )

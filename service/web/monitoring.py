@@ -3,29 +3,26 @@
 from datetime import UTC, date, datetime, time, timedelta
 from functools import partial
 
-from starlette.requests import Request
 from starlette.responses import Response
 
 from schemas.errors import UserError
-from service.http.requests import service_of
 from service.monitoring import ComparedVersions, MonitoredPeriod, monitor
 from service.monitoring.period import RECENT_DAYS
 from service.monitoring.queries import count_feedback
 from service.monitoring.tables import feedback_table, tables_of
-from service.web.pages import render, served_model, served_pathway
 from service.web.plots import plots_of
+from service.web.visit import Visit
 
 _PRESETS = {"Last 7 days": 7, "Last 90 days": 90, "Last 12 months": 365}
 
 
-async def page(request: Request) -> Response:
+async def page(visit: Visit) -> Response:
     """`version`, `since` and `until` in the query are the options of `corisk monitor`."""
-    service, champion = service_of(request), await served_model(request)
-    given = {key: request.query_params.get(key, "") for key in ("version", "since", "until")}
+    service, champion = visit.service, await visit.model()
+    given = {key: visit.query_params.get(key, "") for key in ("version", "since", "until")}
     registered, today = service.models.registered.get(champion.name), datetime.now(UTC).date()
     show = partial(
-        render,
-        request,
+        visit.render,
         "monitoring.html",
         given=given,
         serving=champion.version,
@@ -48,12 +45,12 @@ async def page(request: Request) -> Response:
     )
 
 
-async def pathway_page(request: Request) -> Response:
+async def pathway_page(visit: Visit) -> Response:
     """The feedback on its recent cards, and links to its equations' figures."""
-    pathway = await served_pathway(request)
-    feedback = await service_of(request).query(count_feedback, pathway.name, MonitoredPeriod())
+    pathway = await visit.pathway()
+    feedback = await visit.service.query(count_feedback, pathway.name, MonitoredPeriod())
     table = feedback_table(feedback)
-    return render(request, "pathway_monitoring.html", model=pathway, table=table, days=RECENT_DAYS)
+    return visit.render("pathway_monitoring.html", model=pathway, table=table, days=RECENT_DAYS)
 
 
 def _chosen(given: dict[str, str]) -> tuple[int | None, MonitoredPeriod]:

@@ -1,11 +1,12 @@
-"""A stored prediction, in words."""
+"""A stored prediction or assessment, in words."""
 
 from itertools import pairwise
 from typing import NamedTuple
 
+from schemas.assessment import Assessment
 from schemas.replies import Prediction
 from service import wording
-from service.models import LoadedModel
+from service.models import LoadedModel, LoadedPathway
 from service.store.audit import AuditRecord
 from service.web.assumed import assumed_value
 from service.web.sources import entered_for
@@ -30,10 +31,18 @@ class WordedResult(NamedTuple):
     bands: dict[str, str]
 
 
-def read_result(
-    audited: AuditRecord, reply: Prediction, model: LoadedModel, units: Units
-) -> WordedResult:
-    scorer, definition = model.scorer, model.card.definition
+class Grounds(NamedTuple):
+    """What an assessment rests on, in words."""
+
+    # By field: its label, and its value.
+    used: dict[str, tuple[str, str]]
+    warnings: list[str]
+    unchecked: str
+
+
+def read_result(audited: AuditRecord, model: LoadedModel, units: Units) -> WordedResult:
+    reply, scorer, definition = audited.result, model.scorer, model.card.definition
+    assert isinstance(reply, Prediction)
     record, fields = scorer.schema.check(audited.record), definition.accepted
     findings, typed = scorer.warnings_of(record), entered_for(model, audited).values
     bounds = {fields[name].label: value for name, value in typed.items() if split_bound(value)[0]}
@@ -60,6 +69,22 @@ def read_result(
         wording.labels_in_words(reply.unused or (), definition),
         wording.labels_in_words(reply.unchecked or (), definition),
         _bands(audited, model),
+    )
+
+
+def read_grounds(
+    audited: AuditRecord, reply: Assessment, pathway: LoadedPathway, units: Units
+) -> Grounds:
+    schema, definition = pathway.schema, pathway.card.definition
+    typed, values = entered_for(pathway, audited).values, {}
+    for name, value in (schema.values_of(audited.record) | dict(typed)).items():
+        if value is not None:
+            field, how = definition.fields[name], "" if name in typed else " (worked out)"
+            values[name] = field.label, units.describe(field, value) + how
+    return Grounds(
+        values,
+        wording.word_warnings(schema.check(audited.record).findings, definition, units.describe),
+        "; ".join(definition.fields[name].label for name in reply.unchecked),
     )
 
 

@@ -7,20 +7,18 @@ from typing import Any
 from limits import parse
 from limits.storage import MemoryStorage
 from limits.strategies import MovingWindowRateLimiter
-from starlette.requests import Request
 from starlette.responses import Response
 
 from schemas.errors import UserError
 from service.access import accounts
 from service.access.code_flow import Client, FlowError, Pending, ProviderError
 from service.ehr.adapters import base_url_of
-from service.http.requests import service_of
 from service.runtime.problems import ProblemError
 from service.settings import ServiceSettings
 from service.store.audit import events
-from service.web.pages import is_https, redirect, render
-from service.web.pending import PENDING_SECONDS, seal, unseal
-from service.web.signing_in import LONGEST_RETURN, address_of, start_session
+from service.web.pending import PENDING_SECONDS, pending_in
+from service.web.signing_in import LONGEST_RETURN, start_session
+from service.web.visit import Visit, is_https, redirect
 
 START, CALLBACK = "/sign-in/oidc", "/sign-in/oidc/callback"
 # Each one makes the worker call the provider, and anyone can ask.
@@ -43,70 +41,56 @@ class SingleSignOn:
         self._settings, self._issuer = settings, issuer
         self._throttle = MovingWindowRateLimiter(MemoryStorage())
 
-    async def start(self, request: Request) -> Response:
+    async def start(self, visit: Visit) -> Response:
         """Each sign-in has a cookie of its own, so that tabs do not undo each other."""
-        self._count(request)
-        pending, back = Pending.new(), base_url_of(request) + CALLBACK
-        try:
-            url = await self._client.authorize_url(pending, back, scope=self._settings.oidc_scopes)
-        except ProviderError as error:
-            return await self._refusal(request, error)
-        to = request.query_params.get("to", "")
+        self._count(visit)
+        to = visit.query_params.get("to", "")
         to = to if _OWN_PATH.fullmatch(to) and len(to) <= LONGEST_RETURN else "/"
-        sealed = seal(request, CALLBACK, pending, to, "waiting" in request.query_params)
-        return _with_cookie(request, redirect(url), pending.state, sealed)
-
-    async def finish(self, request: Request) -> Response:
-        self._count(request)
-        state = request.query_params.get("state", "")
-        sealed = request.cookies.get(_cookie_name(request, state), "")
+        # A user whose form waits in another tab is led nowhere.
+        pending = Pending(
+            base_url_of(visit) + CALLBACK, "" if "waiting" in visit.query_params else to
+        )
         try:
-            pending, (to, is_waiting) = unseal(request, CALLBACK, sealed)
+            url = await self._client.authorize_url(pending, scope=self._settings.oidc_scopes)
+        except ProviderError as error:
+            return await self._refusal(visit, error)
+        return _with_cookie(visit, redirect(url), pending.state, visit.seal(pending))
+
+    async def finish(self, visit: Visit) -> Response:
+        self._count(visit)
+        state = visit.query_params.get("state", "")
+        try:
+            pending = pending_in(visit.cookies.get(_cookie_name(visit, state), ""), visit)
         except FlowError as error:
-            return await self._refusal(request, error)
-        response = await self._answer(request, pending, to, is_waiting=is_waiting)
-        return _with_cookie(request, response, state, "")
+            return await self._refusal(visit, error)
+        return _with_cookie(visit, await self._admit(visit, pending), state, "")
 
-    async def _answer(
-        self, request: Request, pending: Pending, to: str, *, is_waiting: bool
-    ) -> Response:
-        service, settings, who = service_of(request), self._settings, None
+    async def _admit(self, visit: Visit, pending: Pending) -> Response:
+        query, issuer, who = visit.service.query, self._issuer, None
         try:
-            claims = await self._claims(request, pending)
+            _, claims = await self._client.redeem(pending, visit.query_params.get("code"))
             label = str(claims.get("name") or claims.get("preferred_username") or claims["sub"])
-            who = accounts.name_for(self._issuer, claims["sub"], label)
-            require_admission(claims, settings.oidc_claim, settings.oidc_admit)
+            who = accounts.name_for(issuer, claims["sub"], label)
+            require_admission(claims, self._settings.oidc_claim, self._settings.oidc_admit)
+            if not (name := await query(accounts.account_of, issuer, claims["sub"], label)):
+                raise FlowError("your account here is disabled")
         except FlowError as error:
-            return await self._refusal(request, error, who)
-        name = await service.query(accounts.account_of, self._issuer, claims["sub"], label)
-        if name is None:
-            return await self._refusal(request, FlowError("your account here is disabled"), who)
-        request.session["return_to"] = to
-        start_session(request, name, await service.query(accounts.admit, name, self._issuer))
-        to = request.session.pop("return_to", "/")
-        return render(request, "signed_in.html") if is_waiting else redirect(to)
+            return await self._refusal(visit, error, who)
+        visit.session["return_to"] = pending.kept
+        start_session(visit, name, await query(accounts.admit, name, issuer))
+        to = visit.session.pop("return_to", "/")
+        return redirect(to) if to else visit.render("signed_in.html")
 
-    async def _claims(self, request: Request, pending: Pending) -> dict[str, Any]:
-        if not (code := request.query_params.get("code")):
-            raise FlowError("the provider did not allow it")
-        _, claims = await self._client.redeem(pending, base_url_of(request) + CALLBACK, code)
-        if not (claims["sub"] and claims["sub"].isprintable()):
-            raise FlowError("the ID token has no usable subject")
-        return claims
-
-    def _count(self, request: Request) -> None:
-        if not self._throttle.hit(STEPS_FROM_AN_ADDRESS, address_of(request)):
+    def _count(self, visit: Visit) -> None:
+        if not self._throttle.hit(STEPS_FROM_AN_ADDRESS, visit.client_address):
             raise ProblemError(429, "Too many sign-ins. Wait a minute, then try again.")
 
-    async def _refusal(
-        self, request: Request, error: FlowError, who: str | None = None
-    ) -> Response:
+    async def _refusal(self, visit: Visit, error: FlowError, who: str | None = None) -> Response:
         """It leaves any session as it is. `who` is a user whom the provider has vouched for."""
         target = who or self._issuer
-        await service_of(request).query(events.tally, "sign-in.refused", target, str(error))
+        await visit.service.query(events.tally, "sign-in.refused", target, str(error))
         is_down = isinstance(error, ProviderError)
-        return render(
-            request,
+        return visit.render(
             "error.html",
             502 if is_down else 403,
             heading="The sign-in provider is not working" if is_down else "Sign-in was refused",
@@ -128,12 +112,12 @@ def require_admission(claims: dict[str, Any], name: str, admitting: Collection[s
         raise FlowError(f"your claim {name} holds no value that admits you")
 
 
-def _cookie_name(request: Request, state: str) -> str:
-    return f"{'__Host-' if is_https(request) else ''}corisk-sign-in-{state}"
+def _cookie_name(visit: Visit, state: str) -> str:
+    return f"{'__Host-' if is_https(visit) else ''}corisk-sign-in-{state}"
 
 
-def _with_cookie(request: Request, response: Response, state: str, value: str) -> Response:
+def _with_cookie(visit: Visit, response: Response, state: str, value: str) -> Response:
     """An empty value removes it."""
-    name, seconds = _cookie_name(request, state), PENDING_SECONDS if value else 0
-    response.set_cookie(name, value, seconds, secure=is_https(request), httponly=True)
+    name, seconds = _cookie_name(visit, state), PENDING_SECONDS if value else 0
+    response.set_cookie(name, value, seconds, secure=is_https(visit), httponly=True)
     return response

@@ -12,54 +12,49 @@ from starlette.datastructures import MutableHeaders
 from starlette.middleware import Middleware
 from starlette.middleware.sessions import SessionMiddleware
 from starlette.requests import Request
+from starlette.responses import Response
 from starlette.routing import BaseRoute, Match, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from starlette_wtf import CSRFProtectMiddleware, csrf_protect
+from starlette_wtf import CSRFProtectMiddleware
 
 from service.core import Service
 from service.store.database.tables import secrets
-from service.web import assessing, browsing, launched, launching, monitoring, pathway_form, results
-from service.web.guards import FormPage, Page, from_own_page, guarded, resumable
-from service.web.pages import SEAL, is_https
-from service.web.signing_in import SigningIn, sign_out
+from service.web import assessing, browsing, launched, launching, monitoring, results, signing_in
+from service.web.guards import Page, guarded, protected, resumable
 from service.web.single_sign_on import CALLBACK, START, SingleSignOn
+from service.web.visit import Visit, is_https
 
 _FOR_PROGRAMS = ("/v1/", "/cds-services/")
 
 
 def routes(service: Service) -> list[BaseRoute]:
     """They go after the API's, since the last one takes every other address from a browser."""
-    secret, signing_in = _signing_secret(service.database), SigningIn()
-    protection = [
-        Middleware(_Sealing, secret),
-        Middleware(
-            CSRFProtectMiddleware,
-            csrf_secret=secret,
-            # A token lasts until another user signs in. Sessions have their own limits.
-            csrf_time_limit=None,
-            # A proxy may change the Host header, so the token alone decides.
-            csrf_ssl_strict=False,
-        ),
-    ]
+    settings, secret = service.settings, _signing_secret(service.database)
+    cipher = Fernet(urlsafe_b64encode(hmac.digest(secret.encode(), b"sealed", "sha256")))
+    cookies, launcher = Middleware(_Cookies, secret), launching.Launching(settings)
+    # A token lasts until another user signs in, since sessions have their own limits. A proxy may
+    # change the Host header, so the token alone decides.
+    tokens = Middleware(
+        CSRFProtectMiddleware, csrf_secret=secret, csrf_time_limit=None, csrf_ssl_strict=False
+    )
 
-    settings, launcher = service.settings, launching.Launching(service.settings)
-    most = settings.max_record_bytes
+    def made(kind: type[Route], methods: str, path: str, page: Page, *layers: Middleware) -> Route:
+        async def endpoint(request: Request) -> Response:
+            return await page(Visit(request, cipher))
+
+        most = settings.max_record_bytes
+        return kind(path, endpoint, methods=methods.split(), middleware=layers, max_body_size=most)
 
     def route(methods: str, path: str, page: Page, kind: type[Route] = _NamedRoute) -> Route:
-        layers = [Middleware(_Cookies, secret), *protection]
-        return kind(
-            path, guarded(page), methods=methods.split(), middleware=layers, max_body_size=most
-        )
+        return made(kind, methods, path, guarded(page), cookies, tokens)
 
     def framed(methods: str, path: str, page: Page) -> Route:
         page = launched.framed(guarded(page), settings.frame_ancestors)
-        return _NamedRoute(
-            path, page, methods=methods.split(), middleware=protection, max_body_size=most
-        )
+        return made(_NamedRoute, methods, path, page, tokens)
 
-    def form(path: str, page: FormPage) -> Route:
-        return route("GET POST", path, resumable(page, signing_in))
+    def form(path: str, page: Page) -> Route:
+        return route("GET POST", path, resumable(page))
 
     through_provider = []
     if settings.has_provider:
@@ -72,18 +67,18 @@ def routes(service: Service) -> list[BaseRoute]:
     return [
         route("GET", "/", browsing.home),
         *through_provider,
-        route("GET POST", "/sign-in", csrf_protect(signing_in.sign_in)),
-        route("POST", "/sign-out", from_own_page(sign_out)),
-        route("GET POST", "/invitation/{token}", csrf_protect(signing_in.accept_invitation)),
-        form("/models/{name}", partial(assessing.assess, purpose="care")),
-        form("/models/{name}/example", partial(assessing.assess, purpose="example")),
+        route("GET POST", "/sign-in", protected(signing_in.sign_in)),
+        route("POST", "/sign-out", protected(signing_in.sign_out, trusts_browser=True)),
+        route("GET POST", "/invitation/{token}", protected(signing_in.accept_invitation)),
+        form("/models/{name}", partial(assessing.with_model, "care")),
+        form("/models/{name}/example", partial(assessing.with_model, "example")),
         route("GET", "/models/{name}/report", browsing.report),
         route("GET", "/models/{name}/report.html", browsing.report_alone),
         route("GET", "/models/{name}/validations/{id}", browsing.validation),
         route("GET", "/models/{name}/monitoring", monitoring.page),
         route("GET", "/pathways/{name}/monitoring", monitoring.pathway_page),
-        form("/pathways/{name}", partial(pathway_form.assess, purpose="care")),
-        form("/pathways/{name}/example", partial(pathway_form.assess, purpose="example")),
+        form("/pathways/{name}", partial(assessing.with_pathway, "care")),
+        form("/pathways/{name}/example", partial(assessing.with_pathway, "example")),
         form("/results", results.recent),
         form("/results/{id}", results.result),
         framed("GET", "/launch", launcher.start),
@@ -144,18 +139,6 @@ class _Cookies:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (self._secure if is_https(Request(scope)) else self._plain)(scope, receive, send)
-
-
-class _Sealing:
-    """Gives each request the cipher that hides a waiting form."""
-
-    def __init__(self, app: ASGIApp, secret: str) -> None:
-        key = hmac.digest(secret.encode(), SEAL.encode(), "sha256")
-        self._app, self._cipher = app, Fernet(urlsafe_b64encode(key))
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope[SEAL] = self._cipher
-        await self._app(scope, receive, send)
 
 
 def _signing_secret(engine: Engine) -> str:

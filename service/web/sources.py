@@ -4,28 +4,24 @@ from collections.abc import Sequence
 from contextlib import suppress
 from urllib.parse import urlencode
 
-from starlette.requests import Request
-
 from schemas.assessment import Assessment
 from schemas.errors import NotFoundError, UserError
-from service.http.requests import service_of
 from service.models import Loaded
 from service.store import audit
 from service.store.audit import AuditRecord
 from service.web.carrying import Entered, of_one_patient
 from service.web.form import PatientForm
-from service.web.pages import launch_of, served_model, signed_in
-from service.web.units import Units, split_bound
+from service.web.units import split_bound
+from service.web.visit import Visit
 
 # Few enough that their ids fit in the address to which signing in returns.
 MOST_SOURCES = 5
 
 
-async def own_result(request: Request, prediction_id: str) -> AuditRecord | None:
+async def own_result(visit: Visit, prediction_id: str) -> AuditRecord | None:
     """One of the user's own results. In a launch, it must be of that patient too."""
-    found = await service_of(request).query(audit.find, prediction_id, await signed_in(request))
-    launch = launch_of(request)
-    return None if found and launch and found.subject != launch.subject else found
+    found = await visit.service.query(audit.find, prediction_id, await visit.signed_in())
+    return None if found and visit.launch and found.subject != visit.launch.subject else found
 
 
 def entered_for(model: Loaded, found: AuditRecord) -> Entered:
@@ -37,25 +33,22 @@ def entered_for(model: Loaded, found: AuditRecord) -> Entered:
     return Entered(model.card.definition, values, found.subject, found)
 
 
-async def sources_of_form(request: Request, posted: dict[str, str]) -> list[Entered]:
+async def sources_of_form(visit: Visit) -> list[Entered]:
     """What fills a form, newest first: another model's posted form, and the results in `?from=`."""
-    if "source" in posted:
-        source = await served_model(request, posted["source"])
-        blank = PatientForm.blank(source.scorer.schema, Units(source.card.definition, {}))
-        form = blank.submitted(posted)
-        return await with_earlier(
-            request, Entered(source.card.definition, form.values, form.subject)
-        )
-    ids = request.query_params.getlist("from")
-    return await with_earlier(request, await _read(request, ids[0]), skip=1) if ids else []
+    if "source" in visit.posted and not visit.launch:
+        source = await visit.model(visit.posted["source"])
+        form = PatientForm.blank(source.schema).submitted(visit.posted)
+        return await with_earlier(visit, Entered(source.card.definition, form.values, form.subject))
+    ids = visit.query_params.getlist("from")
+    return await with_earlier(visit, await _read(visit, ids[0]), skip=1) if ids else []
 
 
-async def with_earlier(request: Request, newest: Entered, skip: int = 0) -> list[Entered]:
+async def with_earlier(visit: Visit, newest: Entered, skip: int = 0) -> list[Entered]:
     """`newest`, then the results in `?from=` that can still be read and are of the same patient."""
     sources = [newest]
-    for prediction_id in request.query_params.getlist("from")[skip:MOST_SOURCES]:
+    for prediction_id in visit.query_params.getlist("from")[skip:MOST_SOURCES]:
         with suppress(UserError):
-            sources.append(await _read(request, prediction_id))
+            sources.append(await _read(visit, prediction_id))
     return of_one_patient(sources)
 
 
@@ -65,11 +58,11 @@ def query_of(sources: Sequence[Entered]) -> str:
     return f"?{urlencode({'from': ids}, doseq=True)}" if ids else ""
 
 
-async def _read(request: Request, prediction_id: str) -> Entered:
-    found = await own_result(request, prediction_id)
+async def _read(visit: Visit, prediction_id: str) -> Entered:
+    found = await own_result(visit, prediction_id)
     if found is None or found.purpose == "what-if":
         raise NotFoundError("You have no patient's result to take values from at this address.")
-    models = service_of(request).models
+    models = visit.service.models
     is_advice = isinstance(found.result, Assessment)
     that_answered = models.pathway_that_answered if is_advice else models.that_answered
     return entered_for(await that_answered(found.model, found.version, found.sha256), found)

@@ -13,10 +13,11 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from playwright.sync_api import expect
 from sqlalchemy import select
 
+from benchmarks.testbed.charts import procedure
 from benchmarks.testbed.machine import eventually
 from benchmarks.testbed.pathways import compiled
 from benchmarks.testbed.server import serving
-from benchmarks.testbed.versions import MARKUP, new_home
+from benchmarks.testbed.versions import MARKUP, new_home, redefined, stored_model
 from pipelines.graphs.equations import load_equation
 from pipelines.graphs.pathways.compiler import compile_pathway
 from schemas.errors import UserError
@@ -56,6 +57,8 @@ def record(tmp_path_factory):
         *chart("second", f"Beta {MARKUP}", 171),
         *chart("dead", "Gamma", 120, deceasedBoolean=True),
         *chart("child", "Delta", 110, birthDate=f"{time.gmtime().tm_year - 9}-01-01"),
+        *chart("unclear", "Epsilon", 142),
+        procedure("265764009", subject={"reference": "Patient/unclear"}),
     ]
     folder = tmp_path_factory.mktemp("sekmet")
     with sekmet_server(folder) as sekmet, record_system(sekmet) as system:
@@ -78,7 +81,11 @@ def confidential(record):
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, record, confidential):
     equations = map(load_equation, ("score2", "score2-op", "score2-diabetes"))
-    home = new_home(tmp_path_factory.mktemp("launch"), *equations, compiled("esc-lipids").stored)
+    others = (
+        compiled("esc-lipids").stored,
+        redefined(stored_model(), optional=["total_cholesterol"]),
+    )
+    home = new_home(tmp_path_factory.mktemp("launch"), *equations, *others)
     file = tmp_path_factory.mktemp("key") / "key.pem"
     file.write_bytes(OWN_KEY.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
     registered = {
@@ -283,13 +290,33 @@ def test_a_models_result_can_be_corrected_and_compared(clinician, record):
 
 @pytest.mark.parametrize("opens", ["esc-lipids", "score2"])
 def test_what_the_chart_does_not_settle_is_asked_with_the_reason(clinician, record, opens):
-    def barred(path, found):
-        return None if path.startswith("Condition") else found
-
-    form = clinician.open(record, tamper=barred, reply={"appContext": opens})
+    form = clinician.open(record, tamper=without("Condition"), reply={"appContext": opens})
     [question] = re.findall(r'(?s)name="value\.diabetes" value="no".*?</fieldset>', form.text)
     assert "checked" not in question
     assert "Conditions were not all supplied" in question
+
+
+def without(kind):
+    return lambda path, found: None if path.startswith(kind) else found
+
+
+@pytest.mark.parametrize(("patient", "barred"), [("unclear", ()), ("first", "Condition")])
+def test_a_pathway_asks_for_an_optional_value_in_doubt(clinician, record, patient, barred):
+    form = clinician.open(record, patient, tamper=without(barred))
+    again = clinician.calculate(form, **{"value.dialysis": ""})
+    assert re.search(r'name="needed" value="([^"]*)"', again.text)[1] == "dialysis"
+    assert "No statin on dialysis" in clinician.calculate(again, **{"value.dialysis": "yes"}).text
+
+
+def test_a_model_asks_for_an_optional_value_in_doubt(clinician, record):
+    def unreadable(path, found):
+        return json.loads(json.dumps(found).replace('"mmol/L"', '"furlongs"'))
+
+    form = clinician.open(record, tamper=unreadable, reply={"appContext": "framingham"})
+    refused = clinician.calculate(form, **{"value.education": " "})
+    assert re.findall(r'href="#entry-\d+">([^<]*)', refused.text) == ["Total cholesterol"]
+    result = clinician.calculate(refused, **{"unmeasured.total_cholesterol": "on"})
+    assert "/results/" in result.url.path
 
 
 @pytest.mark.parametrize("opens", ["esc-lipids", "score2"])

@@ -1,3 +1,4 @@
+import re
 from contextlib import nullcontext
 
 import pytest
@@ -116,6 +117,13 @@ def test_a_wrong_state_and_a_replayed_code_are_refused(visitor):
     replayed = visitor.get(f"{code}&{second.partition('&')[2]}")
     assert (replayed.status_code, "redeeming the code" in replayed.text) == (403, True)
     assert not is_signed_in(visitor)
+
+
+def test_a_sealed_form_is_not_taken_for_a_sign_in_that_was_begun(visitor, server):
+    typed = {"redirect_uri": server.url + CALLBACK, "kept": "/", "state": "a"}
+    sealed = re.search(r'name="sealed" value="([^"]+)"', visitor.post("/results", data=typed).text)
+    cookie = {"Cookie": f"corisk-sign-in-a={sealed[1]}"}
+    assert "not begun in this browser" in visitor.get(f"{CALLBACK}?state=a", headers=cookie).text
 
 
 @pytest.mark.parametrize(
