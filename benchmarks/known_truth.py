@@ -13,7 +13,7 @@ from pipelines.evidence.measuring import observed_rate
 from pipelines.synthetic.patients import HORIZON, SCENARIOS, generate
 from pipelines.tables import TableSource, load_cohort
 from pipelines.training.search.nested import search
-from pipelines.training.search.splitters import ByPatient
+from pipelines.training.search.splitters import design_of
 from pipelines.training.search.study import Study
 from pipelines.training.search.workers import Workers
 from schemas.definition import Definition
@@ -63,7 +63,7 @@ def cohort_of(table, **keys):
 
 def trained_risks(cohort, seed):
     """From the default candidate and its calibration, fitted as `train` fits the stored model."""
-    study, splits = Study(cohort, list(cohort.X), seed), ByPatient(cohort, seed).splits()
+    study, splits = Study(cohort, list(cohort.X), seed), design_of(cohort, seed).final
     choice = search(study, [Candidate()], splits, Workers()).choice(splits)
     pipeline = study.fit(Candidate(), study.weigh())
     return calibrated_risk(choice.calibration, log_odds(pipeline, study.X))

@@ -24,6 +24,7 @@ from pipelines.tuning import TUNERS
 from pipelines.tuning.base import Tuner
 from schemas.arrays import Floats
 from schemas.errors import UserError
+from schemas.text.messages import Option
 
 
 class Candidate(BaseModel):
@@ -72,7 +73,7 @@ class Candidate(BaseModel):
                     f"leave it out, or choose from {', '.join(searches)}."
                 )
         if self.trials < 1:
-            raise UserError("A tuner needs at least one trial; ask for 1 or more.")
+            raise UserError(Option("trials"), " takes a whole number, 1 or more.")
         return self
 
     def __hash__(self) -> int:

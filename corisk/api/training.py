@@ -10,21 +10,17 @@ import pandas as pd
 
 from corisk.api import registry
 from corisk.api.arguments import function_of
-from pipelines.candidate import Candidate
 from pipelines.cohort import Cohort
 from pipelines.evidence.conclusions import conclude
 from pipelines.evidence.report import in_a_notebook
-from pipelines.tables import TableSource, load_cohort
-from pipelines.tables.loading import own_table
+from pipelines.tables import TableSource
 from pipelines.training.fitting import Fitted
-from pipelines.training.keys import ask_about_key
 from pipelines.training.options import TrainingOptions
 from pipelines.training.out_of_fold import out_of_fold_table, write_out_of_fold
 from pipelines.training.search.workers import start_workers
-from pipelines.training.summaries import Recorded
-from pipelines.training.workflow import train_version
+from pipelines.training.summaries import CandidateRun, Recorded
+from pipelines.training.workflow import read_cohort, train_version
 from schemas.card import Card
-from schemas.catalogue import load_definition
 from schemas.errors import UserError
 from schemas.figures import Conclusion
 from schemas.options import Parts, Train, Training, values_of
@@ -116,7 +112,7 @@ def train(options: Train) -> TrainingResult:
     }
     training = TrainingOptions(parts=parts, **values_of(options, Training))
     settings, data, out_of_fold = Settings(), options.data, options.out_of_fold
-    cohort = _read(options, training, settings)
+    cohort = read_cohort(options, training, settings)
     # This also finds a registry that is down before the work, not after.
     Registry(settings).require_own_name(options.name)
     with (
@@ -138,26 +134,6 @@ def promoted(result: TrainingResult, *, force: bool) -> TrainingResult:
     return replace(result, alias=CHAMPION, notes=[*result.notes, *promotion.notes])
 
 
-def _read(options: Train, training: TrainingOptions, settings: Settings) -> Cohort:
-    """The cohort, under its definition as the options change it."""
-    data, encoding, sheet = options.data, options.encoding, options.sheet
-    written = load_definition(options.name, settings.datasets_dir)
-    definition = training.applied_to(written)
-    if data is None:
-        own = definition.source
-        reading = {"sheet": sheet or own.sheet} | (
-            {} if encoding == "utf-8" else {"encoding": encoding}
-        )
-        definition = definition.model_copy(update={"source": own.model_copy(update=reading)})
-    source = None if data is None else TableSource.of(data, options)
-    if source is None and definition.source.path:
-        source = own_table(definition, definition.source.path, settings)
-    cohort = load_cohort(definition, settings, source, training.fields(definition))
-    if source:
-        ask_about_key(definition, source)
-    return replace(cohort, notes=[*cohort.notes, *training.notes_on(written)])
-
-
 def _private_file(path: Path, cohort: Cohort) -> AbstractContextManager[BinaryIO]:
     """It is opened before the work, so that a wrong path wastes no time."""
     if path.is_file() and TableSource(path).sha256() == cohort.sha256:
@@ -169,7 +145,7 @@ def _result(fitted: Fitted, recorded: Recorded, index: pd.Index | None) -> Train
     name = fitted.cohort.definition.name
     searched: dict[str, Any] = {
         "leaderboard": [
-            {"candidate": row.candidate.name, "role": row.role, "error": row.error} | row.metrics
+            {"candidate": row.name, "role": row.role, "error": row.error} | row.metrics
             for row in fitted.leaderboard
         ],
         "run_id": recorded.run_id,
@@ -177,7 +153,7 @@ def _result(fitted: Fitted, recorded: Recorded, index: pd.Index | None) -> Train
     }
     if not (fitted.stored and fitted.held_out and recorded.version and recorded.alias):
         summary = {"model": name, "version": None, "alias": None} | searched
-        raise NotRegisteredError(_why_not_stored(fitted.leaderboard[0].candidate), summary)
+        raise NotRegisteredError(_why_not_stored(fitted.leaderboard[0]), summary)
     card = fitted.stored.card
     assert card.evidence
     assert card.evidence.verdict
@@ -198,7 +174,7 @@ def _result(fitted: Fitted, recorded: Recorded, index: pd.Index | None) -> Train
     )
 
 
-def _why_not_stored(candidate: Candidate) -> str:
+def _why_not_stored(candidate: CandidateRun) -> str:
     if candidate.comparison_only:
         return (
             f"{candidate.name} is for comparison only, so it was evaluated but not registered; "

@@ -6,32 +6,25 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
-from statistics import fmean
 
-from pipelines.candidate import Candidate, has_standard_error
+from pipelines.candidate import Candidate
 from pipelines.cohort import Cohort
 from pipelines.evidence.gather import gather_evidence, measure_latest
 from pipelines.selectors.unmeasured import MOST_REFUSED, refused
 from pipelines.tables.loading import require_events
 from pipelines.training import checks
-from pipelines.training.design import Design, design_of
-from pipelines.training.leaderboard import LeaderboardRow, rank
 from pipelines.training.options import TrainingOptions
-from pipelines.training.packaging import describe_threshold, library_versions, package
-from pipelines.training.search.crossfit import CrossFit
+from pipelines.training.packaging import describe_threshold, package
 from pipelines.training.search.input_counts import by_input_count
 from pipelines.training.search.nested import HeldOut, Search, search
-from pipelines.training.search.stability import (
-    affordable_refits,
-    measure_stability,
-    selection_frequency,
-)
+from pipelines.training.search.splitters import Design, design_of
+from pipelines.training.search.stability import affordable_refits, measure_stability
 from pipelines.training.search.study import Study
 from pipelines.training.search.workers import Workers
 from pipelines.training.starting import Start, compare_with_start
+from pipelines.training.summaries import CandidateRun, library_versions
 from schemas.counterparts import counterparts
 from schemas.errors import UserError
-from schemas.evidence import Evidence
 from schemas.text.messages import Option
 from schemas.training import Training
 from scoring.storage.files import StoredModel
@@ -45,7 +38,7 @@ class Fitted:
     """What a search found. `stored` and `held_out` are absent when no candidate may be stored."""
 
     cohort: Cohort
-    leaderboard: list[LeaderboardRow] = field(default_factory=list)
+    leaderboard: list[CandidateRun] = field(default_factory=list)
     stored: StoredModel | None = None
     held_out: HeldOut | None = None
     seconds: dict[str, float] = field(default_factory=dict)
@@ -73,7 +66,7 @@ def fit_version(
     require_events(cohort, has_start=start is not None)
     cohort, follow_up_notes = checks.without_unfollowed_fields(cohort)
     definition, fitted, study = cohort.definition, Fitted(cohort), _study(options, cohort, start)
-    design = design_of(study)
+    design = design_of(cohort, study.seed, study.sample_size if study.is_large else None)
     budget, started = options.seconds, time.time()
 
     with fitted.timing("search"):
@@ -87,24 +80,21 @@ def fit_version(
             deadline=budget and started + SEARCH_SHARE * budget,
         )
         if not found.contenders:
-            fitted.leaderboard = rank(found, design.outer, None)
+            fitted.leaderboard = found.leaderboard(design.outer, None)
             return fitted
         choice = found.choice(design.final)
         winner = found.contenders[choice.winner]
         candidate = winner.candidate
-        fitted.held_out = found.estimate(design.outer, workers)
-        fitted.leaderboard = rank(found, design.outer, winner)
+        fitted.held_out = held_out = found.estimate(design.outer, workers)
+        fitted.leaderboard = found.leaderboard(design.outer, winner)
         final_fit = partial(study.fit, candidate, study.weigh())
         [pipeline] = workers.map("Fitting the winner", [final_fit])
 
     with fitted.timing("interval"):
-        refits = _refits(study, winner, options.refits, budget and started + budget)
-        if has_standard_error(pipeline):
-            stability, frequency = None, selection_frequency(study, candidate, refits, workers)
-        else:
-            stability, frequency = measure_stability(
-                study, candidate, pipeline, choice.calibration, refits, workers
-            )
+        refits = affordable_refits(study, winner, options.refits, budget and started + budget)
+        stability, frequency = measure_stability(
+            study, candidate, pipeline, choice.calibration, refits, workers
+        )
 
     with fitted.timing("report"):
         threshold = describe_threshold(definition, options.threshold, choice)
@@ -112,15 +102,21 @@ def fit_version(
             study, candidate, pipeline, choice.calibration, threshold, start and start.stored
         )
         features = stored.card.features
-        evidence = _judge(
-            found, design, fitted.held_out, workers, start, site_values, threshold.value
-        ).model_copy(
-            update={
-                "would_refuse": checks.would_refuse(cohort, features),
-                "selection_frequency": frequency,
-                "leaderboard": tuple(row.standing for row in fitted.leaderboard),
-            }
-        )
+        further = {
+            "would_refuse": checks.would_refuse(cohort, features),
+            "selection_frequency": frequency,
+            "leaderboard": tuple(row.standing for row in fitted.leaderboard),
+            **_comparisons(found, design, held_out, workers, start),
+        }
+        evidence = gather_evidence(
+            cohort.take(held_out.rows),
+            held_out.probability,
+            held_out.predicted,
+            study.seed,
+            study.fields,
+            site_values=site_values,
+            threshold=threshold.value,
+        ).model_copy(update=further)
         training = Training(
             trained_at=datetime.now(UTC),
             rows=len(cohort),
@@ -165,39 +161,27 @@ def _study(options: TrainingOptions, cohort: Cohort, start: Start | None) -> Stu
     return Study(cohort, fields, options.seed, start.log_odds, taken)
 
 
-def _judge(
-    found: Search,
-    design: Design,
-    held_out: HeldOut,
-    workers: Workers,
-    start: Start | None,
-    site_values: Mapping[str, str] | None,
-    threshold: float,
-) -> Evidence:
-    """The headline figures, and each further comparison that the study allows."""
+def _comparisons(
+    found: Search, design: Design, held_out: HeldOut, workers: Workers, start: Start | None
+) -> dict[str, object]:
+    """The parts of the evidence that take further fits."""
     study = found.study
-    cohort, seed = study.cohort, study.seed
     further: dict[str, object] = {"by_input_count": by_input_count(study, design.outer, workers)}
     if design.latest:
         latest, earlier = found.estimate(design.latest, workers), len(design.latest[0].train)
         further["by_date"] = measure_latest(
-            cohort.take(latest.rows), latest.probability, latest.predicted, earlier, seed
+            study.cohort.take(latest.rows),
+            latest.probability,
+            latest.predicted,
+            earlier,
+            study.seed,
         )
     if start:
         first = found.contenders[0].candidate
         further["started_from"] = compare_with_start(
             start, study, first, design.outer, held_out, workers
         )
-    evidence = gather_evidence(
-        cohort.take(held_out.rows),
-        held_out.probability,
-        held_out.predicted,
-        seed,
-        study.fields,
-        site_values=site_values,
-        threshold=threshold,
-    )
-    return evidence.model_copy(update=further)
+    return further
 
 
 def _may_win(options: TrainingOptions, study: Study, candidate: Candidate) -> bool:
@@ -214,10 +198,3 @@ def _may_win(options: TrainingOptions, study: Study, candidate: Candidate) -> bo
     inputs = study.cohort.X[list(study.fields)].to_numpy()
     is_within_limit = len(study.fields) <= study.cohort.definition.max_features
     return is_within_limit and bool(refused(inputs).mean() <= MOST_REFUSED)
-
-
-def _refits(study: Study, winner: CrossFit, wanted: int, deadline: float | None) -> int:
-    if deadline:
-        each = 2 * fmean(fit.seconds for fit in winner.fits.values())
-        wanted = min(wanted, int((deadline - time.time()) / each))
-    return affordable_refits(study, winner.candidate, wanted)

@@ -38,8 +38,6 @@ class TrainingOptions(Training):
             raise UserError("A time budget is a number of seconds; give one above 0.")
         if self.max_features is not None and (self.max_features < 1 or self.max_features % 1):
             raise UserError(Option("max_features"), " takes a whole number, 1 or more.")
-        if int(self.parts.get("trials", 1)) < 1:
-            raise UserError(Option("trials"), " takes a whole number, 1 or more.")
         if not 0 <= self.seed <= LARGEST_SEED or self.seed % 1:
             raise UserError(Option("seed"), f" takes a whole number from 0 to {LARGEST_SEED}.")
         self.candidates()  # a misspelt part should fail before a table is fetched

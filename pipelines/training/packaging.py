@@ -1,9 +1,7 @@
 """A fitted pipeline as a version that can be stored."""
 
 import hashlib
-import platform
 from functools import partial
-from importlib.metadata import version
 
 from pipelines.candidate import Candidate, Pipeline, clip_ranges, is_additive
 from pipelines.graphs.card_parts import given_threshold, typical_value, without_location
@@ -19,13 +17,6 @@ from schemas.card import Background, Calibration, Card, Threshold
 from schemas.definition import Definition
 from scoring.statistics.drift import profile_input
 from scoring.storage.files import StoredModel
-
-_LIBRARIES = ("corisk", "scikit-learn", "lightgbm", "numpy", "onnx", "onnxruntime", "mlflow")
-
-
-def library_versions() -> dict[str, str]:
-    """The versions of Python and of the libraries that shape a model."""
-    return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
 
 
 def describe_threshold(definition: Definition, option: float | None, choice: Choice) -> Threshold:

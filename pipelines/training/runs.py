@@ -6,7 +6,7 @@ from functools import cache, partial
 import pandas as pd
 
 from pipelines.evidence.report import render_report
-from pipelines.training.summaries import CandidateRun, Recorded, SearchRun
+from pipelines.training.summaries import CandidateRun, Recorded, SearchRun, library_versions
 from pipelines.training.tracking import Run, start_run, uninterrupted
 from schemas.card import Card
 from scoring.storage.changes import RegistryEditor
@@ -15,13 +15,15 @@ from scoring.storage.settings import Settings
 
 def write_runs(search: SearchRun, settings: Settings) -> Recorded:
     """A run for the search, with a child for each candidate. None is left running."""
-    registry, name = RegistryEditor(settings), f"{search.title} search"
-    with start_run(registry, settings, search.dataset, name, search.started) as run:
-        versions = {f"version.{key}": number for key, number in search.library_versions.items()}
+    registry, name = RegistryEditor(settings), f"{search.params['preset']} search"
+    start = partial(start_run, registry, settings, str(search.params["dataset"]))
+    with start(name, search.started) as run:
+        versions = {f"version.{key}": number for key, number in library_versions().items()}
         run.log(search.params, tags={"role": "search", **versions})
         # The UI lists the newest run first.
         for candidate in reversed(search.candidates):
-            _log_candidate(run.child(candidate.name), candidate, search.params)
+            with start(candidate.name, parent=run) as child:
+                _log_candidate(child, candidate, search.params)
         if not (stored := search.winner):
             return Recorded(run.id)
         _log_winner(run, stored.card)

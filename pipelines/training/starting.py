@@ -13,7 +13,7 @@ from pipelines.evidence.approaches import compare_approaches
 from pipelines.graphs.equations import extend, load_equation
 from pipelines.tables.overlap.records import find_overlap
 from pipelines.training.search.nested import HeldOut, search
-from pipelines.training.search.splitters import OuterFold
+from pipelines.training.search.splitters import Split
 from pipelines.training.search.study import Study
 from pipelines.training.search.workers import Workers
 from schemas.arrays import Floats, Mask
@@ -77,7 +77,7 @@ def compare_with_start(
     start: Start,
     study: Study,
     candidate: Candidate,
-    folds: Sequence[OuterFold],
+    folds: Sequence[Split],
     extended: HeldOut,
     workers: Workers,
 ) -> StartedFrom | None:

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -64,12 +64,8 @@ def uninterrupted() -> Iterator[None]:
 
 @dataclass
 class Run:
-    """A run that has been started. Ending it ends those of its children that are still open."""
-
     client: mlflow.MlflowClient
-    experiment_id: str
     id: str
-    _children: list["Run"] = field(default_factory=list)
     _has_ended: bool = False
 
     @uninterrupted()
@@ -80,7 +76,7 @@ class Run:
         tags: Mapping[str, object] | None = None,
     ) -> None:
         """Records settings, figures and tags in one write."""
-        entities, now = mlflow.entities, _milliseconds(time.time())
+        entities, now = mlflow.entities, int(1000 * time.time())
         self.client.log_batch(
             self.id,
             [entities.Metric(key, round(x, 5), now, 0) for key, x in (metrics or {}).items()],
@@ -91,7 +87,7 @@ class Run:
     @uninterrupted()
     def log_curve(self, key: str, points: Iterable[tuple[int, float]]) -> None:
         """Records a metric at each of these steps."""
-        now = _milliseconds(time.time())
+        now = int(1000 * time.time())
         metrics = [mlflow.entities.Metric(key, value, now, step) for step, value in points]
         self.client.log_batch(self.id, metrics)
 
@@ -103,18 +99,8 @@ class Run:
             self.client.log_artifact(self.id, str(Path(folder, name)))
 
     @uninterrupted()
-    def child(self, name: str) -> "Run":
-        """Starts a run that the UI shows under this one."""
-        tags = {"mlflow.parentRunId": self.id}
-        run = self.client.create_run(self.experiment_id, tags=tags, run_name=name)
-        self._children.append(Run(self.client, self.experiment_id, run.info.run_id))
-        return self._children[-1]
-
-    @uninterrupted()
     def end(self, *, failed: bool = False) -> None:
         """Only the first call counts."""
-        for child in self._children:
-            child.end(failed=failed)
         if not self._has_ended:
             self.client.set_terminated(self.id, "FAILED" if failed else "FINISHED")
             self._has_ended = True
@@ -122,7 +108,12 @@ class Run:
 
 @contextmanager
 def start_run(
-    registry: Registry, settings: Settings, experiment: str, name: str, started: float | None = None
+    registry: Registry,
+    settings: Settings,
+    experiment: str,
+    name: str,
+    started: float | None = None,
+    parent: Run | None = None,
 ) -> Iterator[Run]:
     """A run that has ended when the block has, however it was left.
 
@@ -132,9 +123,9 @@ def start_run(
         with uninterrupted():
             client = registry.client
             experiment_id = _experiment_id(client, settings, experiment)
-            began = _milliseconds(started or time.time())
-            created = client.create_run(experiment_id, began, run_name=name)
-            run = Run(client, experiment_id, created.info.run_id)
+            began = int(1000 * (started or time.time()))
+            tags = {"mlflow.parentRunId": parent.id} if parent else None
+            run = Run(client, client.create_run(experiment_id, began, tags, name).info.run_id)
             stack.callback(run.end, failed=True)
         yield run
         run.end()
@@ -142,17 +133,13 @@ def start_run(
 
 def _experiment_id(client: mlflow.MlflowClient, settings: Settings, name: str) -> str:
     root = artifact_root(settings)
-    if client.get_experiment_by_name(name) is None:
+    if (experiment := client.get_experiment_by_name(name)) is None:
         try:
             client.create_experiment(name, root and f"{root}/artifacts/{name}", _EXPERIMENT_TAGS)
         except mlflow.MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
-    experiment = client.get_experiment_by_name(name)
+        experiment = client.get_experiment_by_name(name)
     if experiment.lifecycle_stage == "deleted":
         client.restore_experiment(experiment.experiment_id)
     return str(experiment.experiment_id)
-
-
-def _milliseconds(seconds: float) -> int:
-    return int(seconds * 1000)

@@ -12,7 +12,7 @@ from pipelines.cohort import Cohort
 from pipelines.evidence.verdict import with_verdict
 from pipelines.graphs.exporters.calibration import append_calibration
 from pipelines.training.search.choice import Choice, choose
-from pipelines.training.search.splitters import FEWEST_OF_EACH, N_FOLDS, ByPatient
+from pipelines.training.search.splitters import FEWEST_OF_EACH, N_FOLDS, by_patient
 from schemas.arrays import Floats
 from schemas.card import Calibration, Card, Stability
 from schemas.errors import UserError
@@ -47,7 +47,7 @@ def recalibrated(
         )
     log_odds = Graph(stored.graph).log_odds(cohort.X[card.features].to_numpy())
     probability, predicted = np.empty(len(cohort)), np.empty(len(cohort), dtype=bool)
-    for train, test in ByPatient(cohort, SEED).splits():
+    for train, test, _ in by_patient(cohort, SEED)[0]:
         choice = _fit(card, cohort.take(train), log_odds[train])
         probability[test] = calibrated_risk(choice.calibration, log_odds[test])
         predicted[test] = probability[test] >= choice.threshold

@@ -32,7 +32,7 @@ class Fit(NamedTuple):
     trials: list[dict[str, Any]]
 
 
-@dataclass
+@dataclass(eq=False)
 class CrossFit:
     """One candidate's fits, by their training rows, or why it failed."""
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from pipelines.candidate import Candidate, log_odds
-from pipelines.training.search.splitters import OuterFold
+from pipelines.training.search.splitters import Split
 from pipelines.training.search.study import Study
 from pipelines.training.search.workers import Workers
 from schemas.arrays import Floats
@@ -19,7 +19,7 @@ MOST_INPUTS = 60
 
 
 def by_input_count(
-    study: Study, folds: Sequence[OuterFold], workers: Workers
+    study: Study, folds: Sequence[Split], workers: Workers
 ) -> tuple[InputCount, ...]:
     """Figures at a few counts, from the fields that are always kept up to all that vary."""
     definition, X = study.cohort.definition, study.cohort.X[list(study.fields)]
@@ -38,7 +38,7 @@ def by_input_count(
     )
 
 
-def _held_out(study: Study, fold: OuterFold, counts: list[int]) -> Floats:
+def _held_out(study: Study, fold: Split, counts: list[int]) -> Floats:
     part, unseen = study.weigh(study.sample(fold.train)), study.X.take(study.sample(fold.test))
     ranking = study.select(Candidate(), part)
     pipelines = (study.fit(Candidate(), part, ranking.limited_to(count)) for count in counts)

@@ -3,16 +3,18 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from statistics import fmean
+from typing import Final, NamedTuple
 
 import numpy as np
 
 from pipelines.candidate import Candidate, log_odds
 from pipelines.training.search.choice import Choice, choose
 from pipelines.training.search.crossfit import CrossFit, cross_fit
-from pipelines.training.search.splitters import OuterFold, Split
+from pipelines.training.search.splitters import Split
 from pipelines.training.search.study import Study
 from pipelines.training.search.workers import Workers
+from pipelines.training.summaries import CandidateRun
 from schemas.arrays import Floats, Ints, Mask
 from schemas.errors import UserError
 from scoring.statistics.calibration import calibrated_risk
@@ -60,7 +62,7 @@ class Search:
         y, edges = study.y[rows], study.cohort.definition.thresholds
         return choose(y, weight, patient, held_out, self.threshold, study.calibrate, edges)
 
-    def estimate(self, folds: Sequence[OuterFold], workers: Workers) -> HeldOut:
+    def estimate(self, folds: Sequence[Split], workers: Workers) -> HeldOut:
         """How the search as a whole does, whichever contender wins in each outer fold."""
         if not self.study.is_large:
             return self._on_the_sample(folds, self.contenders)
@@ -72,15 +74,32 @@ class Search:
         scored = workers.map("Scoring held-out rows", tasks)
         return _pooled([fold.test for fold in folds], scored, choices)
 
-    def metrics(self, result: CrossFit, folds: Sequence[OuterFold]) -> dict[str, float]:
-        """One candidate's own nested figures."""
+    def leaderboard(self, folds: Sequence[Split], winner: CrossFit | None) -> list[CandidateRun]:
+        """Each candidate's own nested figures on these folds, the lowest log loss first."""
+        runs = [self._run(result, folds, winner) for result in self.results]
+        return sorted(runs, key=lambda run: run.metrics.get("log_loss", np.inf))
+
+    def _run(
+        self, result: CrossFit, folds: Sequence[Split], winner: CrossFit | None
+    ) -> CandidateRun:
+        candidate, fits = result.candidate, list(result.fits.values())
+        run = partial(CandidateRun, candidate.name, candidate.params(), candidate.comparison_only)
+        if result.error:
+            return run("failed", {}, result.error)
         held_out = self._on_the_sample(folds, [result])
         rows, weight = self.study.weigh(held_out.rows)
         known = np.searchsorted(held_out.rows, rows)
         probability, predicted = held_out.probability[known], held_out.predicted[known]
-        return point_metrics(self.study.y[rows], probability, predicted, weight)
+        metrics = point_metrics(self.study.y[rows], probability, predicted, weight)
+        metrics["inputs"] = fmean(fit.inputs for fit in fits)
+        metrics["fit_seconds"] = fmean(fit.seconds for fit in fits)
+        may_win = result in self.contenders
+        role: Final = (
+            "winner" if result is winner else "contender" if may_win else "comparison only"
+        )
+        return run(role, metrics, None, fits[0].convergence, fits[0].trials)
 
-    def _on_the_sample(self, folds: Sequence[OuterFold], among: Sequence[CrossFit]) -> HeldOut:
+    def _on_the_sample(self, folds: Sequence[Split], among: Sequence[CrossFit]) -> HeldOut:
         choices = [self.choice(fold.inner, among) for fold in folds]
         splits = [_sampled(self.study, fold) for fold in folds]
         scored = [among[c.winner].log_odds(split) for c, split in zip(choices, splits, strict=True)]
@@ -90,7 +109,7 @@ class Search:
 def search(
     study: Study,
     candidates: Sequence[Candidate],
-    splits: Iterable[Split | OuterFold],
+    splits: Iterable[Split],
     workers: Workers,
     *,
     may_win: Callable[[Candidate], bool] = lambda _: True,
@@ -102,11 +121,7 @@ def search(
 
     Raises `UserError` if none can be fitted.
     """
-    needed = [
-        _sampled(study, each)
-        for split in splits
-        for each in (split, *(split.inner if isinstance(split, OuterFold) else ()))
-    ]
+    needed = [_sampled(study, each) for split in splits for each in (split, *split.inner)]
     results = cross_fit(study, candidates, needed, workers, deadline, label)
     if all(result.error for result in results):
         raise UserError(f"{results[0].candidate.name} could not be fitted. {results[0].error}")
@@ -114,11 +129,11 @@ def search(
     return Search(study, results, contenders, threshold)
 
 
-def _sampled(study: Study, split: Split | OuterFold) -> Split:
+def _sampled(study: Study, split: Split) -> Split:
     return Split(study.sample(split.train), study.sample(split.test))
 
 
-def _refitted_log_odds(study: Study, candidate: Candidate, fold: OuterFold) -> Floats:
+def _refitted_log_odds(study: Study, candidate: Candidate, fold: Split) -> Floats:
     return log_odds(study.fit(candidate, study.weigh(fold.train)), study.X.take(fold.test))
 
 

@@ -1,12 +1,15 @@
 """How far a model would move had the training patients been a little different."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from statistics import fmean
 
 import numpy as np
 
-from pipelines.candidate import Candidate, Pipeline, log_odds
+from pipelines.candidate import Candidate, Pipeline, has_standard_error, log_odds
+from pipelines.training.search.crossfit import CrossFit
 from pipelines.training.search.study import Study, WeightedRows, fields_of, is_costly
 from pipelines.training.search.workers import Workers
 from schemas.arrays import Floats, Ints
@@ -22,19 +25,13 @@ MOST_BANDS = 12
 PATIENTS_IN_A_BAND = 30
 
 
-def affordable_refits(study: Study, candidate: Candidate, wanted: int) -> int:
-    """As many of the `wanted` refits as the table's size and the candidate's cost allow."""
-    affordable = CELL_BUDGET // int(study.X.size)
-    most = COSTLY_REFITS if is_costly(candidate) else wanted
-    return max(min(wanted, affordable, most), FEWEST_REFITS)
-
-
-def selection_frequency(
-    study: Study, candidate: Candidate, refits: int, workers: Workers
-) -> dict[str, float]:
-    """The share of bootstrap samples in which each field is selected. No model is fitted."""
-    tasks = [partial(_reselect, study, candidate, draw) for draw in range(refits)]
-    return _shares(workers.map("Selecting on samples", tasks))
+def affordable_refits(study: Study, winner: CrossFit, wanted: int, deadline: float | None) -> int:
+    """As many of the `wanted` refits as the time, the table's size and the winner's cost allow."""
+    if deadline:
+        each = 2 * fmean(fit.seconds for fit in winner.fits.values())
+        wanted = min(wanted, int((deadline - time.time()) / each))
+    most = COSTLY_REFITS if is_costly(winner.candidate) else wanted
+    return max(min(wanted, CELL_BUDGET // int(study.X.size), most), FEWEST_REFITS)
 
 
 def measure_stability(
@@ -44,8 +41,14 @@ def measure_stability(
     calibration: Calibration,
     refits: int,
     workers: Workers,
-) -> tuple[Stability, dict[str, float]]:
-    """The spread of refits on bootstrap samples, and the share that selected each field."""
+) -> tuple[Stability | None, dict[str, float]]:
+    """The spread of refits on bootstrap samples, and the share that selected each field.
+
+    A model with standard errors of its own needs no spread, so only its selector is fitted again.
+    """
+    if has_standard_error(pipeline):
+        selecting = [partial(_reselect, study, candidate, draw) for draw in range(refits)]
+        return None, _shares(workers.map("Selecting on samples", selecting))
     probed = np.random.default_rng(study.seed).permutation(len(study.y))[:PROBED_PATIENTS]
     tasks = [partial(_refit, study, candidate, probed, draw) for draw in range(refits)]
     refitted, selections = zip(*workers.map("Refitting on samples", tasks), strict=True)

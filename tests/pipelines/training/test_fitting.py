@@ -105,5 +105,5 @@ def test_a_model_that_ignores_directions_wins_only_if_it_is_named(monkeypatch):
     cohort, free = cohort_of(generate(rows=300)), {"selector": "f-test", "model": "naive-bayes"}
     assert "cannot obey" in fitted(cohort, parts=free).stored.card.training.notes[0]
     monkeypatch.setitem(PRESETS, "quick", lambda: [Candidate(selector="lasso"), Candidate(**free)])
-    roles = {row.candidate.model: row.role for row in fitted(cohort).leaderboard}
+    roles = {row.params["model"]: row.role for row in fitted(cohort).leaderboard}
     assert roles == {"additive": "winner", "naive-bayes": "comparison only"}

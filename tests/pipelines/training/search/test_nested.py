@@ -13,7 +13,7 @@ from pipelines.training.presets import quick
 from pipelines.training.search import nested, study
 from pipelines.training.search.choice import choose, sensitive_threshold
 from pipelines.training.search.crossfit import OUT_OF_TIME
-from pipelines.training.search.splitters import ByDate, ByPatient, BySite
+from pipelines.training.search.splitters import by_date, by_patient, by_site, design_of
 from pipelines.training.search.study import Study
 from pipelines.training.search.workers import Workers
 from scoring.statistics.metrics import auroc
@@ -35,7 +35,7 @@ def estimated(study, folds, candidates=RIVALS):
 
 def reported_auroc(X, y, candidates=RIVALS, patient=None):
     study = study_of(X, y, patient=patient)
-    held_out = estimated(study, ByPatient(study.cohort, 0).outer(), candidates)
+    held_out = estimated(study, by_patient(study.cohort, 0)[0], candidates)
     return auroc(y[held_out.rows], held_out.probability)
 
 
@@ -71,12 +71,12 @@ def test_repeated_patients_do_not_let_a_memory_win():
 
 @pytest.mark.parametrize(
     ("splitter", "sample_rows"),
-    [(ByPatient, 20_000), (ByPatient, 400), (BySite, 20_000), (BySite, 400), (ByDate, 20_000)],
+    [(by_patient, 20_000), (by_patient, 400), (by_site, 20_000), (by_site, 400), (by_date, 20_000)],
 )
 def test_a_folds_own_follow_up_changes_none_of_its_predictions(monkeypatch, splitter, sample_rows):
     monkeypatch.setattr(study, "SAMPLE_ROWS", (sample_rows, sample_rows))
     cohort = followed_cohort(followed(600, "age")[0], site=True, date=True)
-    folds = splitter(cohort, 0).outer()[:2]
+    folds = splitter(cohort, 0)[0][:2]
     own = np.isin(np.arange(len(cohort)), folds[0].test)
     years, status = cohort.outcome.years, cohort.outcome.status
     other = replace(
@@ -103,13 +103,13 @@ def test_a_rare_outcome_gets_a_larger_subsample(events, sampled):
 
 def test_random_folds_share_their_inner_fits():
     patients = study_of(*table())
-    found = nested.search(patients, RIVALS[:1], ByPatient(patients.cohort, 0).outer(), Workers())
+    found = nested.search(patients, RIVALS[:1], by_patient(patients.cohort, 0)[0], Workers())
     assert len(found.results[0].fits) == 15
 
 
 def test_a_failing_or_late_candidate_is_recorded_and_ends_nothing():
     patients = study_of(*table())
-    splits = ByPatient(patients.cohort, 0).splits()
+    splits = design_of(patients.cohort, 0).final
     broken = Candidate(selector="f-test", model="logistic", model_params={"C": -1})
     found = nested.search(patients, [broken, *RIVALS], splits, Workers())
     assert [bool(result.error) for result in found.results] == [True, False, False]
