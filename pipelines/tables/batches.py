@@ -1,14 +1,13 @@
 """A table in batches of rows, each accepted or refused as the service would."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.tables.cells import Cells, Table
+from pipelines.tables.cells import Cells
 from pipelines.tables.decoding import Decoder, names_in
 from pipelines.tables.source import TableSource
 from schemas.arrays import Floats, Mask
@@ -34,42 +33,26 @@ class CheckedBatch(NamedTuple):
     doubts: dict[str, Mask]
 
 
-class CheckedTable:
-    """An open table that gives its batches once.
+class CheckedTable(Decoder):
+    """A table to be scored, which gives its batches once.
 
     A column in another unit or coding raises `UserError` after the last batch, and the answers
-    to all of them must then be thrown away. `fields` are those that the table or its source gives,
-    and `notes` are for the user, such as which sheet was read.
+    to all of them must then be thrown away. With a `card`, values far from training count so too.
     """
 
-    def __init__(
-        self, schema: RecordSchema, table: Table, source: TableSource, card: Card | None
-    ) -> None:
+    def __init__(self, schema: RecordSchema, source: TableSource, card: Card | None = None) -> None:
+        table = source.open(names_in(schema.definition), schema.definition.source.header)
         batches = table.batches()
         first = next(batches)
         self._batches, self._card = chain([first], batches), card
-        self.decoder = Decoder(schema, table, first, source)
-        self.header, self.fields, self.notes = (
-            table.header,
-            self.decoder.fields,
-            self.decoder.notes,
-        )
+        super().__init__(schema, table, first, source)
 
     def __iter__(self) -> Iterator[CheckedBatch]:
         rows = 0
         for cells in self._batches:
             rows += len(cells)
-            yield check_batch(self.decoder, cells, self._card)
-        self.decoder.misreads.refuse_if_many(rows)
-
-
-@contextmanager
-def open_checked(
-    schema: RecordSchema, source: TableSource, card: Card | None = None
-) -> Iterator[CheckedTable]:
-    """Opens a table for scoring. With a `card`, values far from training count as misread."""
-    with source.open(names_in(schema.definition), schema.definition.source.header) as table:
-        yield CheckedTable(schema, table, source, card)
+            yield check_batch(self, cells, self._card)
+        self.misreads.refuse_if_many(rows)
 
 
 def check_batch(decoder: Decoder, cells: Cells, card: Card | None) -> CheckedBatch:

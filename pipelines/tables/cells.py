@@ -55,13 +55,19 @@ class Cells:
             self._distinct[place] = Distinct.of(self.columns[place])
         return self._distinct[place]
 
+    def holding(self, place: int, token: str) -> Mask:
+        """The rows whose cell is this lower-case word."""
+        texts, of_row = self.distinct(place)
+        return as_mask(pc.equal(pc.utf8_lower(texts), token))[of_row]
+
     def codes(self) -> Ints:
         """A number for each cell, which is the same within a column for the same text."""
         return np.column_stack([self.distinct(place).of_row for place in range(len(self.columns))])
 
     @classmethod
-    def numbered(cls, columns: Sequence[Texts], first: int, count: int) -> Self:
+    def numbered(cls, columns: Sequence[Texts], first: int) -> Self:
         """Consecutive rows, none of which is ragged."""
+        count = len(columns[0])
         return cls(columns, np.arange(first, first + count), np.zeros(count, dtype=bool))
 
     @classmethod

@@ -1,18 +1,18 @@
 """From a table's text to a definition's fields. The rules for values are the request model's."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pipelines.tables.cells import Cells, Table
 from pipelines.tables.eligibility import require_eligible, unread_columns
 from pipelines.tables.extracted import extracted_fields
 from pipelines.tables.header import HeaderIndex
-from pipelines.tables.mapping import MappedColumn, by_field, example_of_codes, map_column
+from pipelines.tables.mapping import MappedColumn, by_field, map_column, remedy_for
 from pipelines.tables.misreads import MISREAD_RULES, Misreads
 from pipelines.tables.source import TableSource
 from pipelines.tables.values import ValueReader
@@ -20,11 +20,11 @@ from schemas.arrays import Floats, Mask
 from schemas.card import Card
 from schemas.definition import Definition
 from schemas.errors import Problem, UserError
-from schemas.fields import DOUBT, UNMEASURED_TOKENS, ClinicalField, Code, normalise
+from schemas.fields import DOUBT, UNMEASURED_TOKENS, Code, normalise
 from schemas.records import RecordSchema
 from schemas.standard import standard_names
 from schemas.text.findings import Finding
-from schemas.text.messages import Message, Option
+from schemas.text.messages import Option
 from schemas.text.phrases import listed
 
 # A value this many times beyond the training range is hardly another population's.
@@ -78,9 +78,10 @@ class Decoder:
         places = [column.place for column in self._columns.values()]
         self.values = ValueReader(table, first, places)
         self.fields = [n for n in self.definition.accepted if n in self._columns or n in constants]
-        self._unchecked = [n for n in self.definition.population.exclusions if n not in self.fields]
-        asks = self._unchecked and not source.all_eligible
-        self._unread = unread_columns(self.definition, self.index, places) if asks else []
+        exclusions = () if source.all_eligible else self.definition.population.exclusions
+        self._unchecked = [name for name in exclusions if name not in self.fields]
+        # The places of the columns that are no field, and that the definition does not name.
+        self.unread = unread_columns(self.definition, self.index, places)
         self.notes = list(table.notes)
         if unused := unmapped + unset:
             self.notes.append(
@@ -111,7 +112,8 @@ class Decoder:
     def decode(self, cells: Cells) -> Decoded:
         """Each of `fields` in these rows, checked on its own."""
         # Every batch is looked at, since a rare diagnosis may be blank all through the first.
-        require_eligible(self._unchecked, self.index, cells, self._unread)
+        if self._unchecked:
+            require_eligible(self._unchecked, self.index, cells, self.unread)
         decoded = Decoded({}, {}, {}, {})
         for name in self.fields:
             if name in self._constants:
@@ -132,7 +134,7 @@ class Decoder:
             ):
                 (low, high), sizes = profile.clip_range, np.abs(columns[name])
                 sizes = sizes[sizes != 0] if field.zero_apart else sizes
-                far = int(np.sum((sizes < low / FAR_BEYOND) | (sizes > high * FAR_BEYOND)))
+                far = (sizes < low / FAR_BEYOND) | (sizes > high * FAR_BEYOND)
                 known = f"{low:g} to {field.quantity(high)}"
                 fault = f"It lies far beyond the training range of {known}: check its unit."
                 self.misreads.add(self._columns[name].place, fault, far)
@@ -148,17 +150,7 @@ class Decoder:
             place = self.index.find(field.pair_columns) if place is None else place
             return None if place is None else MappedColumn(place)
         column = map_column(name, field, mapped, self.index)
-        typed = self.index.header[column.place].strip()
-        if field.labels:
-            example = example_of_codes(name, field, typed)
-            self.misreads.remedies[column.place] = Message(
-                " Or say what its codes mean: ", example, "."
-            )
-        elif others := [unit for unit in field.units if unit != (column.unit or field.unit)]:
-            example = Option("map", {name: f"{typed}:{others[0]}"})
-            self.misreads.remedies[column.place] = Message(
-                " Or name its unit, as in ", example, "."
-            )
+        self.misreads.remedies[column.place] = remedy_for(name, field, column, self.index)
         return column
 
     def _constant(self, name: str, given: Code | None) -> float:
@@ -166,10 +158,8 @@ class Decoder:
         value: object = None if token in UNMEASURED_TOKENS - field.positions.keys() else token
         is_unclear = isinstance(given, str) and field.could_be_thousands(given.strip())
         if value and field.type == "number" and not is_unclear:
-            try:
+            with suppress(pa.ArrowInvalid):
                 value = pa.scalar(token).cast(pa.float64()).as_py()
-            except pa.ArrowInvalid:
-                value = token
         [checked], problems = self.schema.check_values(name, [value])
         if problems:
             raise UserError("The value given to ", Option("set"), f" is refused. {problems[0]}")
@@ -180,21 +170,26 @@ class Decoder:
         distinct = cells.distinct(column.place)
         missing = (*self.definition.missing, *field.missing)
         if field.type == "number":
-            values, is_bound = self._numbers(field, column, cells, missing)
-            if is_bound.any():
-                decoded.warnings[Finding("bound", name)] = is_bound[distinct.of_row]
+            numbers = self.values.numbers(
+                field.written_in(column.unit), cells, column.place, missing
+            )
+            values: list[str | float | None] = field.from_unit(numbers.values, column.unit).tolist()
+            for i in np.flatnonzero(np.isnan(numbers.values)).tolist():
+                # Any text will do, since the request model refuses all but numbers.
+                values[i] = "" if numbers.is_unreadable[i] else None
+            if numbers.is_bound.any():
+                decoded.warnings[Finding("bound", name)] = numbers.is_bound[distinct.of_row]
         else:
             known = field.positions.keys() | column.labels.keys()
             tokens = self.values.codes(known, cells, column.place, missing)
             values = [None if t is None else column.labels.get(t, t) for t in tokens]
         checked, problems = self.schema.check_values(name, values)
         decoded.columns[name] = np.array(checked, dtype=np.float64)[distinct.of_row]
-        is_doubt = np.asarray(pc.equal(pc.utf8_lower(distinct.texts), DOUBT))
-        if is_doubt.any() and DOUBT not in field.positions:
-            decoded.doubts[name] = is_doubt[distinct.of_row]
+        if DOUBT not in field.positions and (doubted := cells.holding(column.place, DOUBT)).any():
+            decoded.doubts[name] = doubted
             population = self.definition.population
             if name in (*population.exclusions, *population.requires):
-                decoded.problems[Problem(name, "doubt", _IN_DOUBT)] = decoded.doubts[name]
+                decoded.problems[Problem(name, "doubt", _IN_DOUBT)] = doubted
 
         texts: defaultdict[Problem, list[int]] = defaultdict(list)
         for i, problem in problems.items():
@@ -203,17 +198,7 @@ class Decoder:
             decoded.problems[problem] = rows = np.isin(distinct.of_row, found) & ~cells.ragged
             if problem.rule in MISREAD_RULES:
                 codes = [values[i] for i in found] if problem.rule == "category" else ()
-                self.misreads.add(column.place, problem.message, int(rows.sum()), codes)
-
-    def _numbers(
-        self, field: ClinicalField, column: MappedColumn, cells: Cells, missing: Sequence[Code]
-    ) -> tuple[list[object], Mask]:
-        numbers = self.values.numbers(field.written_in(column.unit), cells, column.place, missing)
-        values: list[object] = field.from_unit(numbers.values, column.unit).tolist()
-        for i in np.flatnonzero(np.isnan(numbers.values)).tolist():
-            # Any text will do, since the request model refuses all but numbers.
-            values[i] = "" if numbers.is_unreadable[i] else None
-        return values, numbers.is_bound
+                self.misreads.add(column.place, problem.message, rows, codes)
 
     def _names(self, name: str) -> str:
         field = self.definition.accepted[name]

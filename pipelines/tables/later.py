@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from pipelines.tables.cells import Cells, Distinct, Texts
 from pipelines.tables.dates import as_days, read_dates
-from pipelines.tables.formats import name_key
+from pipelines.tables.formats.grid import name_key
 from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import Definition
 from schemas.errors import QuestionsError

@@ -12,9 +12,8 @@ from pipelines.tables.batches import RAGGED
 from pipelines.tables.cells import Cells
 from pipelines.tables.decoding import Decoded, Decoder
 from pipelines.tables.misreads import MISREAD_RULES
-from pipelines.tables.outcomes import require_follow_up
 from pipelines.tables.published import TableUnavailableError, fetch_published
-from pipelines.tables.rows import RowFacts
+from pipelines.tables.rows import gather_cohort, patients_rows, read_sites
 from pipelines.tables.source import TableSource
 from pipelines.tables.subgroups import NOT_RECORDED, require_subgroups
 from pipelines.tables.whole import WholeTable
@@ -43,7 +42,15 @@ def load_table(
 ) -> WholeTable:
     """The table in `source`, or else the definition's own or the published one."""
     if source is None and definition.source.path:
-        source = own_table(definition, definition.source.path, settings)
+        path = Path(os.path.normpath(settings.datasets_dir / expanded(definition.source.path)))
+        if not path.is_file():
+            raise TableUnavailableError(
+                f"The table of {definition.name} is no longer at {path}: put it back, correct "
+                "`source.path` in its definition, or pass ",
+                Option("data"),
+                ".",
+            )
+        source = TableSource(path, definition.source.encoding, definition.source.sheet)
     if source:
         return WholeTable.read_for(definition, source)
     path, published = fetch_published(definition, settings)
@@ -54,27 +61,22 @@ def load_table(
 
 def cohort_of(definition: Definition, table: WholeTable, needed: Sequence[str] = ()) -> Cohort:
     """The cohort in a table that has been read. A value that breaks a rule becomes missing."""
-    cells, source = table.cells, table.source
     needed = [name for name in needed or definition.fields if name not in definition.never]
-    decoder = Decoder(RecordSchema(definition, needed), table, cells, source)
-    refuse_ragged(cells)
-    facts = RowFacts(decoder, cells)
-    decoded = decoder.decode(facts.cells)
-    columns, ineligible, notes = _inputs(decoder, decoded, facts.cells)
-    decoder.misreads.refuse_if_many(len(facts.cells))
+    decoder = Decoder(RecordSchema(definition, needed), table, table.cells, table.source)
+    refuse_ragged(table.cells)
+    laid = patients_rows(decoder, table.cells)
+    decoded = decoder.decode(laid.cells)
+    columns, reasons = _inputs(decoder, decoded, laid.cells)
     _require_columns(decoder)
     require_subgroups(decoder, definition.subgroups)
-    require_follow_up(definition.outcome, facts.outcomes)
-
-    reasons = facts.outcomes.unknown | ineligible
-    if facts.site is not None:
-        reasons["with no site"] = facts.site == NOT_RECORDED
+    if (site := read_sites(decoder, laid.cells)) is not None:
+        reasons["with no site"] = site == NOT_RECORDED
         if reasons["with no site"].all():
             raise UserError(
                 f"No row names its site in {definition.site!r}: fill that column, or do not give "
                 "it as the site."
             )
-    cohort = facts.cohort(columns, reasons, source.sha256(), decoder.notes + notes, decoded.doubts)
+    cohort = gather_cohort(decoder, table, laid, columns, decoded.doubts, reasons)
     return replace(cohort, notes=[*cohort.notes, *_describe(cohort, needed)])
 
 
@@ -104,22 +106,10 @@ def refuse_ragged(cells: Cells) -> None:
         raise UserError(f"Row {cells.rows[cells.ragged][0]} cannot be read. {RAGGED}")
 
 
-def own_table(definition: Definition, stored: str, settings: Settings) -> TableSource:
-    path = Path(os.path.normpath(settings.datasets_dir / expanded(stored)))
-    if not path.is_file():
-        raise TableUnavailableError(
-            f"The table of {definition.name} is no longer at {path}: put it back, correct "
-            "`source.path` in its definition, or pass ",
-            Option("data"),
-            ".",
-        )
-    return TableSource(path, definition.source.encoding, definition.source.sheet)
-
-
 def _inputs(
     decoder: Decoder, decoded: Decoded, cells: Cells
-) -> tuple[dict[str, Floats], dict[str, Mask], list[str]]:
-    """Every field's column, the rows that may not be in the population, and notes on values."""
+) -> tuple[dict[str, Floats], dict[str, Mask]]:
+    """Every field's column, and the rows that may not be in the population. Adds to the notes."""
     checked = decoder.schema.check_columns(decoded.columns, len(cells))
     columns, (outside, unsure) = checked.columns, np.zeros((2, len(cells)), dtype=bool)
     lost = dict.fromkeys(columns, 0)
@@ -131,19 +121,15 @@ def _inputs(
         elif problem.rule in MISREAD_RULES:
             lost[problem.field] += int(rows.sum())
             columns[problem.field] = np.where(rows, np.nan, columns[problem.field])
-    notes = [
+    decoder.notes += [
         f"{name}: {counted(count, 'impossible or unknown value')} became missing."
         for name, count in lost.items()
         if count
     ]
     for (kind, name, _, sources), rows in (decoded.warnings | checked.warnings).items():
         how = "read at a bound" if kind == "bound" else f"derived from {listed(sources)}"
-        notes.append(f"{name}: {counted(int(rows.sum()), 'value')} {how}.")
-    return (
-        columns,
-        {"outside the population": outside, "whose eligibility is in doubt": unsure},
-        notes,
-    )
+        decoder.notes.append(f"{name}: {counted(int(rows.sum()), 'value')} {how}.")
+    return columns, {"outside the population": outside, "whose eligibility is in doubt": unsure}
 
 
 def _require_columns(decoder: Decoder) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import NamedTuple, TypeVar
 
-from pipelines.tables.formats import name_key
+from pipelines.tables.formats.grid import name_key
 from pipelines.tables.header import HeaderIndex
 from schemas.definition import Definition
 from schemas.errors import UserError
 from schemas.fields import FLAG_CODES, ClinicalField, normalise
 from schemas.shared import standard_documents
-from schemas.text.messages import Option
+from schemas.text.messages import Message, Option
 from schemas.text.phrases import listed
 
 Given = TypeVar("Given")
@@ -67,6 +67,17 @@ def map_column(name: str, field: ClinicalField, text: str, index: HeaderIndex) -
         for code, _, label in pairs
     }
     return MappedColumn(place, labels=labels)
+
+
+def remedy_for(name: str, field: ClinicalField, column: MappedColumn, index: HeaderIndex) -> str:
+    """How else a column that fails could be mapped."""
+    typed = index.header[column.place].strip()
+    if field.labels:
+        return Message(" Or say what its codes mean: ", example_of_codes(name, field, typed), ".")
+    if others := [unit for unit in field.units if unit != (column.unit or field.unit)]:
+        example = Option("map", {name: f"{typed}:{others[0]}"})
+        return Message(" Or name its unit, as in ", example, ".")
+    return ""
 
 
 def example_of_codes(name: str, field: ClinicalField, column: str) -> Option:

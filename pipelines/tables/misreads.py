@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from schemas.arrays import Mask
 from schemas.errors import UserError
 from schemas.text.messages import Message, joined
 from schemas.text.phrases import MAX_LISTED, listed
@@ -22,9 +23,9 @@ class Misreads:
         # For a column, the option that would have it read in another way.
         self.remedies: dict[int, str] = {}
 
-    def add(self, place: int, message: str, rows: int, tokens: Iterable[object] = ()) -> None:
+    def add(self, place: int, message: str, rows: Mask, tokens: Iterable[object] = ()) -> None:
         """Counts `rows` that fail in a column, whose unknown codes are `tokens`."""
-        self._failures[place][message] += int(rows)
+        self._failures[place][message] += int(rows.sum())
         # A short number is a code. Anything else could be a patient's own value.
         texts = map(str, tokens)
         self._codes[place].update(

@@ -16,8 +16,8 @@ from pipelines.tables.cells import Cells
 from pipelines.tables.decoding import Decoder, names_in
 from pipelines.tables.later import later_columns
 from pipelines.tables.numbers import AmbiguousNumberError
+from pipelines.tables.subgroups import NOT_RECORDED, read_labels
 from schemas.arrays import Floats, Ints, Mask
-from schemas.fields import UNMEASURED_TOKENS, normalise
 from scoring.statistics.censoring import CENSORED_IN_A_STEP, MOST_CATEGORIES, Covariate
 from scoring.statistics.outcome import CENSORED, COMPETING, EVENT, TimeToEventOutcome
 
@@ -90,13 +90,11 @@ def _read(decoder: Decoder, cells: Cells, place: int, rows: Ints) -> Covariate |
         is_constant = variety + (len(known) < len(values)) < 2
         return None if is_serial or is_constant else Covariate(name, values)
     distinct = cells.distinct(place)
-    of_row = distinct.of_row[rows]
-    if not 1 < len(np.unique(of_row)) <= MOST_CATEGORIES:
+    if not 1 < len(np.unique(distinct.of_row[rows])) <= MOST_CATEGORIES:
         return None
-    tokens = pd.Series(distinct.tokens())
-    is_blank = tokens.isin({*UNMEASURED_TOKENS, *map(normalise, missing)})
-    codes = pd.factorize(tokens.mask(is_blank))[0]
-    return Covariate(name, np.where(codes < 0, np.nan, codes)[of_row], "category")
+    labels = read_labels(distinct, decoder.definition)
+    codes = pd.factorize(np.where(labels == NOT_RECORDED, None, labels))[0][rows]
+    return Covariate(name, np.where(codes < 0, np.nan, codes), "category")
 
 
 def _pattern(values: Floats) -> bytes:

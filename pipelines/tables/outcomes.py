@@ -18,7 +18,7 @@ from schemas.arrays import Floats, Ints, Mask
 from schemas.definition import OutcomeDefinition
 from schemas.errors import QuestionsError, UserError
 from schemas.fields import Code
-from schemas.text.messages import Message, Option, Question
+from schemas.text.messages import Message, Option, Question, joined
 from schemas.text.phrases import counted, in_years, quoted
 from scoring.statistics.outcome import (
     DAYS_IN_A_YEAR,
@@ -75,13 +75,6 @@ class Span(NamedTuple):
     wanted: str
 
 
-class HorizonError(UserError):
-    """Too few patients were followed to the horizon. Enough were for `longest` years."""
-
-    fault: str
-    longest: float
-
-
 @dataclass(frozen=True, eq=False)
 class OutcomeReader:
     """Reads one table's outcomes. What fails counts in `misreads`."""
@@ -107,7 +100,7 @@ class OutcomeReader:
         tokens = self.values.codes(positions, cells, place, missing)
         known = [np.nan if token is None else positions.get(token, np.nan) for token in tokens]
         if strange := [i for i, t in enumerate(tokens) if t is not None and t not in positions]:
-            rows = int(np.isin(distinct.of_row, strange).sum())
+            rows = np.isin(distinct.of_row, strange)
             message = f"Not a known code. {how_to_write(outcome)}"
             self.misreads.add(place, message, rows, [tokens[i] for i in strange])
         return np.array(known)[distinct.of_row]
@@ -143,11 +136,10 @@ class OutcomeReader:
         years = (span.end - span.start) / span.per_year
         years[(years < 0) | np.isinf(years)] = np.nan
         # Dropping the longest times would overstate the risk, so they are only a sign of the unit.
-        too_long = int(np.sum(years > LONGEST_YEARS))
-        unusable = int(np.sum(np.isnan(years) & ~np.isnan(status)))
-        unusable += too_long if too_long > len(years) / 2 else 0
-        if too_long:
-            rows = counted(too_long, "row")
+        too_long, unusable = years > LONGEST_YEARS, np.isnan(years) & ~np.isnan(status)
+        unusable |= too_long & (too_long.sum() > len(years) / 2)
+        if too_long.any():
+            rows = counted(int(too_long.sum()), "row")
             self.notes.append(f"Follow-up is over {LONGEST_YEARS} years in {rows}: check its unit.")
         place = self.index.require(self.outcome.time_columns[-1:])
         message = f"Every patient needs {span.wanted}, for the event or else for the last contact."
@@ -204,8 +196,11 @@ def how_to_write(outcome: OutcomeDefinition) -> str:
     return f"Write {yes} for the outcome and {no} for its absence."
 
 
-def require_follow_up(outcome: OutcomeDefinition, found: RowOutcomes) -> None:
-    """Refuses outcomes from which the risk at the horizon cannot be estimated."""
+def require_follow_up(outcome: OutcomeDefinition, found: RowOutcomes, copy: str | None) -> None:
+    """Refuses outcomes from which the risk at the horizon cannot be estimated.
+
+    Where the horizon is a model's own, a shorter one takes a recalibrated `copy` of this name.
+    """
     status, years, horizon = found.status, found.years, outcome.horizon_years
     if horizon is None:
         return
@@ -238,13 +233,16 @@ def require_follow_up(outcome: OutcomeDefinition, found: RowOutcomes) -> None:
     )
     if longest <= 0:
         raise UserError(f"{fault}.")
-    error = HorizonError(
-        f"{fault}, or choose a ",
-        Option("horizon"),
-        f" (`horizon_years`) of at most {in_years(longest)}.",
-    )
-    error.fault, error.longest = fault, float(longest)
-    raise error
+    if copy:
+        answer = Option("horizon", float(longest)), Option("recalibrate", True), Option("as_", copy)
+        raise UserError(
+            f"{fault}. This table cannot judge a risk over that time, but it can make a model for "
+            "a shorter one, with ",
+            joined(" ", answer),
+            ".",
+        )
+    at_most = f" (`horizon_years`) of at most {in_years(longest)}."
+    raise UserError(f"{fault}, or choose a ", Option("horizon"), at_most)
 
 
 def _reaching(years: Floats, status: Floats, horizon: float) -> tuple[int, int]:

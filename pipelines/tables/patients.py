@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from pipelines.cohort import Cohort
 from pipelines.tables.batches import Refusals, check_batch, refuse
 from pipelines.tables.decoding import Decoder
-from pipelines.tables.outcomes import NO_OUTCOME, how_to_write, require_follow_up
-from pipelines.tables.rows import RowFacts
+from pipelines.tables.outcomes import NO_OUTCOME, how_to_write
+from pipelines.tables.rows import gather_cohort, patients_rows
 from pipelines.tables.subgroups import require_subgroups
 from pipelines.tables.whole import WholeTable
 from schemas.arrays import Floats, Ints, Mask
@@ -48,23 +48,18 @@ def read_patients(schema: RecordSchema, table: WholeTable, card: Card | None = N
 
     With a version's `card`, a column far from its training values refuses the table.
     """
-    definition, cells, source = schema.definition, table.cells, table.source
-    decoder = Decoder(schema, table, cells, source)
+    definition, decoder = schema.definition, Decoder(schema, table, table.cells, table.source)
     if card:
         # Another site's table may well lack the version's own subgroups.
         require_subgroups(decoder, sorted({*definition.subgroups} - {*card.definition.subgroups}))
-    facts = RowFacts(decoder, cells)
-    cells, columns, refusals, warnings, doubts = check_batch(decoder, facts.cells, card)
-    decoder.misreads.refuse_if_many(len(cells))
-    require_follow_up(definition.outcome, facts.outcomes)
-
-    reasons = facts.outcomes.unknown | {"that the model refuses": refusals != ""}
-    patients = facts.cohort(columns, reasons, source.sha256(), decoder.notes, doubts)
-    for reason, rows in facts.outcomes.unknown.items():
+    laid = patients_rows(decoder, table.cells)
+    cells, columns, refusals, warnings, doubts = check_batch(decoder, laid.cells, card)
+    reasons = {"that the model refuses": refusals != ""}
+    copy = f"{definition.name}-local" if card and card.definition.outcome.horizon_years else None
+    patients = gather_cohort(decoder, table, laid, columns, doubts, reasons, copy)
+    for reason, rows in laid.outcomes.unknown.items():
         remedy = how_to_write(definition.outcome) if reason == NO_OUTCOME else "Give its time."
         refuse(refusals, rows & ~cells.ragged, f"outcome: It is not known. {remedy}")
     X = pd.DataFrame({name: columns[name] for name in definition.fields})
-    status = facts.outcomes.status
-    return CheckedRows(
-        patients, X, status, facts.key, refusals, warnings, cells.rows, decoder.fields
-    )
+    status, fields = laid.outcomes.status, decoder.fields
+    return CheckedRows(patients, X, status, laid.key, refusals, warnings, cells.rows, fields)

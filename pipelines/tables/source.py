@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -11,7 +10,8 @@ from typing import Self
 import pandas as pd
 
 from pipelines.tables.cells import Table
-from pipelines.tables.formats import Expected, name_key, open_table
+from pipelines.tables.formats import open_table
+from pipelines.tables.formats.grid import Expected, name_key
 from pipelines.tables.formats.typed import table_of
 from pipelines.tables.formats.workbook import ENDINGS as WORKBOOKS
 from schemas.errors import UserError
@@ -62,15 +62,13 @@ class TableSource:
         """The names that the columns in `mapping` may have."""
         return [name for text in self.mapping.values() for name in (text, text.split(":")[0])]
 
-    def open(
-        self, names: Iterable[str], header: Sequence[str] = ()
-    ) -> AbstractContextManager[Table]:
+    def open(self, names: Iterable[str], header: Sequence[str] = ()) -> Table:
         """Opens the table, whose header is the row that has most of `names`.
 
         `header` names the columns of a file that has no such row.
         """
         if isinstance(self.data, pd.DataFrame):
-            return nullcontext(table_of(self.data))
+            return table_of(self.data)
         keys = frozenset(map(name_key, (*names, *self.mapped_names)))
         expected = Expected(keys, self.encoding, header, self.sheet)
         return open_table(expanded(self.data), expected)
@@ -80,9 +78,9 @@ class TableSource:
         if self.path:
             with self.path.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
-        with self.open(()) as table:
-            digest = hashlib.sha256(repr(table.header).encode())
-            for cells in table.batches():
-                for column in cells.columns:
-                    digest.update("\0".join([*column.to_pylist(), ""]).encode())
+        table = self.open(())
+        digest = hashlib.sha256(repr(table.header).encode())
+        for cells in table.batches():
+            for column in cells.columns:
+                digest.update("\0".join([*column.to_pylist(), ""]).encode())
         return digest.hexdigest()

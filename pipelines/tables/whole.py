@@ -23,8 +23,8 @@ class WholeTable(Table):
     @classmethod
     def read(cls, source: TableSource, names: Iterable[str], header: Sequence[str] = ()) -> Self:
         """`names` and `header` are as `TableSource.open` takes them."""
-        with source.open(names, header) as table:
-            return cls(**vars(table), source=source, cells=table.whole())
+        table = source.open(names, header)
+        return cls(**vars(table), source=source, cells=table.whole())
 
     @classmethod
     def read_for(cls, definition: Definition, source: TableSource, *more_names: str) -> Self:

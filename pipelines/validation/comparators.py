@@ -9,9 +9,10 @@ from pydantic import ValidationError
 from pipelines.cohort import Cohort
 from pipelines.evidence.comparisons import IN_DOUBT
 from pipelines.graphs.equations import Applied, apply_version, load_equation
-from pipelines.tables import WholeTable, read_patients
-from pipelines.tables.formats import name_key
+from pipelines.tables import WholeTable
+from pipelines.tables.formats.grid import name_key
 from pipelines.tables.mapping import by_field
+from pipelines.tables.patients import read_patients
 from schemas.base import first_fault
 from schemas.counterparts import counterparts
 from schemas.definition import Definition

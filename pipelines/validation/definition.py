@@ -1,24 +1,32 @@
 """The definition by which a validation table is read: the version's, as the options change it."""
 
+from collections.abc import Sequence
+from difflib import SequenceMatcher
 from typing import Any
 
+from pipelines.drafting.names import suggests_follow_up_time, unit_of_time
 from pipelines.drafting.options import OutcomeOptions, split_lists
 from pipelines.drafting.outcome import describe_outcome
 from pipelines.drafting.selected_rows import SelectedRows
 from pipelines.drafting.target import BLANK
 from pipelines.drafting.visits import ask_about_rows
 from pipelines.tables import WholeTable
+from pipelines.tables.decoding import names_in
 from pipelines.tables.layout import Layout
 from pipelines.validation.options import ValidationOptions
 from schemas.definition import Definition, OutcomeDefinition
 from schemas.errors import QuestionsError, UserError
 from schemas.fields import Code
 from schemas.options import Outcome, Subgroups, values_of
-from schemas.text.messages import Option, Question
+from schemas.text.messages import Message, Option, Question
+from schemas.text.phrases import in_years
 
 
 def definition_for(table: WholeTable, stored: Definition, options: ValidationOptions) -> Definition:
     """Raises `QuestionsError` if it is unclear what the table's outcome or its rows are."""
+    for name in ("group", "site", "date"):
+        if (column := getattr(options, name)) and table.index.find([column]) is None:
+            raise UserError(f"The table has no column {column!r}: correct ", Option(name), ".")
     changes = {key: value for key, value in values_of(options, Subgroups).items() if value}
     changes["where"] = where = dict(options.where or _own_where(table, stored, options))
     outcome = _outcome(table, stored.outcome, options, where)
@@ -31,10 +39,12 @@ def definition_for(table: WholeTable, stored: Definition, options: ValidationOpt
     changes["scores"] = tuple(dict.fromkeys([*usual, *options.named_scores()]))
     definition = stored.model_copy(update=changes)
     # Where no row has an outcome, reading the patients explains that.
-    if table.index.find(outcome.columns) is None:
-        return definition
-    read = SelectedRows(definition, table)
-    return _with_layout(definition, stored, read, options) if len(read.known) else definition
+    has_target = table.index.find(outcome.columns) is not None
+    if has_target and len((read := SelectedRows(definition, table)).known):
+        definition = _with_layout(definition, stored, read, options)
+    if not options.full_follow_up:
+        _ask_about_follow_up(definition, table.header)
+    return definition
 
 
 def _own_where(
@@ -72,8 +82,6 @@ def _with_layout(
     """What the `stored` definition says about rows holds only where this table is laid out so."""
     outcome, index = definition.outcome, read.reader.index
     group, questions = options.group or None, list[Question]()
-    if group and index.find([group]) is None:
-        raise UserError(f"The table has no column {group!r}: correct ", Option("group"), ".")
     if options.group is None and stored.group and index.find([stored.group]) is not None:
         group = stored.group
     elif options.group is None:
@@ -94,3 +102,30 @@ def _with_layout(
         raise QuestionsError(questions)
     settled = {"blank_group": blank_group or "alone", "join_rows": bool(layout.join_rows)}
     return definition.model_copy(update=layout._asdict() | settled)
+
+
+def _ask_about_follow_up(definition: Definition, header: Sequence[str]) -> None:
+    """Read as yes or no, a study's events would all count as within the horizon."""
+    outcome = definition.outcome
+    if outcome.time or not (outcome.horizon_years and outcome.columns):
+        return
+    known = names_in(definition)
+    times = [name for name in header if name not in known and suggests_follow_up_time(name)]
+    if not times:
+        return
+    # A study with several outcomes names each time after its own: TIMECVD goes with CVD.
+    target = outcome.columns[0].lower()
+    column = max(
+        times, key=lambda x: SequenceMatcher(None, target, x.lower().replace("time", "")).ratio()
+    )
+    unit = Option("time_unit", unit_of_time(column) or "days|months|years")
+    question = Question(
+        "follow_up",
+        [column],
+        f"Is {column!r} the time until the event or the last contact? If so, add ",
+        Message(Option("time", column), " and ", unit),
+        f". If everyone was followed equally long, for {in_years(outcome.horizon_years)}, add ",
+        Option("full_follow_up", True),
+        ".",
+    )
+    raise QuestionsError([question])

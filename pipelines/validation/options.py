@@ -59,13 +59,10 @@ class ValidationOptions(Validating):
         if self.as_ is not None:
             self._check_name(self.as_, name)
         is_renamed = self.as_ not in (None, name)
+        needs_name = Message(" a name of its own: add ", another, ".")
         if self.recalibrate and card.provenance == "published" and not is_renamed:
-            raise UserError(
-                f"{name} always gives the published result, so its recalibration needs a name of "
-                "its own: add ",
-                another,
-                ".",
-            )
+            fault = f"{name} always gives the published result, so its recalibration needs"
+            raise UserError(fault, needs_name)
         if years and self.changes_horizon(own) and not is_renamed:
             raise UserError(
                 f"{name} predicts the risk within {in_years(years)}, so its probabilities cannot "
@@ -88,12 +85,8 @@ class ValidationOptions(Validating):
         if self.recalibrate and self.label_for(own) is None:
             raise QuestionsError([self._on_the_outcome(card.definition)])
         if self.recalibrate and self.changes_outcome(own) and not is_renamed:
-            raise UserError(
-                f"The copy would predict another outcome than {name} does, so it needs a name of "
-                "its own: add ",
-                another,
-                ".",
-            )
+            fault = f"The copy would predict another outcome than {name} does, so it needs"
+            raise UserError(fault, needs_name)
 
     def threshold_of(self, card: Card) -> Threshold:
         """The threshold that was given, or else the version's own."""

@@ -1,48 +1,37 @@
 """Reads the table that a version is validated on, and refuses one that would flatter it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
-from difflib import SequenceMatcher
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from pipelines.cohort import Cohort
-from pipelines.drafting.names import suggests_follow_up_time, unit_of_time
 from pipelines.graphs.equations import Applied
-from pipelines.tables import CheckedRows, TableSource, WholeTable, read_patients
-from pipelines.tables.decoding import names_in
-from pipelines.tables.outcomes import HorizonError
+from pipelines.tables import TableSource, WholeTable
 from pipelines.tables.overlap.duplicates import split_chance_duplicates
+from pipelines.tables.patients import CheckedRows, read_patients
 from pipelines.tables.subgroups import NOT_RECORDED
 from pipelines.validation.comparators import score_comparator, without_comparators_fields
 from pipelines.validation.definition import definition_for
 from pipelines.validation.options import ValidationOptions
-from pipelines.validation.seen import Scored, check_unseen, has_comparable_keys
+from pipelines.validation.seen import check_unseen, has_comparable_keys
 from schemas.arrays import Mask
 from schemas.card import Card
-from schemas.definition import Definition
-from schemas.errors import QuestionsError, UserError
+from schemas.errors import UserError
 from schemas.evidence import Refused, Validated
 from schemas.figures import COMMONEST_REASONS
 from schemas.records import RecordSchema
 from schemas.text import wording
-from schemas.text.messages import Message, Option, Question, joined
-from schemas.text.phrases import counted, in_years
+from schemas.text.messages import Option
+from schemas.text.phrases import counted
 from scoring.storage.files import StoredModel
 from scoring.storage.settings import Settings
 
 FEWEST_ROWS = 10
-
-
-class ValidationTable(NamedTuple):
-    # The rows that the service would answer, whose outcome is known and that no version has seen.
-    cohort: Cohort
-    validated: Validated
-    comparators: dict[str, Applied]
 
 
 def read_table(
@@ -52,10 +41,24 @@ def read_table(
     source: TableSource,
     options: ValidationOptions,
     rivals: Mapping[str, StoredModel],
-) -> ValidationTable:
-    """Reads the table for a version, and scores it with the `rivals` that it is compared with."""
+) -> tuple[Cohort, Validated, dict[str, Applied]]:
+    """Reads the table for a version, and scores it with the `rivals` that it is compared with.
+
+    The cohort is the rows that the service would answer, whose outcome is known and that no
+    version has seen.
+    """
     whole = WholeTable.read_for(card.definition, source, *filter(None, [options.target]))
-    table = _read(settings, card, whole, options, rivals)
+    definition = definition_for(whole, card.definition, options)
+    schema = RecordSchema(definition, card.features, settings.site_values)
+    table = read_patients(
+        schema, without_comparators_fields(whole, definition, rivals.values()), card
+    )
+    if options.site and np.all(table.patients.site == NOT_RECORDED) and len(table.patients):
+        raise UserError(
+            f"No row names its site in {options.site!r}: fill that column, or leave out ",
+            Option("site"),
+            ".",
+        )
     cohort = split_chance_duplicates(table.patients, whole.cells)
 
     def score(part: Cohort) -> dict[str, Applied]:
@@ -64,8 +67,8 @@ def read_table(
             for name, each in rivals.items()
         }
 
-    own = Scored("This version", card, table.X, table.key, table.rows)
-    overlap, seen = check_unseen(settings, own, cohort, options)
+    check = partial(check_unseen, settings, cohort, options)
+    overlap, seen = check("This version", card, table.X, table.key, table.rows)
     # The version's own patients have been refused or are left out.
     result = "none found" if overlap.result in ("content", "key") else overlap.result
     notes = list(_assumptions(card, table, source))
@@ -79,8 +82,7 @@ def read_table(
     for name, applied in comparators.items():
         if not applied.obstacle:
             X, rows = pd.DataFrame(applied.columns), table.rows[table.accepted]
-            theirs = Scored(name, rivals[name].card, X, cohort.key, rows)
-            found, also_seen = check_unseen(settings, theirs, cohort, options)
+            found, also_seen = check(name, rivals[name].card, X, cohort.key, rows)
             seen[table.accepted] |= also_seen
             if found.result in ("no record", "too coarse"):
                 notes.append(
@@ -120,44 +122,7 @@ def read_table(
         overlap=result,
         notes=tuple(notes),
     )
-    return ValidationTable(cohort, validated, score(cohort) if dropped.any() else comparators)
-
-
-def _read(
-    settings: Settings,
-    card: Card,
-    whole: WholeTable,
-    options: ValidationOptions,
-    rivals: Mapping[str, StoredModel],
-) -> CheckedRows:
-    definition = definition_for(whole, card.definition, options)
-    if not options.full_follow_up:
-        _ask_about_follow_up(definition, whole.header)
-    schema = RecordSchema(definition, card.features, settings.site_values)
-    own = without_comparators_fields(whole, definition, rivals.values())
-    try:
-        table = read_patients(schema, own, card)
-    except HorizonError as error:
-        if not card.definition.outcome.horizon_years:
-            raise
-        name = f"{definition.name}-local"
-        answer = Option("horizon", error.longest), Option("recalibrate", True), Option("as_", name)
-        raise UserError(
-            f"{error.fault}. This table cannot judge a risk over that time, but it can make a "
-            "model for a shorter one, with ",
-            joined(" ", answer),
-            ".",
-        ) from None
-    for name in ("site", "date"):
-        if (column := getattr(options, name)) and getattr(table.patients, name) is None:
-            raise UserError(f"The table has no column {column!r}: correct ", Option(name), ".")
-    if options.site and np.all(table.patients.site == NOT_RECORDED) and len(table.patients):
-        raise UserError(
-            f"No row names its site in {options.site!r}: fill that column, or leave out ",
-            Option("site"),
-            ".",
-        )
-    return table
+    return cohort, validated, score(cohort) if dropped.any() else comparators
 
 
 def _refused(table: CheckedRows, among: Mask) -> Refused:
@@ -170,33 +135,6 @@ def _refused(table: CheckedRows, among: Mask) -> Refused:
         event_rate=known.mean() if has_rate else None,
         reasons=dict(Counter(table.refusals[refused]).most_common(COMMONEST_REASONS)),
     )
-
-
-def _ask_about_follow_up(definition: Definition, header: Sequence[str]) -> None:
-    """Read as yes or no, a study's events would all count as within the horizon."""
-    outcome = definition.outcome
-    if outcome.time or not (outcome.horizon_years and outcome.columns):
-        return
-    known = names_in(definition)
-    times = [name for name in header if name not in known and suggests_follow_up_time(name)]
-    if not times:
-        return
-    # A study with several outcomes names each time after its own: TIMECVD goes with CVD.
-    target = outcome.columns[0].lower()
-    column = max(
-        times, key=lambda x: SequenceMatcher(None, target, x.lower().replace("time", "")).ratio()
-    )
-    unit = Option("time_unit", unit_of_time(column) or "days|months|years")
-    question = Question(
-        "follow_up",
-        [column],
-        f"Is {column!r} the time until the event or the last contact? If so, add ",
-        Message(Option("time", column), " and ", unit),
-        f". If everyone was followed equally long, for {in_years(outcome.horizon_years)}, add ",
-        Option("full_follow_up", True),
-        ".",
-    )
-    raise QuestionsError([question])
 
 
 def _assumptions(card: Card, table: CheckedRows, source: TableSource) -> Iterator[str]:

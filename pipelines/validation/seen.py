@@ -1,7 +1,5 @@
 """The patients that a version learned from, which would flatter its figures."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -16,22 +14,20 @@ from schemas.text.messages import Option, Question
 from scoring.storage.settings import Settings
 
 
-class Scored(NamedTuple):
-    """A table's rows as one version reads them. `who` names the version in a sentence."""
-
-    who: str
-    card: Card
-    X: pd.DataFrame
-    key: NDArray[np.object_] | None
-    # The rows' numbers in the file.
-    rows: Ints
-
-
 def check_unseen(
-    settings: Settings, scored: Scored, cohort: Cohort, options: ValidationOptions
+    settings: Settings,
+    cohort: Cohort,
+    options: ValidationOptions,
+    who: str,
+    card: Card,
+    X: pd.DataFrame,
+    key: NDArray[np.object_] | None,
+    rows: Ints,
 ) -> tuple[Overlap, Mask]:
-    """What the search found, and the rows to leave out. Without `unseen_only`, any is refused."""
-    who, card, X, key, rows = scored
+    """What the search found, and the rows to leave out. Without `unseen_only`, any is refused.
+
+    `X` is the table as the version `who` reads it, and `rows` are the numbers in the file.
+    """
     training = card.training
     if training and cohort.sha256 in (training.data_sha256, *training.recalibrated_on):
         raise UserError(

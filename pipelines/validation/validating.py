@@ -110,11 +110,8 @@ def validate_version(
     options: ValidationOptions,
 ) -> Validation:
     """Nothing is written to MLflow until everything has been worked out."""
-    registry, on_card, name = (
-        RegistryEditor(settings),
-        stored.card.evidence,
-        stored.card.definition.name,
-    )
+    registry = RegistryEditor(settings)
+    on_card, name = stored.card.evidence, stored.card.definition.name
     options.check(stored.card)
     if options.as_:
         registry.require_own_name(options.as_)

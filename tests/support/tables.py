@@ -1,6 +1,7 @@
 """Reads tables as validation does."""
 
-from pipelines.tables import WholeTable, read_patients
+from pipelines.tables import WholeTable
+from pipelines.tables.patients import read_patients
 
 
 def checked_rows(schema, source):

@@ -16,7 +16,7 @@ from pipelines.tables.batch_scoring.columns import (
     with_refusals,
 )
 from pipelines.tables.batches import CheckedBatch, CheckedTable
-from pipelines.tables.eligibility import unread_columns, yes_or_no_columns
+from pipelines.tables.eligibility import yes_or_no_columns
 from schemas.arrays import Floats, Ints, Mask
 from schemas.text import wording
 from schemas.text.messages import Message, Option
@@ -47,17 +47,12 @@ def pathway_answerer(assessor: Assessor) -> Answerer:
 
 
 def _answer(assessor: Assessor, table: CheckedTable) -> Iterator[Answers]:
-    definition, decoder = assessor.card.definition, table.decoder
-    absent = [
-        name
-        for name in assessor.features
-        if definition.fields[name].type == "flag" and name not in table.fields
-    ]
-    read = [place for place in map(decoder.place_of, table.fields) if place is not None]
-    unread = unread_columns(definition, decoder.index, read) if absent else []
+    fields = assessor.card.definition.fields
+    absent = [n for n in assessor.features if fields[n].type == "flag" and n not in table.fields]
+    unread = table.unread if absent else []
     flags: dict[str, None] = {}
     for batch in table:
-        flags |= dict.fromkeys(yes_or_no_columns(decoder.index, batch.cells, unread))
+        flags |= dict.fromkeys(yes_or_no_columns(table.index, batch.cells, unread))
         yield _answer_batch(assessor, batch)
     if flags:
         table.notes.append(

@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 
 import pyarrow as pa
 
-from pipelines.tables import TableSource, open_checked
+from pipelines.tables import CheckedTable, TableSource
 from pipelines.tables.batch_scoring.columns import Answerer
 from pipelines.tables.batch_scoring.worklist import Worklist
 from pipelines.tables.csv_output import as_lines, write_lines, write_rows
@@ -32,9 +32,10 @@ def score_to_csv(answerer: Answerer, source: TableSource, output: IO[bytes]) -> 
     """
     rows = refused = 0
     added, pathway = answerer.columns.names, answerer.card.pathway
-    with open_checked(answerer.schema, source, answerer.card) as table, ExitStack() as stack:
+    table = CheckedTable(answerer.schema, source, answerer.card)
+    with ExitStack() as stack:
         worklist = Worklist(pathway, stack.enter_context(TemporaryFile())) if pathway else None
-        write_rows([pa.array([name]) for name in _output_header(table.header, added)], output)
+        write_rows([pa.array([name]) for name in _output_header(table.index.header, added)], output)
         for cells, answers in answerer.answer(table):
             lines = as_lines([*cells.columns, *map(as_texts, answers.columns)])
             if worklist:

@@ -3,7 +3,7 @@
 import pandas as pd
 import pyarrow as pa
 
-from pipelines.tables import TableSource, open_checked
+from pipelines.tables import CheckedTable, TableSource
 from pipelines.tables.batch_scoring.columns import Answerer
 
 
@@ -13,9 +13,8 @@ def score_to_frame(answerer: Answerer, source: TableSource) -> tuple[pd.DataFram
     found, notes = [], []
     # A file without rows is a mistake, but a DataFrame may well have been filtered down to none.
     if index is None or len(index):
-        with open_checked(answerer.schema, source, answerer.card) as table:
-            found = [each.columns for each in answerer.answer(table)]
-            notes = table.notes
+        table = CheckedTable(answerer.schema, source, answerer.card)
+        found, notes = [each.columns for each in answerer.answer(table)], table.notes
     whole = pa.Table.from_batches(found, answerer.columns)
     nullable = {pa.bool_(): pd.BooleanDtype(), pa.int64(): pd.Int64Dtype()}
     answers = whole.to_pandas(types_mapper=nullable.get)

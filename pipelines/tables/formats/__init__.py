@@ -5,31 +5,27 @@ import gzip
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
 from python_calamine import CalamineError
 
 from pipelines.tables import limits
-from pipelines.tables.cells import Table
-from pipelines.tables.formats import delimited, json_lines, parquet, statistics, workbook
-from pipelines.tables.formats.grid import Expected, name_key
+from pipelines.tables.cells import Cells, Table
+from pipelines.tables.formats import delimited, json_lines, statistics, typed, workbook
+from pipelines.tables.formats.grid import Expected
 from pipelines.tables.formats.signatures import READABLE, refuse_other_formats
 from schemas.errors import UserError
 from schemas.text.messages import Option
 
-__all__ = ["Expected", "name_key", "open_table"]
-
 # Any other ending is delimited text.
-_OPENERS: dict[str, Callable[[Path, Expected], AbstractContextManager[Table]]] = {
-    **dict.fromkeys(workbook.ENDINGS, workbook.open_table),
-    **dict.fromkeys(statistics.READERS, statistics.open_table),
-    ".parquet": parquet.open_table,
-    ".jsonl": json_lines.open_table,
-    ".ndjson": json_lines.open_table,
-    ".zip": delimited.open_zipped,
-    ".gz": delimited.open_gzipped,
+_READERS: dict[str, Callable[[Path, Expected], Table]] = {
+    **dict.fromkeys(workbook.ENDINGS, workbook.read),
+    **dict.fromkeys(statistics.READERS, statistics.read),
+    **dict.fromkeys((".jsonl", ".ndjson"), json_lines.read),
+    ".parquet": typed.read_parquet,
 }
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -43,8 +39,7 @@ _DAMAGE = (
 )
 
 
-@contextmanager
-def open_table(path: Path, expected: Expected) -> Iterator[Table]:
+def open_table(path: Path, expected: Expected) -> Table:
     """Opens a file by its ending. Whatever goes wrong in reading it becomes a `UserError`."""
     if not path.is_file():
         raise UserError(f"There is no file {path}: check the path.")
@@ -55,11 +50,22 @@ def open_table(path: Path, expected: Expected) -> Iterator[Table]:
         raise UserError(
             f"There is no encoding {expected.encoding!r}: use one such as cp1252 or utf-16."
         ) from None
-    # The libraries' own messages can quote a patient's row, so none is passed on.
-    try:
+    with _explained(path, expected):
         refuse_other_formats(path)
-        with _OPENERS.get(path.suffix.lower(), delimited.open_table)(path, expected) as table:
-            yield table
+        table = _READERS.get(path.suffix.lower(), delimited.read)(path, expected)
+
+    def parts() -> Iterator[Cells]:
+        with _explained(path, expected):
+            yield from table.parts
+
+    return replace(table, parts=parts())
+
+
+@contextmanager
+def _explained(path: Path, expected: Expected) -> Iterator[None]:
+    """The libraries' own messages can quote a patient's row, so none is passed on."""
+    try:
+        yield
     except UnicodeError:
         raise UserError(
             f"{path.name} is not {expected.encoding.upper()} text: name its encoding, such as ",

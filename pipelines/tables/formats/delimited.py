@@ -1,80 +1,23 @@
 """Text separated by commas, semicolons, tabs, bars or spaces: plain, zipped or gzipped."""
 
 import csv
-import gzip
-import io
-import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import chain, islice
-from pathlib import Path, PurePosixPath
-from typing import IO, Final
+from pathlib import Path
+from typing import Final
 
 from pipelines.tables import limits
 from pipelines.tables.cells import Table
-from pipelines.tables.formats.grid import (
-    HEADER_WITHIN_ROWS,
-    Expected,
-    Header,
-    Row,
-    find_header,
-)
-from pipelines.tables.formats.lines import split_lines
-from schemas.errors import UserError
+from pipelines.tables.formats.grid import HEADER_WITHIN_ROWS, Expected, Header, Row, find_header
+from pipelines.tables.formats.lines import split_lines, text_lines, unpacked
 
 DELIMITERS = ",;\t|"
-BYTE_ORDER_MARK = "\ufeff"
-_TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".data")
 
 
-@contextmanager
-def open_table(path: Path, expected: Expected) -> Iterator[Table]:
+def read(path: Path, expected: Expected) -> Table:
     """Finds the delimiter and the header from the first lines."""
-    with path.open("rb") as file, _opened(file, expected) as table:
-        yield table
-
-
-@contextmanager
-def open_gzipped(path: Path, expected: Expected) -> Iterator[Table]:
-    """As `open_table`, for a file that gzip has packed."""
-    with io.BufferedReader(gzip.open(path)) as file, _opened(file, expected) as table:
-        yield table
-
-
-@contextmanager
-def open_zipped(path: Path, expected: Expected) -> Iterator[Table]:
-    """As `open_table`, for the one text table in a zip archive."""
-    with zipfile.ZipFile(path) as archive:
-        members = [
-            member
-            for member in archive.infolist()
-            if member.filename.lower().endswith(_TEXT_ENDINGS)
-            # macOS adds a hidden companion to each file.
-            and not PurePosixPath(member.filename).name.startswith(".")
-        ]
-        members = [m for m in members if not m.filename.lower().endswith(".txt")] or members
-        if len(members) != 1:
-            raise UserError(
-                f"{path.name} holds {len(members)} CSV files, not one: unpack the one you mean."
-            )
-        limits.require_within(limits.MAX_BYTES, members[0].file_size, "bytes")
-        try:
-            file = archive.open(members[0])
-        except RuntimeError as error:  # A password, or a compression that Python lacks.
-            raise zipfile.BadZipFile from error
-        with file, _opened(file, expected) as table:
-            yield table
-
-
-@contextmanager
-def _opened(file: IO[bytes], expected: Expected) -> Iterator[Table]:
-    length = _count_lines(file)
-    with io.TextIOWrapper(file, expected.encoding, newline="") as text:
-        yield _table(text, length, expected)
-
-
-def _table(text: IO[str], length: int, expected: Expected) -> Table:
-    top = [text.readline().removeprefix(BYTE_ORDER_MARK), *islice(text, HEADER_WITHIN_ROWS)]
+    length, text = _count_lines(path), text_lines(path, expected.encoding)
+    top = list(islice(text, HEADER_WITHIN_ROWS + 1))
     lines: Iterator[str] = chain(top, text)
     if padding := _padding(top):
         top = [_without(padding, line) for line in top]
@@ -122,13 +65,13 @@ def _has_row_names(top: list[str], header: Header, delimiter: str) -> bool:
     )
 
 
-def _count_lines(file: IO[bytes]) -> int:
+def _count_lines(path: Path) -> int:
     lines, ended = 0, True
-    while lines <= 2 * limits.MAX_ROWS and (block := file.read(2**20)):
-        lines += max(block.count(b"\n"), block.count(b"\r"))
-        limits.require_within(limits.MAX_BYTES, file.tell(), "bytes")
-        ended = block.endswith((b"\n", b"\r"))
-    file.seek(0)
+    with unpacked(path) as file:
+        while lines <= 2 * limits.MAX_ROWS and (block := file.read(2**20)):
+            lines += max(block.count(b"\n"), block.count(b"\r"))
+            limits.require_within(limits.MAX_BYTES, file.tell(), "bytes")
+            ended = block.endswith((b"\n", b"\r"))
     return lines + (not ended)
 
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, islice
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -115,21 +115,12 @@ def _is_second_row(upper: Row, lower: Row = (), patient: Row = ()) -> bool:
 def _combined(upper: Row, lower: Row) -> Row:
     """The lower names. One that is blank takes the name above, and a repeated one its title."""
     upper = [*upper[: len(lower)], *[""] * (len(lower) - len(upper))]
-    titles = accumulate(upper, _title_over)
-    counts = Counter(map(normalise, lower))
-    return [
-        above
-        if not name.strip()
-        else f"{title} {name}".strip()
-        if counts[normalise(name)] > 1
-        else name
-        for above, title, name in zip(upper, titles, lower, strict=True)
-    ]
-
-
-def _title_over(title: str, cell: str) -> str:
-    """A title spans the blank cells to its right."""
-    return cell if cell.strip() else title
+    counts, names, title = Counter(map(normalise, lower)), [], ""
+    for above, name in zip(upper, lower, strict=True):
+        title = above if above.strip() else title  # A title spans the blank cells to its right.
+        own = f"{title} {name}".strip() if counts[normalise(name)] > 1 else name
+        names.append(own if name.strip() else above)
+    return names
 
 
 def rows_in_a_part(header: Header) -> int:
@@ -166,5 +157,4 @@ def cells_of(flat: Texts, width: int, number: int) -> Cells:
     """Cells that come row by row, as columns. `number` is the first row's."""
     count = len(flat) // width
     by_column = flat.take(np.arange(len(flat)).reshape(-1, width).T.ravel())
-    columns = [by_column.slice(j * count, count) for j in range(width)]
-    return Cells.numbered(columns, number, count)
+    return Cells.numbered([by_column.slice(j * count, count) for j in range(width)], number)

@@ -2,21 +2,19 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from pipelines.tables import limits
 from pipelines.tables.cells import Table
-from pipelines.tables.formats.delimited import BYTE_ORDER_MARK
 from pipelines.tables.formats.grid import Expected, Header, parts_of
+from pipelines.tables.formats.lines import text_lines
 from schemas.errors import UserError
 
 # Numbers stay as they were typed.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 
 
-@contextmanager
-def open_table(path: Path, expected: Expected) -> Iterator[Table]:
+def read(path: Path, expected: Expected) -> Table:
     """The header has every key, in the order in which the lines bring them."""
     # Any line may bring a new key, so the header takes a pass of its own.
     keys: dict[str, object] = {}
@@ -30,7 +28,7 @@ def open_table(path: Path, expected: Expected) -> Iterator[Table]:
         [x if isinstance(x, str) else _text(x) for x in map(record.get, keys)]
         for record in _records(path, expected.encoding)
     )
-    yield Table(list(keys), parts_of(rows, Header(list(keys))), length)
+    return Table(list(keys), parts_of(rows, Header(list(keys))), length)
 
 
 def _text(value: object) -> str:
@@ -38,12 +36,11 @@ def _text(value: object) -> str:
 
 
 def _records(path: Path, encoding: str) -> Iterator[dict[str, object]]:
-    with path.open(encoding=encoding) as lines:
-        for number, line in enumerate(lines, start=1):
-            try:
-                record = _DECODER.decode(line.removeprefix(BYTE_ORDER_MARK).strip() or "{}")
-            except (ValueError, RecursionError):
-                record = None
-            if not isinstance(record, dict):
-                raise UserError(f"Row {number} is not one JSON object: write one on each line.")
-            yield record
+    for number, line in enumerate(text_lines(path, encoding), start=1):
+        try:
+            record = _DECODER.decode(line.strip().removeprefix("\ufeff") or "{}")
+        except (ValueError, RecursionError):
+            record = None
+        if not isinstance(record, dict):
+            raise UserError(f"Row {number} is not one JSON object: write one on each line.")
+        yield record

@@ -1,19 +1,59 @@
-"""Splits lines of delimited text into cells."""
+"""Reads the lines of a text file, packed or not, and splits them into cells."""
 
 import csv
+import gzip
+import io
+import zipfile
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import TYPE_CHECKING
+from pathlib import Path, PurePosixPath
+from typing import IO, TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipelines.tables import limits
 from pipelines.tables.cells import Cells
 from pipelines.tables.formats.grid import Header, Row, cells_of, part_of, rows_in_a_part
 from schemas.errors import UserError
 
 if TYPE_CHECKING:
     from _csv import Reader
+
+_TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".data")
+
+
+def text_lines(path: Path, encoding: str) -> Iterator[str]:
+    """Each with its own ending, and the first without a byte order mark."""
+    with io.TextIOWrapper(unpacked(path), encoding, newline="") as text:
+        yield text.readline().removeprefix("\ufeff")
+        yield from text
+
+
+def unpacked(path: Path) -> IO[bytes]:
+    """Opens a plain file, a gzipped one, or the one text table in a zip archive."""
+    if path.suffix.lower() == ".gz":
+        return io.BufferedReader(gzip.open(path))
+    if path.suffix.lower() != ".zip":
+        return path.open("rb")
+    with zipfile.ZipFile(path) as archive:
+        members = [
+            member
+            for member in archive.infolist()
+            if member.filename.lower().endswith(_TEXT_ENDINGS)
+            # macOS adds a hidden companion to each file.
+            and not PurePosixPath(member.filename).name.startswith(".")
+        ]
+        members = [m for m in members if not m.filename.lower().endswith(".txt")] or members
+        if len(members) != 1:
+            raise UserError(
+                f"{path.name} holds {len(members)} CSV files, not one: unpack the one you mean."
+            )
+        limits.require_within(limits.MAX_BYTES, members[0].file_size, "bytes")
+        try:
+            return archive.open(members[0])  # It outlives the block.
+        except RuntimeError as error:  # A password, or a compression that Python lacks.
+            raise zipfile.BadZipFile from error
 
 
 def split_lines(lines: Iterator[str], delimiter: str, header: Header) -> Iterator[Cells]:

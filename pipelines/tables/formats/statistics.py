@@ -1,7 +1,6 @@
 """SPSS, Stata and SAS files. A declared missing code is read as an empty cell."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -34,8 +33,7 @@ class UnreadableFileError(Exception):
     """The library could not read the file."""
 
 
-@contextmanager
-def open_table(path: Path, expected: Expected) -> Iterator[Table]:
+def read(path: Path, expected: Expected) -> Table:
     """A column whose values all have labels is given as those labels, and any other as it is."""
     _, about = _read(path, expected, metadataonly=True)
     limits.require_within(
@@ -49,18 +47,18 @@ def open_table(path: Path, expected: Expected) -> Iterator[Table]:
     for place, name in enumerate(frame.columns):
         if labels := labels_by_name.get(name):
             frame[name], codes[place] = _labelled(frame[name], labels)
-    yield replace(table_of(frame), codes=codes, keeps_empty_rows=False)
+    return replace(table_of(frame), codes=codes, keeps_empty_rows=False)
 
 
 def _read(path: Path, expected: Expected, **options: Any) -> tuple[pd.DataFrame, Any]:
     import pyreadstat  # Few tables need it.
 
-    read = getattr(pyreadstat, READERS.get(path.suffix.lower(), "read_sas7bcat"))
+    reader = getattr(pyreadstat, READERS.get(path.suffix.lower(), "read_sas7bcat"))
     # Most files state their own encoding, which only the user may overrule.
     is_silent = _is_old_stata(path)
     options |= {"encoding": expected.encoding} if is_silent or expected.encoding != "utf-8" else {}
     try:
-        frame, about = read(path, **options)
+        frame, about = reader(path, **options)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
         if is_silent and "encoding" in str(error):
             question = Question(

@@ -1,6 +1,7 @@
-"""Tables that come with types: DataFrames, and the columns of Parquet files."""
+"""Tables that come with types: DataFrames and Parquet files."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.tables.cells import BATCH_CELLS, MIN_BATCH_ROWS, Cells, Table, Texts
+from pipelines.tables.formats.grid import Expected
 
 
 def table_of(frame: pd.DataFrame) -> Table:
@@ -16,7 +18,16 @@ def table_of(frame: pd.DataFrame) -> Table:
     named = {i: str(name) for i, name in enumerate(frame.index.names) if name is not None}
     levels = [level for level, name in named.items() if name not in header]
     header += [named[level] for level in levels]
-    return Table(header, _parts(frame, levels), len(frame), keeps_empty_rows=True)
+    return Table(header, _numbered(_parts(frame, levels)), len(frame), keeps_empty_rows=True)
+
+
+def read_parquet(path: Path, _: Expected) -> Table:
+    """Reads the file a few thousand rows at a time."""
+    import pyarrow.parquet as pq  # Few tables need it.
+
+    file = pq.ParquetFile(pa.OSFile(bytes(path)), pre_buffer=False)
+    parts = (list(map(as_texts, batch.columns)) for batch in file.iter_batches(MIN_BATCH_ROWS))
+    return Table(file.schema_arrow.names, _numbered(parts), file.metadata.num_rows)
 
 
 def as_texts(column: Any) -> Texts:
@@ -38,13 +49,20 @@ def _name_of(column: object) -> str:
     return " ".join(map(str, column)).strip() if isinstance(column, tuple) else str(column)
 
 
-def _parts(frame: pd.DataFrame, levels: list[int]) -> Iterator[Cells]:
-    size = max(BATCH_CELLS // frame.shape[1], MIN_BATCH_ROWS) if frame.shape[1] else BATCH_CELLS
+def _numbered(parts: Iterator[list[Texts]]) -> Iterator[Cells]:
+    number = 1
+    for columns in parts:
+        yield Cells.numbered(columns, number)
+        number += len(columns[0])
+
+
+def _parts(frame: pd.DataFrame, levels: list[int]) -> Iterator[list[Texts]]:
+    size = max(BATCH_CELLS // max(frame.shape[1], 1), MIN_BATCH_ROWS)
     for start in range(0, len(frame), size):
         part = frame.iloc[start : start + size]
         columns = [column for _, column in part.items()]
         columns += [part.index.get_level_values(level).to_series() for level in levels]
-        yield Cells.numbered(list(map(_texts_of, columns)), start + 1, len(part))
+        yield list(map(_texts_of, columns))
 
 
 def _texts_of(column: pd.Series) -> Texts:
@@ -54,12 +72,9 @@ def _texts_of(column: pd.Series) -> Texts:
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
-        column = pd.Series([_decoded(x) for x in column], dtype=object)
+        # pandas reads a SAS file's text as bytes.
+        cells = [x.decode(errors="replace") if isinstance(x, bytes) else x for x in column]
+        column = pd.Series(cells, dtype=object)
     if column.dtype.kind not in "biufmM":
         column = column.astype("string")
     return as_texts(pa.chunked_array(pa.array(column)).combine_chunks())
-
-
-def _decoded(cell: object) -> object:
-    """pandas reads a SAS file's text as bytes."""
-    return cell.decode(errors="replace") if isinstance(cell, bytes) else cell

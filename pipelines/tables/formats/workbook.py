@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -25,8 +24,7 @@ from schemas.text.phrases import counted, quoted
 ENDINGS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-@contextmanager
-def open_table(path: Path, expected: Expected) -> Iterator[Table]:
+def read(path: Path, expected: Expected) -> Table:
     """Reads the sheet that the user named, or else the only one that holds such a table."""
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         names = _sheet_names(book, expected.sheet)
@@ -38,7 +36,7 @@ def open_table(path: Path, expected: Expected) -> Iterator[Table]:
     header, sheet = _choose(headers, sheets)
     others = [other.name for other in sheets if other is not sheet]
     notes = [f"Read the sheet {sheet.name!r}, and not {quoted(others)}."] if others else []
-    yield Table(header.names, parts_of(_rows(sheet), header), sheet.height, "unknown", notes=notes)
+    return Table(header.names, parts_of(_rows(sheet), header), sheet.height, "unknown", notes=notes)
 
 
 def _sheet_names(book: CalamineWorkbook, wanted: str | None) -> list[str]:

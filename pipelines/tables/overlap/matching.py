@@ -6,8 +6,7 @@ So matches count only when there are clearly more than chance would give.
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -57,13 +56,21 @@ class KeyMatch(NamedTuple):
     verdict: Literal["same", "unclear", "unrelated"]
 
 
-@dataclass(frozen=True, eq=False)
 class Patients:
     """A table's rows, ready to be digested with `secret`. A blank key is ""."""
 
-    columns: Mapping[str, Column]
-    key: NDArray[np.object_] | None
-    secret: bytes
+    def __init__(
+        self, columns: Mapping[str, Column], key: NDArray[np.object_] | None, secret: bytes
+    ) -> None:
+        self.columns, self.secret = columns, secret
+        self._at, self._shares = cache(self._rounded), cache(self._shares_at)
+        whole = View(list(columns), "6 digits")
+        is_repeat = pd.Series(self.digests(whole)).duplicated().to_numpy()
+        self.key = np.full(len(is_repeat), "", dtype=object) if key is None else key
+        # The rows that another patient in the same table could well be just like.
+        self.common: Mask = self.chance(whole) * len(self.key) > DISTINCTIVE
+        # False for each copy of an earlier row, unless it could well be that alike by chance.
+        self.originals: Mask = ~is_repeat | self.common
 
     def digests(self, view: View) -> Digests:
         """One for each row."""
@@ -71,31 +78,16 @@ class Patients:
 
     def chance(self, view: View) -> Floats:
         """For each row, a generous guess at how often another patient is just like it."""
-        numbers, categories = np.ones((2, len(self._are_first)))
+        numbers, categories = np.ones((2, len(self.key)))
         for name in view.fields:
             product = numbers if self.columns[name].is_number else categories
             product *= self._shares(name, view.precision)
         return np.asarray(DEPENDENCE * numbers * categories.clip(min=LEAST_CHANCE_OF_CATEGORIES))
 
     @cached_property
-    def _are_first(self) -> Mask:
-        """False for each row that repeats an earlier one in every field."""
-        return np.asarray(~pd.Series(self.digests(self._whole)).duplicated())
-
-    @property
-    def common(self) -> Mask:
-        """The rows that another patient in the same table could well be just like."""
-        return self.chance(self._whole) * len(self._are_first) > DISTINCTIVE
-
-    @cached_property
-    def originals(self) -> Mask:
-        """False for each copy of an earlier row, unless it could well be that alike by chance."""
-        return self._are_first | self.common
-
-    @cached_property
     def keyed(self) -> tuple[list[str], Ints]:
         """The distinct keys in counting order, and the first row of each."""
-        first = {key: row for row, key in reversed(list(enumerate(self._keys))) if key}
+        first = {key: row for row, key in reversed(list(enumerate(self.key))) if key}
         keys = sorted(first, key=lambda key: (len(key), key))
         return keys, np.array([first[key] for key in keys], dtype=np.intp)
 
@@ -115,37 +107,16 @@ class Patients:
             traits[line] = digest_rows(self.secret, [fill, rounded(side[rows], "whole")], keys)
         return traits
 
-    def rows_with(self, keys: Sequence[str]) -> Mask:
-        """The rows that have one of these keys."""
-        return np.asarray(pd.Series(self._keys).isin(keys))
+    def _rounded(self, name: str, precision: Precision) -> Floats:
+        values, is_number = self.columns[name]
+        return rounded(values, precision if is_number else "whole")
 
-    @property
-    def _keys(self) -> NDArray[np.object_]:
-        return np.full(len(self.originals), "", dtype=object) if self.key is None else self.key
-
-    @property
-    def _whole(self) -> View:
-        return View(list(self.columns), "6 digits")
-
-    @cached_property
-    def _cache(self) -> dict[tuple[str, str, Precision], Floats]:
-        return {}
-
-    def _at(self, name: str, precision: Precision) -> Floats:
-        if (key := ("values", name, precision)) not in self._cache:
-            values, is_number = self.columns[name]
-            self._cache[key] = rounded(values, precision if is_number else "whole")
-        return self._cache[key]
-
-    def _shares(self, name: str, precision: Precision) -> Floats:
+    def _shares_at(self, name: str, precision: Precision) -> Floats:
         """The share of the other rows that have each row's value, or the mean share if larger."""
-        if (key := ("shares", name, precision)) not in self._cache:
-            codes, _ = pd.factorize(self._at(name, precision), use_na_sentinel=False)
-            shares = (np.bincount(codes)[codes] - 1) / len(codes)
-            least = shares.mean() + 1 / len(codes) ** 2
-            unmeasured = np.isnan(self.columns[name].values)
-            self._cache[key] = np.where(unmeasured, 1.0, shares.clip(min=least))
-        return self._cache[key]
+        codes, _ = pd.factorize(self._at(name, precision), use_na_sentinel=False)
+        shares = (np.bincount(codes)[codes] - 1) / len(codes)
+        least = shares.mean() + 1 / len(codes) ** 2
+        return np.where(np.isnan(self.columns[name].values), 1.0, shares.clip(min=least))
 
 
 def match_content(patients: Patients, view: View, earlier: Digests) -> ContentMatch:
@@ -192,7 +163,7 @@ def match_keys(
     """
     (keys, rows), digests = patients.keyed, patients.key_digests
     shared = np.flatnonzero(are_among(digests, earlier))
-    matched = patients.rows_with([keys[place] for place in shared])
+    matched = pd.Series(patients.key).isin([keys[place] for place in shared]).to_numpy()
     if not shared.size:
         return KeyMatch(matched, "unrelated")
     own, neighbours = (

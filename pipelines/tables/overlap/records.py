@@ -83,11 +83,10 @@ def find_overlap(
     nobody = np.zeros(len(X), dtype=bool)
     if card.provenance == "published":
         return Overlap(nobody, "not trained here", nobody, nobody)
-    columns = columns_of(definition, X)
-    found = [
-        _compare(Patients(columns, key, _secret(settings)), record)
-        for record in (_records(settings, card) if columns else ())
-    ]
+    columns, records, found = columns_of(definition, X), _records(settings, card), list[Overlap]()
+    if columns and records:
+        patients = Patients(columns, key, _secret(settings))
+        found = [_compare(patients, record) for record in records]
     if not (found and _is_complete(settings, card)):
         found.append(Overlap(nobody, "no record", nobody))
     gravest = ["content", "key", "no record", "too coarse", "none found"]

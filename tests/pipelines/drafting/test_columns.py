@@ -7,7 +7,7 @@ import pytest
 
 import corisk
 from pipelines.synthetic import generate, write
-from pipelines.tables import TableSource, open_checked
+from pipelines.tables import CheckedTable, TableSource
 from schemas.records import RecordSchema
 from tests.support.exports import ROWS, among, clinic
 
@@ -62,14 +62,14 @@ def test_a_fault_in_a_field_that_the_model_does_not_take_refuses_no_row(draft):
     definition, table = draft(clinic()).definition, clinic().astype(object)
     table.loc[:4, "pressure"] = "see report"
     for features, refused in ((["age"], 0), (["age", "pressure"], 5)):
-        with open_checked(RecordSchema(definition, features), TableSource(table)) as checked:
-            [batch] = checked
+        checked = CheckedTable(RecordSchema(definition, features), TableSource(table))
+        [batch] = checked
         assert np.sum(batch.refusals != "") == refused
 
 
 def cells_of(path, **options):
-    with TableSource(path, **options).open(["x"]) as table:
-        return table.whole().columns[0].to_pylist()
+    table = TableSource(path, **options).open(["x"])
+    return table.whole().columns[0].to_pylist()
 
 
 @pytest.mark.parametrize("version", [114, 117])

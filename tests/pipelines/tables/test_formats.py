@@ -33,8 +33,8 @@ def read(path, content=None, **options):
     """The header, the rows, and the notes."""
     if content is not None:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    with TableSource(path, **options).open(["event"]) as table:
-        cells = table.whole()
+    table = TableSource(path, **options).open(["event"])
+    cells = table.whole()
     assert not cells.ragged.any()
     rows = zip(*(column.to_pylist() for column in cells.columns), strict=True)
     return list(table.header), list(map(list, rows)), table.notes
@@ -181,8 +181,8 @@ def test_names_that_repeat_under_two_titles_take_their_titles(tmp_path):
 
 def test_decimal_commas_between_commas_are_not_taken_for_row_names(tmp_path):
     (tmp_path / "t.csv").write_text("id,bmi,event\n1,26,5,1\n2,31,2,0\n")
-    with TableSource(tmp_path / "t.csv").open(["event"]) as table:
-        assert table.whole().ragged.all()
+    table = TableSource(tmp_path / "t.csv").open(["event"])
+    assert table.whole().ragged.all()
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import corisk
-from pipelines.tables import TableSource, open_checked
+from pipelines.tables import CheckedTable, TableSource
 from schemas.definition import Definition
 from schemas.errors import UserError
 from schemas.records import RecordSchema
@@ -39,8 +39,8 @@ SEEN = FRAME.assign(gender=[0, 1, 1]).to_numpy(float)
 
 def checked(frame, **options):
     """What the model sees, the batch, and the notes."""
-    with open_checked(SCHEMA, TableSource(frame, **options)) as table:
-        [batch] = table
+    table = CheckedTable(SCHEMA, TableSource(frame, **options))
+    [batch] = table
     return np.column_stack([batch.columns[name] for name in SCHEMA.features]), batch, table.notes
 
 

@@ -10,7 +10,7 @@ import corisk
 from pipelines.graphs.equations import load_equation
 from pipelines.graphs.equations.probes import made_up_patients
 from pipelines.graphs.importing import import_model
-from pipelines.tables import TableSource, open_checked
+from pipelines.tables import CheckedTable, TableSource
 from pipelines.training.options import TrainingOptions
 from pipelines.training.search.choice import choose
 from schemas.bands import Bands
@@ -46,8 +46,8 @@ def in_a_table(name, tmp_path, field, *texts, **options):
     rows = pd.DataFrame([scorer(name).card.example | {field: text} for text in texts])
     rows.to_csv(tmp_path / "rows.csv", index=False)
     source = TableSource(tmp_path / "rows.csv", **options)
-    with open_checked(scorer(name).schema, source) as table:
-        [batch] = table
+    table = CheckedTable(scorer(name).schema, source)
+    [batch] = table
     refused = batch.refusals.astype(bool)
     return [None if no else x for no, x in zip(refused, batch.columns[field], strict=True)]
 
@@ -174,11 +174,8 @@ def test_a_point_that_could_set_off_thousands_is_not_guessed_at(tmp_path):
         with pytest.raises(UserError, match="decimals or thousands"):
             in_a_table("cacs-cl", tmp_path, "calcium_score", text, "40")
     frame = pd.DataFrame([scorer("cacs-cl").card.example | {"calcium_score": "1.200"}])
-    with (
-        pytest.raises(UserError, match="decimals or thousands"),
-        open_checked(scorer("cacs-cl").schema, TableSource(frame)) as table,
-    ):
-        list(table)
+    with pytest.raises(UserError, match="decimals or thousands"):
+        list(CheckedTable(scorer("cacs-cl").schema, TableSource(frame)))
     assert in_a_table("cacs-cl", tmp_path, "calcium_score", "1.200", "40.5") == [1.2, 40.5]
     assert in_a_table("cacs-cl", tmp_path, "calcium_score", "1.200", "40,5") == [1200, 40.5]
     assert in_a_table("score2", tmp_path, "hdl", "1.200", mapping={"hdl": "hdl:mmol/L"})[0] > 46

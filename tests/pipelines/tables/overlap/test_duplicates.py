@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 
 from pipelines.graphs.equations import load_equation
-from pipelines.tables import TableSource, WholeTable, read_patients
+from pipelines.tables import TableSource, WholeTable
 from pipelines.tables.overlap.duplicates import split_chance_duplicates
+from pipelines.tables.patients import read_patients
 from pipelines.validation.definition import definition_for
 from pipelines.validation.options import ValidationOptions
 from schemas.records import RecordSchema
