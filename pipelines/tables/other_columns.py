@@ -30,6 +30,7 @@ MOST_CORRELATION = 0.6
 # The most that its link with the events may change over time, as a correlation.
 MOST_DRIFT = 0.1
 _BY_CHANCE = 0.01
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _LATER = re.compile(
     r"follow|censor|cnsr|ltfu|withdr|drop.?out|death|died|deceas|surviv|vital|outcome|event|visits"
     r"|(?<![a-z])(lost|dead|alive|cause|reason|last|end|exit|stop|fu|after|post)(?![a-z])"
@@ -49,30 +50,29 @@ def read_others(decoder: Decoder, cells: Cells, cohort: Cohort) -> list[Covariat
         return []
     parts = (definition.group, definition.site, definition.date, *definition.outcome.time_columns)
     taken = decoder.index.places_of([*names_in(definition), *parts, *(excluded or ())])
-    years = np.full(len(cells), np.nan)
+    places = [
+        place
+        for place, name in enumerate(decoder.index.header)
+        if place not in taken and name.strip() and not _LATER.search(_HUMP.sub(" ", name).lower())
+    ]
+    if not places:
+        return []
+    years, fields = np.full(len(cells), np.nan), cohort.X.to_numpy()
     years[cohort.position] = outcome.years
-    taken |= later_columns(decoder.index.header, cells, years, definition).keys()
-    fields = cohort.X.to_numpy()
+    later = later_columns(decoder.index.header, cells, years, definition)
     # A column that was mapped to a field has another name, but parts the rows as the field does.
     seen = {_pattern(values) for values in fields.T}
-    basis = _basis(fields[ended])
-    groups = list(_events_and_expected(outcome))
-    found = []
-    for place, name in enumerate(decoder.index.header):
-        words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
-        if place in taken or not name.strip() or _LATER.search(words):
-            continue
-        column = _read(decoder, cells, place, cohort.position)
-        if column is None or _pattern(column.values) in seen:
-            continue
-        level = _levels(column)
-        if not (
-            any(_spares_a_group(level, *each) for each in groups)
-            or _builds_up(column, outcome)
-            or _tells_the_time(column, ended, outcome.years[ended], basis)
-        ):
-            found.append(column)
-    return found
+    basis, groups = _basis(fields[ended]), list(_events_and_expected(outcome))
+    columns = (_read(decoder, cells, p, cohort.position) for p in places if p not in later)
+    return [
+        column
+        for column in columns
+        if column
+        and _pattern(column.values) not in seen
+        and not _spares_a_group(_levels(column), groups)
+        and not _builds_up(column, outcome)
+        and not _tells_the_time(column, ended, outcome.years[ended], basis)
+    ]
 
 
 def _read(decoder: Decoder, cells: Cells, place: int, rows: Ints) -> Covariate | None:
@@ -121,11 +121,12 @@ def _events_and_expected(outcome: TimeToEventOutcome) -> Iterator[tuple[Mask, Fl
         yield events, np.cumsum(np.bincount(place, events) / at_risk)[place]
 
 
-def _spares_a_group(level: Ints, events: Mask, due: Floats) -> bool:
+def _spares_a_group(level: Ints, groups: list[tuple[Mask, Floats]]) -> bool:
     """Whether some level has next to no events, as with "lost", a blank cause or many visits."""
     from scipy.special import pdtr  # Slow to import, and few tables get this far.
 
-    observed, expected = np.bincount(level, events), np.bincount(level, due)
+    observed = np.array([np.bincount(level, events) for events, _ in groups])
+    expected = np.array([np.bincount(level, due) for _, due in groups])
     is_clear = pdtr(observed, expected) < _BY_CHANCE / np.count_nonzero(np.bincount(level))
     return bool((is_clear & (observed < LEAST_OF_EXPECTED * expected)).any())
 

@@ -63,7 +63,8 @@ def fit_logistic_calibrations(
     longest_step = np.inf if free_slope else 1.0
     unsettled = np.arange(len(events))
     for _ in range(_MAX_STEPS):
-        risk = expit(lines[unsettled] @ design)
+        with np.errstate(over="ignore"):  # NumPy's exp is several times faster than `expit`.
+            risk = 1 / (1 + np.exp(-lines[unsettled] @ design))
         expected = totals * risk
         gradient = (events - expected) @ design.T - pull * (lines[unsettled] - ideal)
         curvature = ((expected * (1 - risk)) @ products)[:, [[0, 1], [1, 2]]] + np.diag(pull)

@@ -9,7 +9,7 @@ enter, had no chance of reaching the horizon.
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -56,6 +56,8 @@ class Censoring:
     # How much of a patient each row is.
     share: Floats
     covariates: Sequence[Covariate] = ()
+    # Each step's log hazard ratios, which are slow to fit, by its first row.
+    _fitted: dict[int, Floats] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def depends_on(self) -> list[str]:
@@ -99,10 +101,13 @@ class Censoring:
             lost, total = weight[leaving] * censored[leaving], weight[leaving].sum()
             hazard = np.ones(len(weight) - first)
             if limits and last < len(weight):
-                target = lost @ design[leaving] / lost.sum()
-                patients = float(share[leaving] @ censored[leaving])
-                effects = _effects(design[remaining], weight[remaining], target, patients, limits)
-                hazard = np.exp(design[first:] @ effects)
+                if first not in self._fitted:
+                    target = lost @ design[leaving] / lost.sum()
+                    patients = float(share[leaving] @ censored[leaving])
+                    self._fitted[first] = _effects(
+                        design[remaining], weight[remaining], target, patients, limits
+                    )
+                hazard = np.exp(design[first:] @ self._fitted[first])
             claim = weight[first:] * hazard
             at_risk, claims = (np.cumsum(x[::-1])[::-1][:count] for x in (weight[first:], claim))
             # An event takes its part of what was lost earlier in the step, by weight and not by
