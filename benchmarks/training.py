@@ -1,12 +1,6 @@
-"""`corisk train --preset quick` against an earlier release and AutoGluon, and on large tables.
-
-CORISK_RELEASE names the `corisk` command of the release to compare with.
-"""
+"""`corisk train --preset quick` against AutoGluon, and on large tables."""
 
 import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,7 +12,7 @@ from sklearn.model_selection import StratifiedKFold
 from benchmarks import learners
 from benchmarks.processes import measure
 from benchmarks.tables import DATASETS, cohorts, readable
-from corisk.console import print_table, remark
+from corisk.console import print_table
 from scoring.storage.settings import Settings
 
 QUICK = "--preset", "quick", "--json"
@@ -27,29 +21,7 @@ LARGE_TABLES = {
     "cardio_train.csv": "cardio",
     "heart_disease_health_indicators_BRFSS2015.csv.zip": "HeartDiseaseorAttack",
 }
-TURNS = 3
 GENERATED_SHAPES = ((70_000, 20), (700_000, 20), (3_000, 50), (3_000, 500))
-
-
-def against_release(folder):
-    """The two take turns, each in a home of its own whose store already exists."""
-    if not (release := os.environ.get("CORISK_RELEASE")):
-        remark("Skipped the comparison with a release: set CORISK_RELEASE to its `corisk` command.")
-        return
-    commands = {"release": [release], "this": [sys.executable, "-m", "corisk"]}
-
-    def seconds(side, name):
-        environment = os.environ | {"CORISK_HOME": str(folder / side), "MLFLOW_TRACKING_URI": ""}
-        command, started = [*commands[side], "train", name, *QUICK], time.perf_counter()
-        subprocess.run(command, env=environment, check=True, capture_output=True)
-        return time.perf_counter() - started
-
-    rows = []
-    for name in cohorts(*DATASETS):
-        turns = [[seconds(side, name) for side in commands] for _ in range(1 + TURNS)]
-        theirs, ours = np.median(turns[1:], axis=0)
-        rows.append((name, f"{theirs:.1f}", f"{ours:.1f}", f"{ours / theirs:.2f}"))
-    print_table(["Table", "Release", "This", "Ratio"], rows, "Median seconds, whole command")
 
 
 def autogluon_seconds(cohort):
@@ -101,7 +73,6 @@ def at_scale(home):
 
 def main():
     with TemporaryDirectory() as home:
-        against_release(Path(home))
         against_autogluon(Path(home))
         at_scale(Path(home))
 

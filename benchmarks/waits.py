@@ -1,8 +1,7 @@
-"""Everything else that a user waits for, on small and large inputs."""
+"""What a user of Python or of the service waits for, on small and large inputs."""
 
+import os
 import re
-import subprocess
-import sys
 import time
 from functools import partial
 from itertools import product
@@ -11,7 +10,9 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import corisk
+from benchmarks.file_scoring import clinic_list
 from benchmarks.processes import measure
+from benchmarks.serving import NOTHING_OVERRIDES, PATHWAY, patients_of_the_equation
 from benchmarks.testbed import charts
 from benchmarks.testbed.audit import predict
 from benchmarks.testbed.patients import generate, records
@@ -28,6 +29,7 @@ from service.access import accounts
 from service.store.database import open_database
 
 AUDIT_ROWS, AT_ONCE = 1_000_000, 50_000
+SIZES = 0, 1_000, 10_000
 PASSWORD = "a few unrelated words"
 
 
@@ -40,28 +42,6 @@ def milliseconds(work, repeats=9):
     return f"{median(once() for _ in range(repeats)):,.2f}"
 
 
-def commands(settings):
-    def run(*arguments):
-        command = [sys.executable, *map(str, arguments)]
-        subprocess.run(command, env=environment_of(settings), check=True, capture_output=True)
-
-    for script in ("import corisk", "import corisk; corisk.load('framingham')"):
-        yield script, milliseconds(partial(run, "-c", script), 5)
-    small, site = settings.home / "small.csv", settings.home / "site.csv"
-    generate(rows=1_000, seed=3).to_csv(small, index=False)
-    generate(rows=100_000, seed=3).to_csv(site, index=False)
-    for label, arguments in {
-        "corisk --help": ["--help"],
-        "corisk keys list": ["keys", "list"],
-        "corisk models": ["models"],
-        "corisk describe": ["describe", "framingham"],
-        "corisk score, 1,000 rows": ["score", "framingham", small],
-        "corisk validate, 1,000 rows": ["validate", "framingham", small],
-        "corisk validate, 100,000 rows": ["validate", "framingham", site],
-    }.items():
-        yield label, milliseconds(partial(run, "-m", "corisk", *arguments), 3)
-
-
 def frames(settings):
     patients = generate(rows=100_000, seed=3).assign(hdl=45.0, region="moderate", diabetes=0)
     patients = patients.rename(columns={"male": "sex", "currentSmoker": "current_smoker"})
@@ -71,12 +51,19 @@ def frames(settings):
         model = corisk.Model(stored, 1, settings)
         for method, rows in product((model.predict, model.explain), (100, 100_000)):
             label = f"{model.name}.{method.__name__}, {rows:,} rows"
-            yield label, milliseconds(partial(method, patients[:rows]), 3)
+            yield label, milliseconds(partial(method, patients[:rows], all_eligible=True), 3)
+    pathway, adults = corisk.load(PATHWAY), clinic_list(100_000)
+    for rows in (100, 100_000):
+        label = f"{PATHWAY}.assess, {rows:,} rows"
+        yield label, milliseconds(partial(pathway.assess, adults[:rows]), 3)
 
 
 def requests(settings):
     started = time.perf_counter()
-    with serving(settings) as server, open_database(settings) as database:
+    with (
+        serving(settings, cds_models=f"framingham-office,{PATHWAY}") as server,
+        open_database(settings) as database,
+    ):
         yield "Service start", f"{1000 * (time.perf_counter() - started):,.0f}"
         link = f"/invitation/{accounts.invite(database, 'benchmark')}"
         token = re.search(r'csrf_token" value="([^"]+)', server.get(link).text)[1]
@@ -87,12 +74,20 @@ def requests(settings):
             return milliseconds(lambda: server.send(request).raise_for_status())
 
         yield "One prediction", timed("POST", "/v1/models/framingham/predict", records()[0])
-        for size in (0, 1_000, 10_000):
+        adult = patients_of_the_equation()[0] | NOTHING_OVERRIDES | {"ldl": 140}
+        yield "One assessment", timed("POST", f"/v1/pathways/{PATHWAY}/assess", adult)
+        hooks = {each["id"]: each for each in server.get("/cds-services").json()["services"]}
+        for route, size in product(("models/framingham-office", f"pathways/{PATHWAY}"), SIZES):
             older = [charts.cholesterol(200, age=40 + i) for i in range(size)]
-            chart = charts.bundle([*charts.usual_chart(), *older])
-            route = "/v1/models/framingham-office/fhir"
-            yield f"FHIR bundle of {len(chart['entry']):,} resources", timed("POST", route, chart)
-        for page in ("/", "/models/framingham", "/models/framingham/report.html", "/openapi.json"):
+            chart, name = [*charts.usual_chart(), *older], route.partition("/")[2]
+            label = f"{name}, {len(chart):,} resources"
+            yield f"FHIR, {label}", timed("POST", f"/v1/{route}/fhir", charts.bundle(chart))
+            results = charts.bundle(it for it in chart if it["resourceType"] == "Observation")
+            call = charts.hook_call(results=results)
+            call["prefetch"] = dict.fromkeys(hooks[name]["prefetch"]) | call["prefetch"]
+            yield f"CDS Hooks, {label}", timed("POST", f"/cds-services/{name}", call)
+        forms = "/models/framingham", f"/pathways/{PATHWAY}"
+        for page in ("/", *forms, "/models/framingham/report.html", "/openapi.json"):
             yield f"Page {page}", timed("GET", page)
 
 
@@ -119,7 +114,9 @@ def explanations():
 def main():
     with TemporaryDirectory() as home:
         settings = new_home(Path(home), stored_model(), stored_model("framingham-office"))
-        rows = [*commands(settings), *frames(settings), *requests(settings), *monitoring(settings)]
+        os.environ.update(environment_of(settings, region="moderate"))
+        corisk.register(PATHWAY)
+        rows = [*frames(settings), *requests(settings), *monitoring(settings)]
     print_table(["Wait", "ms"], rows)
     print_table(["Model", "ms"], explanations(), "Explaining one patient with 8 inputs")
 
