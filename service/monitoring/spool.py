@@ -1,6 +1,5 @@
 """Rows in a temporary file, of which only a page is in memory at a time."""
 
-import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from tempfile import SpooledTemporaryFile
@@ -17,12 +16,11 @@ _BYTES_IN_MEMORY = 2**20
 Rows: TypeAlias = NDArray[np.void]
 
 
-class _File:
+class _File(SpooledTemporaryFile[bytes]):
     """It has no name on disk, and is gone once no spool refers to it."""
 
-    def __init__(self) -> None:
-        self.data = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
-        weakref.finalize(self, self.data.close)
+    def __del__(self) -> None:
+        self.close()
 
 
 @dataclass(frozen=True)
@@ -35,9 +33,9 @@ class Spool:
 
     @classmethod
     def of(cls, parts: Iterable[Rows], columns: DTypeLike) -> Self:
-        file, count = _File(), 0
+        file, count = _File(_BYTES_IN_MEMORY), 0
         for part in parts:
-            file.data.write(np.ascontiguousarray(part).data)
+            file.write(np.ascontiguousarray(part).data)
             count += len(part)
         return cls(file, np.dtype(columns), range(count))
 
@@ -53,8 +51,8 @@ class Spool:
 
     def read(self) -> Rows:
         """All the rows, so it is for a short slice."""
-        self._file.data.seek(self._rows.start * self.dtype.itemsize)
-        return np.frombuffer(self._file.data.read(len(self) * self.dtype.itemsize), self.dtype)
+        self._file.seek(self._rows.start * self.dtype.itemsize)
+        return np.frombuffer(self._file.read(len(self) * self.dtype.itemsize), self.dtype)
 
     def pages(self) -> Iterator[Rows]:
         return (self[start : start + PAGE_ROWS].read() for start in self.page_starts)

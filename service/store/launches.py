@@ -57,12 +57,6 @@ def begin(engine: Engine, launch: Launch, server: str) -> str:
     return key.decode()
 
 
-def record_refusal(engine: Engine, server: str, cause: str, user: Caller | None) -> None:
-    with engine.begin() as connection:
-        target, actor = server or "an unknown server", user or events.SERVICE
-        events.record(connection, "launch.refused", target, cause, actor)
-
-
 def find(engine: Engine, launch_id: str, key: str) -> Launch | None:
     """None if it has ended, if the key is another's, or if its user has been disabled."""
     query = (

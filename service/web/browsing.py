@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from functools import partial
 
 from starlette.responses import Response
 
@@ -31,7 +30,13 @@ async def home(visit: Visit) -> Response:
     await visit.signed_in()
     groups: dict[str | None, list[LoadedModel]] = {}
     called = {name for each in visit.pathways for name in each.equations}
-    for model in sorted(visit.service.models.champions.values(), key=partial(_place, called)):
+
+    def place(model: LoadedModel) -> tuple[object, ...]:
+        question, title = model.card.definition.question, model.card.definition.title
+        provenance = list(PROVENANCES).index(model.card.provenance)
+        return question is None, question or "", model.name not in called, provenance, title
+
+    for model in sorted(visit.service.models.champions.values(), key=place):
         groups.setdefault(model.card.definition.question, []).append(model)
     return visit.render("home.html", pathways=visit.pathways, groups=groups, regions=_REGIONS)
 
@@ -77,10 +82,3 @@ def _as_file(visit: Visit, document: bytes, stem: str) -> Response:
 
 async def not_found(_: Visit) -> Response:
     raise NotFoundError("There is no page at this address.")
-
-
-def _place(called: set[str], model: LoadedModel) -> tuple[object, ...]:
-    definition = model.card.definition
-    provenance = list(PROVENANCES).index(model.card.provenance)
-    question = definition.question is None, definition.question or ""
-    return *question, model.name not in called, provenance, definition.title

@@ -3,9 +3,6 @@
 import re
 from typing import Any
 
-from limits import parse
-from limits.storage import MemoryStorage
-from limits.strategies import MovingWindowRateLimiter
 from starlette.responses import Response
 
 from schemas.errors import NotFoundError, RefusedError
@@ -18,21 +15,16 @@ from service.ehr.whole_chart import RESOURCES, WholeChart, fetch_chart
 from service.http.requests import state_of
 from service.models import Loaded
 from service.runtime.callers import Caller
-from service.runtime.problems import ProblemError
 from service.settings import ServiceSettings, SmartServer
 from service.store import launches
 from service.store.launches import Launch
-from service.web.launched import AGAIN, cookie_of, served, with_cookie
-from service.web.pending import PENDING_SECONDS, pending_in
+from service.web.launched import cookie_of, served, with_cookie
+from service.web.providers import PENDING_SECONDS, pending_in
 from service.web.visit import Visit, redirect
 
 CALLBACK = "/launch/callback"
 DEFAULT_PATHWAY = "esc-lipids"
 LONGEST_LAUNCH_TOKEN = 8_000
-# Anyone can ask for a launch, so each worker limits what a stranger can make it store or fetch.
-STARTS_FROM_AN_ADDRESS = parse("300 per minute")
-RECORDED_REFUSALS = parse("60 per minute")
-_UNLISTED = "CORISK_SMART_SERVERS does not list the server"
 _PRACTITIONER = re.compile(r"(.*/)?Practitioner(Role)?/[^/]+(/_history/[^/]+)?")
 _TOKEN = re.compile(r"[!-~]{1,16384}")
 
@@ -43,45 +35,26 @@ class Launching:
     def __init__(self, settings: ServiceSettings) -> None:
         self._listed = settings.launching_servers
         self._clients = {base: _client(base, each) for base, each in self._listed.items()}
-        self._throttle = MovingWindowRateLimiter(MemoryStorage())
 
     async def start(self, visit: Visit) -> Response:
         iss, token = (visit.query_params.get(name, "") for name in ("iss", "launch"))
-        if (base := iss.rstrip("/")) not in self._listed:
-            raise await self._refusal(visit, "", _UNLISTED)
+        client = self._client_of(visit, base := iss.rstrip("/"))
         if not 0 < len(token) <= LONGEST_LAUNCH_TOKEN:
-            raise await self._refusal(visit, base, "the address has no usable `launch`")
-        if not self._throttle.hit(STARTS_FROM_AN_ADDRESS, visit.client_address):
-            raise ProblemError(429, "Too many launches. Wait a minute, then try again.")
+            raise FlowError("the address has no usable `launch`")
         # Oracle Health drops a wildcard, so each resource is named.
         access = "rs" if self._listed[base].scopes == "v2" else "read"
         scope = " ".join(["launch openid fhirUser", *(f"patient/{r}.{access}" for r in RESOURCES)])
         pending = Pending(base_url_of(visit) + CALLBACK, base)
-        try:
-            url = await self._clients[base].authorize_url(
-                pending, scope=scope, launch=token, aud=iss
-            )
-        except ProviderError as error:
-            raise await self._refusal(visit, base, str(error), 502) from None
+        url = await client.authorize_url(pending, scope=scope, launch=token, aud=iss)
         return with_cookie(redirect(url), pending.state, visit.seal(pending), PENDING_SECONDS)
 
     async def finish(self, visit: Visit) -> Response:
         """The access token lasts no longer than this request. The state becomes the launch's id."""
-        base, sealed = "", cookie_of(visit, visit.query_params.get("state", ""))
-        try:
-            pending = pending_in(sealed, visit)
-            if (base := pending.kept) not in self._listed:
-                raise FlowError(_UNLISTED)
-            launch = await self._open(visit, base, pending)
-        except FlowError as error:
-            status = 502 if isinstance(error, ProviderError) else 403
-            raise await self._refusal(visit, base, str(error), status) from None
-        key = await visit.service.query(launches.begin, launch, base)
-        return with_cookie(redirect(launch.path), launch.id, key, launches.LIFE_SECONDS)
-
-    async def _open(self, visit: Visit, base: str, pending: Pending) -> Launch:
-        reply, claims = await self._clients[base].redeem(pending, visit.query_params.get("code"))
+        pending = pending_in(cookie_of(visit, visit.query_params.get("state", "")), visit)
+        client = self._client_of(visit, base := pending.kept)
+        reply, claims = await client.redeem(pending, visit.query_params.get("code"))
         state_of(visit).caller = user = await _practitioner(visit, claims)
+        visit.party = f"{user.name} at {base}"
         token, patient = (str(reply.get(key) or "") for key in ("access_token", "patient"))
         if not (_TOKEN.fullmatch(token) and patient):
             raise FlowError("the health record gave no patient, or no access token")
@@ -93,15 +66,15 @@ class Launching:
         except RefusedError as error:
             rules = ", ".join(sorted({problem.rule for problem in error.problems}))
             raise ProviderError(f"this patient's chart could not be read ({rules})") from None
-        return _launch_of(chart, pending.state, user.name, model)
+        launch = _launch_of(chart, pending.state, user.name, model)
+        key = await visit.service.query(launches.begin, launch, base)
+        return with_cookie(redirect(launch.path), launch.id, key, launches.LIFE_SECONDS)
 
-    async def _refusal(
-        self, visit: Visit, base: str, cause: str, status: int = 403
-    ) -> ProblemError:
-        if (caller := state_of(visit).caller) or self._throttle.hit(RECORDED_REFUSALS):
-            await visit.service.query(launches.record_refusal, base, cause, caller)
-        advice = f"{AGAIN} If this lasts, tell this service's operator."
-        return ProblemError(status, f"The launch was refused: {cause}. {advice}")
+    def _client_of(self, visit: Visit, base: str) -> Client:
+        if base not in self._clients:
+            raise FlowError("CORISK_SMART_SERVERS does not list the server")
+        visit.party = base
+        return self._clients[base]
 
 
 def _client(base: str, listed: SmartServer) -> Client:

@@ -4,25 +4,18 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from limits import parse
-from limits.storage import MemoryStorage
-from limits.strategies import MovingWindowRateLimiter
 from starlette.responses import Response
 
 from schemas.errors import UserError
 from service.access import accounts
-from service.access.code_flow import Client, FlowError, Pending, ProviderError
+from service.access.code_flow import Client, FlowError, Pending
 from service.ehr.adapters import base_url_of
-from service.runtime.problems import ProblemError
 from service.settings import ServiceSettings
-from service.store.audit import events
-from service.web.pending import PENDING_SECONDS, pending_in
+from service.web.providers import PENDING_SECONDS, pending_in
 from service.web.signing_in import LONGEST_RETURN, start_session
 from service.web.visit import Visit, is_https, redirect
 
 START, CALLBACK = "/sign-in/oidc", "/sign-in/oidc/callback"
-# Each one makes the worker call the provider, and anyone can ask.
-STEPS_FROM_AN_ADDRESS = parse("600 per minute")
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 
@@ -39,64 +32,32 @@ class SingleSignOn:
         discovery = f"{issuer.rstrip('/')}/.well-known/openid-configuration"
         self._client = Client(discovery, client_id, settings.oidc_client_secret, issuer=issuer)
         self._settings, self._issuer = settings, issuer
-        self._throttle = MovingWindowRateLimiter(MemoryStorage())
 
     async def start(self, visit: Visit) -> Response:
         """Each sign-in has a cookie of its own, so that tabs do not undo each other."""
-        self._count(visit)
-        to = visit.query_params.get("to", "")
+        visit.party, to = self._issuer, visit.query_params.get("to", "")
         to = to if _OWN_PATH.fullmatch(to) and len(to) <= LONGEST_RETURN else "/"
         # A user whose form waits in another tab is led nowhere.
-        pending = Pending(
-            base_url_of(visit) + CALLBACK, "" if "waiting" in visit.query_params else to
-        )
-        try:
-            url = await self._client.authorize_url(pending, scope=self._settings.oidc_scopes)
-        except ProviderError as error:
-            return await self._refusal(visit, error)
+        to = "" if "waiting" in visit.query_params else to
+        pending = Pending(base_url_of(visit) + CALLBACK, to)
+        url = await self._client.authorize_url(pending, scope=self._settings.oidc_scopes)
         return _with_cookie(visit, redirect(url), pending.state, visit.seal(pending))
 
     async def finish(self, visit: Visit) -> Response:
-        self._count(visit)
-        state = visit.query_params.get("state", "")
-        try:
-            pending = pending_in(visit.cookies.get(_cookie_name(visit, state), ""), visit)
-        except FlowError as error:
-            return await self._refusal(visit, error)
-        return _with_cookie(visit, await self._admit(visit, pending), state, "")
-
-    async def _admit(self, visit: Visit, pending: Pending) -> Response:
-        query, issuer, who = visit.service.query, self._issuer, None
-        try:
-            _, claims = await self._client.redeem(pending, visit.query_params.get("code"))
-            label = str(claims.get("name") or claims.get("preferred_username") or claims["sub"])
-            who = accounts.name_for(issuer, claims["sub"], label)
-            require_admission(claims, self._settings.oidc_claim, self._settings.oidc_admit)
-            if not (name := await query(accounts.account_of, issuer, claims["sub"], label)):
-                raise FlowError("your account here is disabled")
-        except FlowError as error:
-            return await self._refusal(visit, error, who)
+        query, state = visit.service.query, visit.query_params.get("state", "")
+        visit.party = issuer = self._issuer
+        pending = pending_in(visit.cookies.get(_cookie_name(visit, state), ""), visit)
+        _, claims = await self._client.redeem(pending, visit.query_params.get("code"))
+        label = str(claims.get("name") or claims.get("preferred_username") or claims["sub"])
+        visit.party = accounts.name_for(issuer, claims["sub"], label)
+        require_admission(claims, self._settings.oidc_claim, self._settings.oidc_admit)
+        if not (name := await query(accounts.account_of, issuer, claims["sub"], label)):
+            raise FlowError("your account here is disabled")
         visit.session["return_to"] = pending.kept
         start_session(visit, name, await query(accounts.admit, name, issuer))
         to = visit.session.pop("return_to", "/")
-        return redirect(to) if to else visit.render("signed_in.html")
-
-    def _count(self, visit: Visit) -> None:
-        if not self._throttle.hit(STEPS_FROM_AN_ADDRESS, visit.client_address):
-            raise ProblemError(429, "Too many sign-ins. Wait a minute, then try again.")
-
-    async def _refusal(self, visit: Visit, error: FlowError, who: str | None = None) -> Response:
-        """It leaves any session as it is. `who` is a user whom the provider has vouched for."""
-        target = who or self._issuer
-        await visit.service.query(events.tally, "sign-in.refused", target, str(error))
-        is_down = isinstance(error, ProviderError)
-        return visit.render(
-            "error.html",
-            502 if is_down else 403,
-            heading="The sign-in provider is not working" if is_down else "Sign-in was refused",
-            message=f"You could not be signed in: {error}. If this lasts, tell this service's "
-            "operator.",
-            retry="/sign-in",
+        return _with_cookie(
+            visit, redirect(to) if to else visit.render("signed_in.html"), state, ""
         )
 
 

@@ -22,6 +22,7 @@ from service.core import Service
 from service.store.database.tables import secrets
 from service.web import assessing, browsing, launched, launching, monitoring, results, signing_in
 from service.web.guards import Page, guarded, protected, resumable
+from service.web.providers import step
 from service.web.single_sign_on import CALLBACK, START, SingleSignOn
 from service.web.visit import Visit, is_https
 
@@ -56,17 +57,11 @@ def routes(service: Service) -> list[BaseRoute]:
     def form(path: str, page: Page) -> Route:
         return route("GET POST", path, resumable(page))
 
-    through_provider = []
-    if settings.has_provider:
-        provider = SingleSignOn(settings)
-        through_provider = [
-            route("GET", START, provider.start),
-            route("GET", CALLBACK, provider.finish),
-        ]
-
+    provider = SingleSignOn(settings) if settings.has_provider else None
+    through_provider = {START: provider.start, CALLBACK: provider.finish} if provider else {}
     return [
         route("GET", "/", browsing.home),
-        *through_provider,
+        *(route("GET", path, step(page)) for path, page in through_provider.items()),
         route("GET POST", "/sign-in", protected(signing_in.sign_in)),
         route("POST", "/sign-out", protected(signing_in.sign_out, trusts_browser=True)),
         route("GET POST", "/invitation/{token}", protected(signing_in.accept_invitation)),
@@ -81,8 +76,8 @@ def routes(service: Service) -> list[BaseRoute]:
         form("/pathways/{name}/example", partial(assessing.with_pathway, "example")),
         form("/results", results.recent),
         form("/results/{id}", results.result),
-        framed("GET", "/launch", launcher.start),
-        framed("GET", launching.CALLBACK, launcher.finish),
+        framed("GET", "/launch", step(launcher.start)),
+        framed("GET", launching.CALLBACK, step(launcher.finish)),
         framed("GET POST", "/launch/{launch}", launched.in_launch(launched.form)),
         framed("GET POST", "/launch/{launch}/results/{id}", launched.in_launch(results.result)),
         framed("POST", "/launch/{launch}/end", launched.in_launch(launched.end)),

@@ -50,6 +50,8 @@ class Visit(Request):
     is_launched = False
     launch: Launch | None = None
     interruption: Interruption | None = None
+    # The provider, or the user whom it has vouched for, as far as a sign-in or a launch has come.
+    party = "an unknown server"
 
     def __init__(self, request: Request, cipher: Fernet) -> None:
         super().__init__(request.scope, request.receive)

@@ -389,13 +389,16 @@ REFUSED = {
 
 @pytest.mark.parametrize("fault", REFUSED)
 def test_a_faulty_launch_is_refused_with_an_event(clinician, record, database, fault):
-    before = len(events.history(database))
+    before = events.history(database)
     record.seen.clear()
     refused = clinician.open(record, **REFUSED[fault])
     assert refused.status_code in (403, 404, 502)
     assert "Alpha" not in refused.text
     assert 'href="/"' not in refused.text
-    [event] = events.history(database)[before:]
+    [event] = [each for each in events.history(database) if each not in before]
+    assert sum(each["count"] or 0 for each in events.history(database)) == 1 + sum(
+        each["count"] or 0 for each in before
+    )
     assert event["action"] == "launch.refused"
     assert not re.search("first|second|nobody", str(event))
     was_read = any("/Patient/" in path for path, *_ in record.seen)
