@@ -41,12 +41,11 @@ def with_absences(
     level = FALSE_ALARMS / max(len(pairs) * len(drifts), 1)
     for column, drift in enumerate(drifts):
         rises = [rise for now, before in pairs if (rise := _rise(now, before, column, level))]
-        if not rises:
+        if steepest := max(rises, key=lambda rise: rise.share - rise.share_before, default=None):
+            verdict = drift.verdict if drift.has_shifted else "missing"
+            yield drift.model_copy(update={"absence": steepest, "verdict": verdict})
+        else:
             yield drift
-            continue
-        steepest = max(rises, key=lambda rise: rise.share - rise.share_before)
-        verdict = drift.verdict if drift.has_shifted else "missing"
-        yield drift.model_copy(update={"absence": steepest, "verdict": verdict})
 
 
 def _rise(now: Gaps, before: Gaps, column: int, level: float) -> Absence | None:

@@ -82,8 +82,7 @@ class ComparedVersions:
     def compatible(self, versions: list[int]) -> CompatibleVersions:
         """Compares each of these versions with the monitored one."""
         own = self.monitored.card
-        cards = dict.fromkeys(versions, own)
-        unverified = set()
+        cards, unverified = dict.fromkeys(versions, own), set()
         for version in set(versions) - {self.monitored.version}:
             try:
                 cards[version] = self.card_of(version)

@@ -56,11 +56,10 @@ async def pathway_page(visit: Visit) -> Response:
 def _chosen(given: dict[str, str]) -> tuple[int | None, MonitoredPeriod]:
     try:
         version = int(given["version"]) if given["version"] else None
-        since, until = _midnight(given["since"]), _midnight(given["until"])
+        since, until = (
+            datetime.combine(date.fromisoformat(day), time(), UTC) if day else None
+            for day in (given["since"], given["until"])
+        )
     except ValueError:
         raise UserError("Give the version as a number, and dates as 2026-01-31.") from None
     return version, MonitoredPeriod(since, until)
-
-
-def _midnight(day: str) -> datetime | None:
-    return datetime.combine(date.fromisoformat(day), time(), UTC) if day else None

@@ -40,19 +40,22 @@ def routes(service: Service) -> list[BaseRoute]:
         CSRFProtectMiddleware, csrf_secret=secret, csrf_time_limit=None, csrf_ssl_strict=False
     )
 
-    def made(kind: type[Route], methods: str, path: str, page: Page, *layers: Middleware) -> Route:
+    def made(
+        methods: str, path: str, page: Page, *layers: Middleware, kind: type[Route] = Route
+    ) -> Route:
         async def endpoint(request: Request) -> Response:
+            request.scope["route"] = own  # for the log and the metrics, as FastAPI's routes do
             return await page(Visit(request, cipher))
 
         most = settings.max_record_bytes
-        return kind(path, endpoint, methods=methods.split(), middleware=layers, max_body_size=most)
+        own = kind(path, endpoint, methods=methods.split(), middleware=layers, max_body_size=most)
+        return own
 
-    def route(methods: str, path: str, page: Page, kind: type[Route] = _NamedRoute) -> Route:
-        return made(kind, methods, path, guarded(page), cookies, tokens)
+    def route(methods: str, path: str, page: Page) -> Route:
+        return made(methods, path, guarded(page), cookies, tokens)
 
     def framed(methods: str, path: str, page: Page) -> Route:
-        page = launched.framed(guarded(page), settings.frame_ancestors)
-        return made(_NamedRoute, methods, path, page, tokens)
+        return made(methods, path, launched.framed(guarded(page), settings.frame_ancestors), tokens)
 
     def form(path: str, page: Page) -> Route:
         return route("GET POST", path, resumable(page))
@@ -85,7 +88,14 @@ def routes(service: Service) -> list[BaseRoute]:
             "/static",
             StaticFiles(packages=[("service.web", "static"), ("scoring.plots", "static")]),
         ),
-        route("GET", "/{other:path}", browsing.not_found, _BrowsersRoute),
+        made(
+            "GET",
+            "/{other:path}",
+            guarded(browsing.not_found),
+            cookies,
+            tokens,
+            kind=_BrowsersRoute,
+        ),
     ]
 
 
@@ -103,14 +113,6 @@ def bar_frames(routes: list[BaseRoute]) -> None:
     for route in routes:
         if isinstance(route, Route):
             route.app = partial(unframed, route.app)
-
-
-class _NamedRoute(Route):
-    """Names itself for the log and the metrics, as FastAPI's routes do."""
-
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope["route"] = self
-        await super().handle(scope, receive, send)
 
 
 class _BrowsersRoute(Route):

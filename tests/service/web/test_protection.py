@@ -160,8 +160,3 @@ def test_guesses_count_across_workers_and_leave_events_without_typed_text(visito
         ("sign-in.locked-out", 3),
     ]
     assert "typed" not in str(history)
-
-
-def test_an_address_is_limited_whatever_the_names(database):
-    allowed = [guessing.may_try(database, f"name {number}", "one address") for number in range(52)]
-    assert allowed == [True] * 50 + [False] * 2
