@@ -1,8 +1,7 @@
 """Fills a model's record from a chart and from the values passed beside it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from math import nan
 from typing import NamedTuple
 
 import numpy as np
@@ -10,18 +9,11 @@ import numpy as np
 from schemas.definition import SUBJECT, Definition
 from schemas.derived import DERIVATIONS
 from schemas.errors import Problem, RefusedError
-from schemas.fields import ClinicalField
 from schemas.records import RecordSchema
 from schemas.standard import standard_fields, standard_name, translate
 from scoring.charts.chart import Chart
 from scoring.charts.readers import read_field
-from scoring.charts.readers.derived import derive
-from scoring.charts.readers.values import (
-    ChartValue,
-    UnreadableError,
-    UnrecordedError,
-    UnretrievedError,
-)
+from scoring.charts.readers.values import ChartValue, Found, UnrecordedError, UnretrievedError
 
 PASSED = "passed by the caller"
 UNUSABLE = "Its value in the chart is not possible, or conflicts with another."
@@ -78,20 +70,11 @@ def names_read(schema: RecordSchema) -> list[str]:
 
 
 def derived_as(definition: Definition, name: str) -> str | None:
-    """The standard field by whose derivation a field can be worked out, if there is one."""
+    """The standard field by whose derivation, if it has one, a field may be worked out."""
     field = definition.accepted[name]
     if field.chart:
-        standard = field.chart.extends
-    else:
-        standard = standard_name(name, field) if name in definition.derive else None
-    return standard if standard in DERIVATIONS else None
-
-
-def source_fields(definition: Definition, name: str) -> dict[str, ClinicalField]:
-    """The standard fields from which a field could be derived."""
-    standard = derived_as(definition, name)
-    sources = DERIVATIONS[standard].sources if standard else ()
-    return {source: standard_fields()[source] for source in sources}
+        return field.chart.extends
+    return standard_name(name, field) if name in definition.derive else None
 
 
 def fill_record(
@@ -104,7 +87,11 @@ def fill_record(
     subject = chart.patient.address
     if chart.was_dead is not False:
         return Filled(subject, {}, {}, [], [_DEAD])
-    definition, reader = schema.definition, _Reader(schema, chart, passed)
+    definition, sources = schema.definition, dict(_sources_in(passed, schema))
+
+    def read(name: str) -> Found:
+        return read_field(chart, definition.accepted[name], derived_as(definition, name), sources)
+
     record, only = {SUBJECT: subject or None, **passed}, definition.population.only
     values: dict[str, ChartValue] = {}
     gaps: dict[str, Gap] = {}
@@ -112,16 +99,15 @@ def fill_record(
         key, is_exclusion = _key_among(passed, definition, name), name not in definition.fields
         if key and not is_exclusion:
             continue
-        try:
-            found = reader.read(name)
+        if isinstance(found := read(name), ChartValue):
             if key is None or found.value not in (None, False, only.get(name)):
                 record[key or name], values[name] = found.value, found
-        except UnreadableError as error:
-            was_retrieved = not isinstance(error, UnretrievedError)
+        elif key is None:
+            was_retrieved = not isinstance(found, UnretrievedError)
             is_dispensable = name in definition.optional and was_retrieved and not takes_gaps
-            if key is None and not (is_dispensable and error.rule == "required"):
-                is_doubt = not isinstance(error, UnrecordedError)
-                gaps[name] = Gap(name, error.rule, str(error), was_retrieved, is_doubt)
+            if not (is_dispensable and found.rule == "required"):
+                is_doubt = not isinstance(found, UnrecordedError)
+                gaps[name] = Gap(name, found.rule, str(found), was_retrieved, is_doubt)
     problems = _problems_of(schema, record)
     while takes_gaps and (unusable := _unusable(problems) & values.keys()):
         for name in sorted(unusable):
@@ -137,8 +123,14 @@ def fill_record(
         for name, value in schema.values_of(record).items()
         if name in values or (name in taken and _key_among(passed, definition, name))
     }
-    others = {} if takes_gaps else reader.others(record)
-    return Filled(subject, record | others, values, list(gaps.values()), [])
+    # What else the chart validly holds, so that a challenger can be replayed on the log.
+    for name in () if takes_gaps else definition.fields:
+        with suppress(RefusedError):
+            is_taken = _key_among(record, definition, name)
+            if not is_taken and isinstance(found := read(name), ChartValue):
+                schema.check(record | {name: found.value})
+                record[name] = found.value
+    return Filled(subject, record, values, list(gaps.values()), [])
 
 
 def _problems_of(schema: RecordSchema, record: Mapping[str, object]) -> list[Problem]:
@@ -163,57 +155,13 @@ def _key_among(record: Mapping[str, object], definition: Definition, name: str) 
     return next((key for key in (name, *definition.accepted[name].columns) if key in record), None)
 
 
-class _Reader:
-    """Reads a definition's fields from a chart, and derives those that it does not record."""
-
-    def __init__(self, schema: RecordSchema, chart: Chart, passed: Mapping[str, object]) -> None:
-        self._schema, self._chart, self._passed = schema, chart, passed
-        self._definition = schema.definition
-
-    def read(self, name: str) -> ChartValue:
-        """Raises `UnreadableError`."""
-        field, standard = self._definition.accepted[name], derived_as(self._definition, name)
-        sources = source_fields(self._definition, name)
-        is_passed = any(self._key_of(each) and not sources[each].role for each in sources)
-        if standard and is_passed and (derived := self._derive(field, standard)):
-            return derived
-        try:
-            return read_field(self._chart, field)
-        except UnreadableError:
-            if standard and (derived := self._derive(field, standard)):
-                return derived
-            raise
-
-    def others(self, record: dict[str, object]) -> dict[str, object]:
-        """What else the chart validly holds, so that a challenger can be replayed on the log."""
-        others: dict[str, object] = {}
-        for name in self._definition.fields:
-            if _key_among(record, self._definition, name) is None:
-                with suppress(UnreadableError, RefusedError):
-                    other = {name: self.read(name).value}
-                    self._schema.check(record | others | other)
-                    others |= other
-        return others
-
-    def _derive(self, field: ClinicalField, standard: str) -> ChartValue | None:
-        sources = DERIVATIONS[standard].sources
-        derived = derive(field, standard, {name: self._source(name) for name in sources})
-        own_names = tuple(self._definition.standard.get(name, "") for name in sources)
-        return derived and derived._replace(sources=own_names)
-
-    def _source(self, standard: str) -> ChartValue | None:
-        """A standard field's value: as it was passed, or else as the chart records it."""
-        field = standard_fields()[standard]
-        if key := self._key_of(standard):
-            name = self._definition.standard[standard]
-            [given], _ = self._schema.check_values(name, [self._passed[key]])
-            column = np.array([nan if given is None else given])
-            values = translate(column, self._definition.accepted[name], field)
-            return None if values is None else ChartValue(field.value_of(values.item()), PASSED)
-        with suppress(UnreadableError):
-            return read_field(self._chart, field)
-        return None
-
-    def _key_of(self, standard: str) -> str | None:
-        name = self._definition.standard.get(standard)
-        return _key_among(self._passed, self._definition, name) if name else None
+def _sources_in(passed: Mapping[str, object], schema: RecordSchema) -> Iterator[tuple[str, Found]]:
+    """The passed values from which others can be derived, as their standard fields."""
+    definition = schema.definition
+    for standard in {source for each in DERIVATIONS.values() for source in each.sources}:
+        name, field = definition.standard.get(standard), standard_fields()[standard]
+        if name and (key := _key_among(passed, definition, name)):
+            given = np.array(schema.check_values(name, [passed[key]])[0], dtype=float)
+            column = translate(given, definition.accepted[name], field)
+            value = None if column is None else field.value_of(column.item())
+            yield standard, UnrecordedError("") if value is None else ChartValue(value, PASSED)

@@ -21,13 +21,6 @@ class InService(NamedTuple):
     scorer: Scorer
 
 
-class Risks(NamedTuple):
-    # NaN where the equation refuses the patient, or lacks a value.
-    probability: Floats
-    # The pathway's fields that it lacks, as bits. None for a patient whom it refuses anyway.
-    lacking: Ints
-
-
 class BoundEquation:
     """Raises `UserError` if the pathway's `features` cannot give all that the equation needs."""
 
@@ -51,8 +44,11 @@ class BoundEquation:
         self._unlike = [(n, found[n]) for n in self._judged if not found[n].changes_nothing]
         self._bits = np.array([1 << self._sources[name][0] for name in self._required])
 
-    def risks(self, values: Floats) -> Risks:
-        """`values` has a row for each of the pathway's features, and a column for each patient."""
+    def risks(self, values: Floats) -> tuple[Floats, Ints]:
+        """Each risk or NaN, and as bits the features lacking for a patient who is not refused.
+
+        `values` has a row for each of the pathway's features, and a column for each patient.
+        """
         given, own = self._given(values), self._own
         checked = self._schema.relate_columns(given, values.shape[1])
         refused = [own.is_outside(name, given[name]) for name in self._judged]
@@ -63,7 +59,7 @@ class BoundEquation:
         if scored.any():
             inputs = np.array([checked.columns[name] for name in self._schema.features]).T[scored]
             probability[scored] = expit(self.scorer.graph.log_odds(inputs))
-        return Risks(probability, lacking * is_taken)
+        return probability, lacking * is_taken
 
     def records(self, values: Floats) -> list[dict[str, Value]]:
         """Each patient's record, as the equation's own route would take it."""

@@ -27,7 +27,7 @@ from service.ehr.replies import (
 from service.http.authentication import caller_of
 from service.http.bodies import read_body, work_on
 from service.http.documented import PROBLEMS, SCHEME
-from service.http.idempotency import answer_once, repeat_or_raise
+from service.http.idempotency import answer_once
 from service.http.parameters import HEADERS, Query, query_parameters, read_query
 from service.http.requests import origin_of, service_of
 from service.models import Loaded, LoadedPathway
@@ -103,14 +103,11 @@ async def _respond(request: Request, load: Load) -> Response:
 async def _assess(request: Request, load: Load) -> bytes:
     await caller_of(request)
     service, options = service_of(request), read_query(request.scope["query_string"], FhirQuery)
-    try:
-        model = await load(options.version)
-    except UserError as error:
-        return await repeat_or_raise(request, service.settings.max_bundle_bytes, error)
     body = await read_body(request, service.settings.max_bundle_bytes)
     day = options.as_of or today()
 
     async def answer(origin: Origin) -> bytes:
+        model = await load(options.version)
         filled = await work_on(request, body, partial(read_bundle, task_of(request, model, day)))
         if isinstance(model, LoadedPathway):
             if filled.problems:

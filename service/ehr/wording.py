@@ -41,7 +41,7 @@ def list_values(filled: Filled, definition: Definition) -> list[str]:
 def list_caveats(model: LoadedModel, filled: Filled, prediction: Prediction) -> list[str]:
     """What could not be read, was not measured or was not used, and the model's own limits."""
     definition, scorer, found = model.card.definition, model.scorer, filled.values.values()
-    sources = {name for each in found for name in each.sources}
+    sources = {definition.standard.get(name) for each in found for name in each.sources}
     unused = [name for name in prediction.unused or () if name not in sources]
     lines = [
         *dict.fromkeys(note for each in found for note in each.notes),

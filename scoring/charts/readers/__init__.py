@@ -1,6 +1,6 @@
 """One reader for each kind of chart source. Each takes the chart, the field and its source."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from math import inf, nextafter
 
 from schemas.chart import ChartSource
@@ -14,8 +14,15 @@ from scoring.charts.readers.diagnoses import read_diagnosis, read_onset_age, rea
 from scoring.charts.readers.family import read_family_history
 from scoring.charts.readers.medicines import read_medication
 from scoring.charts.readers.observations import bounded_result, read_answer, read_measurement
-from scoring.charts.readers.values import ChartValue, UnreadableError, UnrecordedError
+from scoring.charts.readers.values import (
+    ChartValue,
+    Found,
+    UnreadableError,
+    UnrecordedError,
+    UnretrievedError,
+)
 
+_UNDERIVED = "It cannot be derived from the values that the chart gives."
 _READERS: dict[str, Callable[[Chart, ClinicalField, ChartSource], ChartValue]] = {
     "measurement": read_measurement,
     "answer": read_answer,
@@ -28,8 +35,40 @@ _READERS: dict[str, Callable[[Chart, ClinicalField, ChartSource], ChartValue]] =
 }
 
 
-def read_field(chart: Chart, field: ClinicalField) -> ChartValue:
-    """A field's value as the chart records it. Raises `UnreadableError`."""
+def read_field(
+    chart: Chart, field: ClinicalField, standard: str | None, passed: Mapping[str, Found]
+) -> Found:
+    """As the chart records it, or else by the derivation of the field `standard`, if it has one.
+
+    `passed` are standard fields that outrank the chart, and so does what is derived from them.
+    """
+    try:
+        found: Found = _recorded(chart, field)
+    except UnreadableError as error:
+        # Without its frames, which would keep the chart alive until the next collection.
+        found = error.with_traceback(None)
+    if standard not in DERIVATIONS:
+        return found
+    names = DERIVATIONS[standard].sources
+    is_outranked = any(name in passed and not standard_fields()[name].role for name in names)
+    if isinstance(found, ChartValue) and not is_outranked:
+        return found
+    sources = {name: passed.get(name) or read_standard(chart, name) for name in names}
+    if derived := derive(field, standard, sources):
+        return derived
+    lacks_one = any(isinstance(each, UnrecordedError) for each in sources.values())
+    if lacks_one or not isinstance(found, UnrecordedError):
+        return found
+    unretrieved = (each for each in sources.values() if isinstance(each, UnretrievedError))
+    return next(unretrieved, UnreadableError(_UNDERIVED))
+
+
+@read_once
+def read_standard(chart: Chart, name: str) -> Found:
+    return read_field(chart, standard_fields()[name], name, {})
+
+
+def _recorded(chart: Chart, field: ClinicalField) -> ChartValue:
     if field.chart:
         found = _READERS[field.chart.kind](chart, field, field.chart)
         if found.value is False:
@@ -42,27 +81,6 @@ def read_field(chart: Chart, field: ClinicalField) -> ChartValue:
     if field.standard == "region":
         raise UnrecordedError("A chart does not record it, and this site has set no CORISK_REGION.")
     raise UnrecordedError("No place in a chart is known for it.")
-
-
-@read_once
-def read_standard(chart: Chart, name: str) -> ChartValue | UnreadableError:
-    """A standard field as it is recorded or derived, or why it is neither."""
-    field = standard_fields()[name]
-    try:
-        return read_field(chart, field)
-    except UnreadableError as error:
-        # Without its frames, which would keep the chart alive until the next collection.
-        reason = error.with_traceback(None)
-    if name not in DERIVATIONS:
-        return reason
-    sources = {source: read_standard(chart, source) for source in DERIVATIONS[name].sources}
-    found = {source: it if isinstance(it, ChartValue) else None for source, it in sources.items()}
-    if derived := derive(field, name, found):
-        return derived
-    lacks_one = any(isinstance(each, UnrecordedError) for each in sources.values())
-    if lacks_one or not isinstance(reason, UnrecordedError):
-        return reason
-    return UnreadableError("It cannot be derived from the values that the chart gives.", "value")
 
 
 def _check_results(chart: Chart, source: ChartSource) -> None:

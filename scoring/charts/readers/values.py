@@ -1,6 +1,6 @@
 """What a reader gives: a value with its origin, or the reason why there is none."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from schemas.fields import Value
 
@@ -14,7 +14,7 @@ class ChartValue(NamedTuple):
     addresses: tuple[str, ...] = ()
     # Sentences that its reader should see too.
     notes: tuple[str, ...] = ()
-    # The definition's fields that it was derived from.
+    # The standard fields that it was derived from.
     sources: tuple[str, ...] = ()
 
 
@@ -32,6 +32,9 @@ class UnrecordedError(UnreadableError):
 
 class UnretrievedError(UnreadableError):
     """The part of the chart that would settle it did not arrive."""
+
+
+Found: TypeAlias = ChartValue | UnreadableError
 
 
 def assumed_no(reason: str, read_by_name: int = 0, notes: tuple[str, ...] = ()) -> ChartValue:

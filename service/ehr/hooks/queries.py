@@ -6,10 +6,11 @@ from urllib.parse import quote
 
 from schemas.chart import ChartSource
 from schemas.derived import DERIVATIONS
+from schemas.fields import ClinicalField
 from schemas.records import RecordSchema
 from schemas.standard import standard_fields
 from scoring.charts.codes import SYSTEM_URLS, Code, CodeSet
-from scoring.charts.filling import names_read, source_fields
+from scoring.charts.filling import derived_as, names_read
 from scoring.charts.searches import Coverage, FhirSearch, coverage_of, deciding
 from scoring.charts.terminology import Terminology
 from scoring.charts.topics import (
@@ -88,17 +89,25 @@ _FAMILY = PrefetchQuery("family-history", "FamilyMemberHistory?patient={}", Scop
 def queries_for(schema: RecordSchema, terminology: Terminology) -> list[PrefetchQuery]:
     """Every search that may be needed to fill the model's record."""
     definition = schema.definition
-    fields = [
-        field
-        for name in names_read(schema)
-        for field in (definition.accepted[name], *source_fields(definition, name).values())
-    ]
-    found = [query for f in fields if f.chart for query in _queries_of(f.chart, terminology)]
+    wanted = ((definition.accepted[n], derived_as(definition, n)) for n in names_read(schema))
+    found = [query for each in wanted for query in _queries_of(*each, terminology)]
     needed = {query.key: query for query in found if not query.is_optional}
     return list(({query.key: query for query in (_PATIENT, *found)} | needed).values())
 
 
-def _queries_of(source: ChartSource, terminology: Terminology) -> Iterator[PrefetchQuery]:
+def _queries_of(
+    field: ClinicalField, standard: str | None, terminology: Terminology
+) -> Iterator[PrefetchQuery]:
+    """For the field, for what it can be derived from, and for what can put it in doubt."""
+    others = DERIVATIONS[standard].sources if standard in DERIVATIONS else ()
+    if source := field.chart:
+        yield from _own_queries(source, terminology)
+        others += (*source.doubt_below, *source.doubt_from)
+    for name in others:
+        yield from _queries_of(standard_fields()[name], name, terminology)
+
+
+def _own_queries(source: ChartSource, terminology: Terminology) -> Iterator[PrefetchQuery]:
     if source.kind in ("measurement", "answer"):
         yield _observations(terminology.of(source), source.panels)
     elif source.kind != "race":
@@ -111,10 +120,6 @@ def _queries_of(source: ChartSource, terminology: Terminology) -> Iterator[Prefe
         yield _MEDICATIONS
     if source.kind == "family_history":
         yield _FAMILY
-    for hint in (*source.doubt_below, *source.doubt_from):
-        for name in (hint, *(DERIVATIONS[hint].sources if hint in DERIVATIONS else ())):
-            if result := standard_fields()[name].chart:
-                yield from _queries_of(result, terminology)
 
 
 def _observations(codes: CodeSet, panels: Iterable[str] = ()) -> PrefetchQuery:

@@ -9,7 +9,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from schemas.base import first_fault
-from schemas.errors import NotFoundError, Problem, RefusedError, UserError
+from schemas.errors import NotFoundError, Problem, RefusedError
 from schemas.strict_json import parse_json
 from scoring.charts.chart import today
 from scoring.charts.documents import Json, refusal
@@ -24,7 +24,7 @@ from service.ehr.hooks.queries import queries_for
 from service.http.authentication import caller_of
 from service.http.bodies import read_body, work_on
 from service.http.documented import PROBLEMS, SCHEME
-from service.http.idempotency import answer_once, repeat_or_raise
+from service.http.idempotency import answer_once
 from service.http.parameters import HEADERS, JSON
 from service.http.requests import origin_of, service_of
 from service.models import Loaded, LoadedPathway
@@ -85,14 +85,10 @@ async def call(request: Request, name: ModelName) -> Response:
     """A card with the risk or advice, a quiet card that names what the chart lacks, or no card."""
     await _caller_for(request, name)
     service = service_of(request)
-    try:
-        model: Loaded = service.models.pathways.get(name) or await service.models.get(name)
-    except UserError as error:
-        first = await repeat_or_raise(request, service.settings.max_bundle_bytes, error)
-        return Response(first, media_type=JSON)
     body = await read_body(request, service.settings.max_bundle_bytes)
 
     async def answer(origin: Origin) -> bytes:
+        model: Loaded = service.models.pathways.get(name) or await service.models.get(name)
         filled, server = await _fill(request, model, body)
         can_launch = server.rstrip("/") in service.settings.launching_servers
         link = form_link(model, base_url_of(request), can_launch=can_launch)

@@ -239,6 +239,14 @@ def test_a_failed_search_that_turns_out_needless_does_no_harm(site, records):
     assert "Body mass index: 28" in detail(asking(site, records.listed))
 
 
+def test_a_failed_search_for_what_a_needed_value_is_derived_from_is_a_412(site, records):
+    body = measured("29463-7", 81, "kg"), measured("8302-2", 180, "cm")
+    records.listed.reset([*usual_chart()[:3], *usual_chart()[4:], *body])
+    assert "Body mass index: 25" in detail(asking(site, records.listed, **NOTHING))
+    records.listed.refusals["8302-2"] = 500
+    assert asking(site, records.listed, **NOTHING).status_code == 412
+
+
 def test_only_a_listed_server_is_called_and_only_with_a_token(site, records):
     reply = asking(site, records.unlisted, conditions=...)
     assert reply.status_code == 412

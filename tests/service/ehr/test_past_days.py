@@ -174,6 +174,13 @@ def test_a_field_is_a_value_or_unrecorded_or_in_doubt(name, resources, expected)
     assert cell(name, *resources, day=TODAY) == expected
 
 
+def test_a_doubt_about_a_source_is_one_about_what_is_derived_in_a_bundle_too():
+    high = observation("2160-0", valueQuantity=quantity(10, "mg/dL", comparator=">"))
+    assert cell("egfr", high, day=TODAY) == "?"
+    assert "cannot be derived" in read_bundle_as_of(TODAY, bundle([patient(), high])).doubts["egfr"]
+    assert "egfr" not in read_bundle_as_of(TODAY, bundle([patient()])).doubts
+
+
 def test_a_hook_asks_for_what_can_put_a_diagnosis_in_doubt():
     queries = queries_for(schema_of("diabetes", "chronic_kidney_disease"), SHARED_CODES)
     assert {"medications", "loinc-4548-4", "loinc-2160-0"} <= {each.key for each in queries}
