@@ -45,6 +45,11 @@ class Filled(NamedTuple):
     problems: list[Problem]
 
     @property
+    def doubts(self) -> list[str]:
+        """The fields of which the chart says something unclear, or cannot show the absence."""
+        return [gap.field for gap in self.gaps if gap.is_doubt]
+
+    @property
     def is_dead(self) -> bool:
         return _DEAD in self.problems
 

@@ -13,6 +13,8 @@ from scoring.charts.documents import Bundle, Entry, codes_in, decode, entry_of, 
 from scoring.charts.resources import Observation
 from scoring.charts.topics import (
     ANY,
+    BEYOND_ORDERS,
+    MEDICATION,
     OBSERVATION,
     PATIENT,
     Scope,
@@ -117,7 +119,9 @@ class FhirSearch:
         if found:
             topic = next(iter(found)) if len(found) == 1 and not found & {ANY, PATIENT} else None
         codes = linked.codes or known.codes if topic == OBSERVATION else frozenset()
-        self.scope = Scope(topic, codes, linked.is_narrow or known.is_narrow)
+        is_beyond = any(map(BEYOND_ORDERS.search, self._kinds))
+        is_beyond |= linked.is_beyond_orders or known.is_beyond_orders
+        self.scope = Scope(topic, codes, linked.is_narrow or known.is_narrow, is_beyond)
 
     @property
     def is_cut_short(self) -> bool:
@@ -178,7 +182,10 @@ def searches_in(json: Raw | None, scope: Scope) -> list[FhirSearch]:
 def deciding(searches: Iterable[FhirSearch], asked: Scope) -> list[FhirSearch]:
     """Those that may concern what was asked. A whole search of corisk's own outranks the rest."""
     concerned = [search for search in searches if search.may_concern(asked)]
-    return [each for each in concerned if each.is_own and not each.lacks(asked)] or concerned
+    own = [each for each in concerned if each.is_own and not each.lacks(asked)]
+    if own and asked.topic == MEDICATION:
+        own += [each for each in concerned if each.scope.is_beyond_orders]
+    return own or concerned
 
 
 def coverage_of(searches: Iterable[FhirSearch], asked: Scope) -> Coverage:

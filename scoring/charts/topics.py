@@ -41,6 +41,7 @@ _HARMLESS_WITH = {
     (MEDICATION, "status"): "active",
     (MEDICATION, "intent"): "order",
 }
+BEYOND_ORDERS = re.compile("statement|dispens|administ", re.IGNORECASE)
 
 # An OperationOutcome says that something was left out by an issue's code, or in words.
 _LEFT_OUT_CODES = {
@@ -74,6 +75,8 @@ class Scope(NamedTuple):
     codes: frozenset[str] = frozenset()
     # It covers only a part of its topic, so that it cannot show that something is absent.
     is_narrow: bool = False
+    # It is for medicines other than orders, which are all that corisk can ask for itself.
+    is_beyond_orders: bool = False
 
 
 def topic_of(resource_type: str) -> str:
@@ -90,7 +93,8 @@ def scope_of_key(key: str) -> Scope:
     topic = next((topic for topic, form in _KEY_WORDS if re.search(rf"\b({form})", words)), None)
     if code := re.fullmatch(r"(?:loinc|snomed)-([0-9-]+)", key):
         return Scope(OBSERVATION, frozenset({code[1]}))
-    return Scope(topic, is_narrow=topic == CONDITION and bool(_NARROW_KEY.search(words)))
+    is_narrow = topic == CONDITION and bool(_NARROW_KEY.search(words))
+    return Scope(topic, frozenset(), is_narrow, bool(BEYOND_ORDERS.search(words)))
 
 
 def scope_of_url(url: str) -> Scope:
@@ -105,7 +109,8 @@ def scope_of_url(url: str) -> Scope:
         for name, values in asked.items()
         for value in values
     )
-    return Scope(topic, _bare(",".join(asked.get("code", ()))), is_narrow)
+    codes = _bare(",".join(asked.get("code", ())))
+    return Scope(topic, codes, is_narrow, bool(BEYOND_ORDERS.search(kind)))
 
 
 def _bare(tokens: str) -> frozenset[str]:

@@ -14,11 +14,6 @@ from service.wording import (
 )
 
 
-def list_doubts(filled: Filled) -> list[str]:
-    """The fields of which the chart says something unclear, or whose absence it cannot show."""
-    return [gap.field for gap in filled.gaps if gap.is_doubt]
-
-
 def state_advice(assessment: Assessment) -> str:
     """The advice as the guideline's, with its year."""
     return f"{assessment.guideline}: {assessment.advice.label}. {assessment.advice.text}"
@@ -35,7 +30,7 @@ def sections_of(
 ) -> dict[str, list[str]]:
     """All that the reader should see, under headings. A section may be empty."""
     definition, needs, goal = pathway.card.definition, assessment.needs, assessment.ldl_goal
-    reasons, doubts = {g.field: g.reason for g in filled.gaps}, list_doubts(filled)
+    reasons, doubts = {g.field: g.reason for g in filled.gaps}, filled.doubts
 
     def with_reason(name: str) -> str:
         return f"{definition.accepted[name].label}: {reasons.get(name, 'It was not given.')}"

@@ -29,7 +29,9 @@ def read_diagnosis(chart: Chart, field: ClinicalField, source: ChartSource) -> C
     if sure := [each.address for each in coded if is_sure(each, disease, operations)]:
         return ChartValue(True, "among the Conditions", tuple(sure))
     procedures = _procedures_like(chart, operations) if source.procedures else []
-    if done := [each.address for each in procedures if _is_done(chart, each, operations)]:
+    listed = (each for each in procedures if each.code.is_in(operations))
+    complete = (it for it in listed if it.status == "completed" and not it.modifier_extension)
+    if done := [each.address for each in complete if chart.had_happened(each.time)]:
         return ChartValue(True, "among the Procedures", tuple(done))
     if source.statuses and (stated := _stated_by_observation(chart, source)):
         return stated
@@ -41,7 +43,10 @@ def read_diagnosis(chart: Chart, field: ClinicalField, source: ChartSource) -> C
         raise UnreadableError("A Procedure suggests it, but is unfinished, undated or not listed.")
     others = [each.code for each in counting]
     foreign = [code for code in chart.foreign_conditions if code in others]
-    _check_names(chart, [each.code for each in alike], foreign)
+    if not all(each.code.is_in(chart.terminology.named("not_a_diagnosis")) for each in alike):
+        raise UnreadableError("A Condition's name suggests it, but its code is not a listed one.")
+    if any((code.codes or code.names) and not code.is_named for code in foreign):
+        raise UnreadableError("A Condition has no code of a known system, and no readable name.")
     if source.suggested_by:
         _check_suggestions(chart, others, source)
     if source.doubtful:
@@ -113,11 +118,6 @@ def is_sure(condition: Condition, *lists: CodeSet) -> bool:
     return not condition.is_unsure and mentions != {False}
 
 
-def _is_done(chart: Chart, procedure: Procedure, codes: CodeSet) -> bool:
-    is_complete = procedure.status == "completed" and not procedure.modifier_extension
-    return is_complete and procedure.code.is_in(codes) and bool(chart.had_happened(procedure.time))
-
-
 def _procedures_like(chart: Chart, codes: CodeSet) -> list[Procedure]:
     """Those that may have been done by the chart's day, and whose code or name fits."""
     procedures = (entry.parse(Procedure) for entry, code in chart.procedures if code.is_like(codes))
@@ -148,15 +148,6 @@ def _unsearched_status(chart: Chart, field: ClinicalField, source: ChartSource) 
     if any(each.scope.codes & codes or each.observations_of(codes) for each in chart.searches):
         return ()
     return (f"{field.label}: its Observations were not supplied, so only a Condition is seen.",)
-
-
-def _check_names(chart: Chart, alike: list[Concept], foreign: list[Concept]) -> None:
-    """Raises for a Condition that could be the disease, though its code is not in the lists."""
-    harmless = chart.terminology.named("not_a_diagnosis")
-    if not all(code.is_in(harmless) for code in alike):
-        raise UnreadableError("A Condition's name suggests it, but its code is not a listed one.")
-    if any((code.codes or code.names) and not code.is_named for code in foreign):
-        raise UnreadableError("A Condition has no code of a known system, and no readable name.")
 
 
 def _check_suggestions(chart: Chart, conditions: list[Concept], source: ChartSource) -> None:

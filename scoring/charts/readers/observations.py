@@ -18,7 +18,7 @@ from scoring.charts.readers.values import (
     UnrecordedError,
     UnretrievedError,
 )
-from scoring.charts.resources import Component, Concept, Condition, Observation, Quantity
+from scoring.charts.resources import Component, Concept, Observation, Quantity
 from scoring.charts.searches import FhirSearch, deciding
 from scoring.charts.topics import OBSERVATION, Scope
 
@@ -81,8 +81,8 @@ def read_answer(chart: Chart, field: ClinicalField, source: ChartSource) -> Char
     answers = {label: named(*known) for label, known in source.answers.items()}
     unknown, any_answer = named(*source.unknown), named(*sum(source.answers.values(), ()))
 
-    def labels_of(concept: Concept | None) -> set[str]:
-        return {label for label in answers if concept and concept.is_in(answers[label])}
+    def labels_of(concept: Concept) -> set[str]:
+        return {label for label in answers if concept.is_in(answers[label])}
 
     def has_answer(part: Component) -> bool:
         if answer := part.value_codeable_concept:
@@ -95,36 +95,28 @@ def read_answer(chart: Chart, field: ClinicalField, source: ChartSource) -> Char
     current, doubtful = chart.current_conditions, named(*source.doubtful)
     listed = [condition for condition in current if condition.code.is_in(any_answer)]
     if results:
-        labels = set().union(*(labels_of(each.part.value_codeable_concept) for each in results))
+        given = [each.part.value_codeable_concept or Concept() for each in results]
         origin = f"recorded on {results[0].time.date()}"
     elif listed:
         if not (listed := [c for c in listed if not c.is_unsure]):
             raise UnreadableError("A Condition suggests an answer but is not confirmed.")
-        labels = set().union(*(labels_of(condition.code) for condition in listed))
-        origin = "among the Conditions"
+        given, origin = [each.code for each in listed], "among the Conditions"
     else:
         raise _absence(source)
-    if not labels:
+    if not (labels := set().union(*map(labels_of, given))):
         raise UnreadableError("Its newest Observation has no known coded answer.", "code")
     if len(labels) > 1:
         raise UnreadableError("The chart's newest entries about it conflict.", "value")
     if disputing := [condition for condition in listed if labels_of(condition.code) != labels]:
-        _require_superseded(disputing, results, named(*source.denials))
+        # A later answer may report a change, unless it denies that things were ever otherwise.
+        is_later = all(each.time and each.time < results[0].time for each in disputing)
+        if not is_later or any(each.is_in(named(*source.denials)) for each in given):
+            raise UnreadableError(f"{_CONFLICT}.", "value")
         notes += (f"{field.label}: {_CONFLICT}, which is newer and was used.",)
     elif labels == {"no"} and any(c.code.is_like(doubtful) for c in current):
         notes += (f"{field.label}: An active Condition may conflict with the answer used.",)
     addresses = tuple(each.address for each in results or listed)
     return ChartValue(field.value_of(field.labels.index(labels.pop())), origin, addresses, notes)
-
-
-def _require_superseded(
-    conditions: list[Condition], results: list[Result], denials: CodeSet
-) -> None:
-    """A later answer may report a change, unless it denies that things were ever otherwise."""
-    answers = (each.part.value_codeable_concept or Concept() for each in results)
-    is_later = all(each.time and each.time < results[0].time for each in conditions)
-    if not is_later or any(answer.is_in(denials) for answer in answers):
-        raise UnreadableError(f"{_CONFLICT}.", "value")
 
 
 def _check_is_newest(chart: Chart, source: ChartSource, results: list[Result]) -> tuple[str, ...]:

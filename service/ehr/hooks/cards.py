@@ -8,7 +8,7 @@ from schemas.replies import Prediction
 from schemas.text.phrases import listed
 from scoring.charts.documents import Json
 from scoring.charts.filling import Filled
-from service.ehr.advice import list_doubts, sections_of
+from service.ehr.advice import sections_of
 from service.ehr.wording import as_markdown, list_caveats, list_gaps, list_values, state_risk
 from service.models import Loaded, LoadedModel, LoadedPathway
 from service.wording import OVERRIDE_REASONS, labels_in_words, list_reasons, reference_in_words
@@ -67,7 +67,7 @@ def advice_card(pathway: LoadedPathway, filled: Filled, assessment: Assessment, 
     summary = f"{assessment.guideline}: {advice.label}"
     if assessment.category:
         summary += f" (category: {assessment.category})"
-    if to_check := needs or list_doubts(filled):
+    if to_check := needs or filled.doubts:
         summary += f". Check {labels_in_words(to_check, definition)}"
     topic = f"{pathway.name}.incomplete" if needs else pathway.name
     card = _card(pathway, summary, sections_of(pathway, filled, assessment), topic, link)

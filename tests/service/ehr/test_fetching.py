@@ -14,6 +14,7 @@ from benchmarks.testbed.charts import (
     page,
     patient,
     procedure,
+    race,
     usual_chart,
     withheld,
 )
@@ -245,6 +246,26 @@ def test_a_failed_search_for_what_a_needed_value_is_derived_from_is_a_412(site, 
     assert "Body mass index: 25" in detail(asking(site, records.listed, **NOTHING))
     records.listed.refusals["8302-2"] = 500
     assert asking(site, records.listed, **NOTHING).status_code == 412
+
+
+WHITE = [race("2106-3")]
+STATED = medicine("Paracetamol", kind="MedicationStatement")
+
+
+@pytest.mark.parametrize(
+    ("prefetch", "status"),
+    [
+        ({"medications": outcome("error")}, 200),
+        ({"medicationStatements": outcome("error")}, 412),
+        ({"own": bundle([STATED], total=2)}, 412),
+        ({"own": bundle([STATED], total=1), "medications": outcome("error")}, 200),
+    ],
+)
+def test_a_search_of_orders_does_not_make_up_for_lost_statements(site, records, prefetch, status):
+    records.listed.reset([*usual_chart(), *LIPIDS])
+    body = {"results": bundle([*usual_chart()[1:-1], *LIPIDS]), "patient": patient(extension=WHITE)}
+    reply = asking(site, records.listed, "/cds-services/pooled-cohort", **body, **prefetch)
+    assert reply.status_code == status
 
 
 def test_only_a_listed_server_is_called_and_only_with_a_token(site, records):
