@@ -165,7 +165,7 @@ class Profile:
 
     @cached_property
     def _numbers(self) -> Floats:
-        numbers = self.table.values.plain.read(self.distinct, self.place, self.cells)
+        numbers = self.table.values.read(self.distinct, self.place, self.cells)
         return np.where(np.abs(numbers) < LARGEST_NUMBER, numbers, np.nan)
 
     @cached_property

@@ -1,6 +1,6 @@
 """A table in batches of rows, each accepted or refused as the service would."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pipelines.tables.cells import Cells
 from pipelines.tables.decoding import Decoder, names_in
+from pipelines.tables.eligibility import on_unread_flags, yes_or_no_columns
 from pipelines.tables.source import TableSource
 from schemas.arrays import Floats, Mask
 from schemas.card import Card
@@ -31,6 +32,16 @@ class CheckedBatch(NamedTuple):
     # What was read at a bound, derived, or taken from the site's settings, and in which rows.
     warnings: dict[Finding, Mask]
     doubts: dict[str, Mask]
+    # The fields that the table or its source gives.
+    fields: list[str]
+
+    @property
+    def accepted(self) -> Mask:
+        return np.asarray(self.refusals == "")
+
+    def inputs(self, features: Sequence[str]) -> Floats:
+        """Those of the accepted rows."""
+        return np.column_stack([self.columns[name] for name in features])[self.accepted]
 
 
 class CheckedTable(Decoder):
@@ -48,11 +59,21 @@ class CheckedTable(Decoder):
         super().__init__(schema, table, first, source)
 
     def __iter__(self) -> Iterator[CheckedBatch]:
-        rows = 0
+        card, rows, flags = self._card, 0, dict[str, None]()
+        # A pathway needs no column, so it would pass over one that has another name.
+        absent = [
+            name
+            for name in (card.features if card and card.pathway else ())
+            if self.definition.fields[name].type == "flag" and name not in self.fields
+        ]
         for cells in self._batches:
             rows += len(cells)
-            yield check_batch(self, cells, self._card)
+            if absent:
+                flags |= dict.fromkeys(yes_or_no_columns(self.index, cells, self.unread))
+            yield check_batch(self, cells, card)
         self.misreads.refuse_if_many(rows)
+        if flags:
+            self.notes.append(on_unread_flags(flags, absent))
 
 
 def check_batch(decoder: Decoder, cells: Cells, card: Card | None) -> CheckedBatch:
@@ -70,7 +91,7 @@ def check_batch(decoder: Decoder, cells: Cells, card: Card | None) -> CheckedBat
     if card:
         decoder.compare_with_training(checked.columns, card)
     warnings = decoded.warnings | checked.warnings
-    return CheckedBatch(cells, checked.columns, refusals, warnings, decoded.doubts)
+    return CheckedBatch(cells, checked.columns, refusals, warnings, decoded.doubts, decoder.fields)
 
 
 def refuse(refusals: Refusals, rows: Mask, reason: str) -> None:

@@ -1,6 +1,6 @@
-"""Asks whether a table's unread yes/no columns record the exclusions of a model."""
+"""A table's unread yes/no columns may record what a model or a pathway asks for."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from pipelines.tables.markers import means_unmeasured
 from schemas.definition import Definition, ScoreColumn
 from schemas.errors import QuestionsError
 from schemas.fields import FLAG_CODES, index_tokens
-from schemas.text.messages import Option, Question
+from schemas.text.messages import Message, Option, Question
+from schemas.text.phrases import listed, quoted
 
 _YES_OR_NO = {*index_tokens(FLAG_CODES), "checked", "unchecked", "present", "absent", "x"}
 # A yes/no column may hold a few other codes, such as 9 for unknown.
@@ -46,6 +47,16 @@ def require_eligible(
         ".",
     )
     raise QuestionsError([question])
+
+
+def on_unread_flags(columns: Iterable[str], absent: Sequence[str]) -> Message:
+    return Message(
+        f"Yes/no columns that were not read: {quoted(columns)}. No column gives "
+        f"{listed(absent, in_full=True)}, so each counts as not known. Name any column that does, "
+        "as in ",
+        Option("map", {absent[0]: "COLUMN"}),
+        ".",
+    )
 
 
 def yes_or_no_columns(index: HeaderIndex, cells: Cells, places: Iterable[int]) -> list[str]:

@@ -54,19 +54,12 @@ class NumberReader:
         self, distinct: Distinct, place: int, cells: Cells, field: ClinicalField | None = None
     ) -> Floats:
         """The number behind each of a column's distinct texts, and NaN where there is none."""
-        numbers = self._as_written(distinct, place, cells, field)
-        numbers[np.abs(numbers) < _SAS_ZERO] = 0.0
-        return numbers
-
-    def _as_written(
-        self, distinct: Distinct, place: int, cells: Cells, field: ClinicalField | None
-    ) -> Floats:
         texts = distinct.texts
         is_plain = pc.match_substring_regex(texts, _PLAIN)
         numbers = _floats(pc.if_else(is_plain, texts, None))
         others = np.flatnonzero(~as_mask(is_plain))
         if not others.size:
-            return numbers
+            return np.where(np.abs(numbers) < _SAS_ZERO, 0.0, numbers)
         unusual = _in_ascii(texts.take(others))
         point, comma = (_read_with(unusual, mark) for mark in MARKS)
         two_ways = (point < comma) | (point > comma)
@@ -83,6 +76,7 @@ class NumberReader:
                 )
             self._marks[place] = mark
             numbers[unsure] = (point if mark == "." else comma)[two_ways]
+        numbers[np.abs(numbers) < _SAS_ZERO] = 0.0
         return numbers
 
     def _mark_for(self, column: Texts, unsure: Texts, field: ClinicalField | None) -> Mark | None:

@@ -53,7 +53,7 @@ def read_patients(schema: RecordSchema, table: WholeTable, card: Card | None = N
         # Another site's table may well lack the version's own subgroups.
         require_subgroups(decoder, sorted({*definition.subgroups} - {*card.definition.subgroups}))
     laid = patients_rows(decoder, table.cells)
-    cells, columns, refusals, warnings, doubts = check_batch(decoder, laid.cells, card)
+    cells, columns, refusals, warnings, doubts, fields = check_batch(decoder, laid.cells, card)
     reasons = {"that the model refuses": refusals != ""}
     copy = f"{definition.name}-local" if card and card.definition.outcome.horizon_years else None
     patients = gather_cohort(decoder, table, laid, columns, doubts, reasons, copy)
@@ -61,5 +61,5 @@ def read_patients(schema: RecordSchema, table: WholeTable, card: Card | None = N
         remedy = how_to_write(definition.outcome) if reason == NO_OUTCOME else "Give its time."
         refuse(refusals, rows & ~cells.ragged, f"outcome: It is not known. {remedy}")
     X = pd.DataFrame({name: columns[name] for name in definition.fields})
-    status, fields = laid.outcomes.status, decoder.fields
+    status = laid.outcomes.status
     return CheckedRows(patients, X, status, laid.key, refusals, warnings, cells.rows, fields)

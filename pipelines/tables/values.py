@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipelines.tables.cells import Cells, Table
+from pipelines.tables.cells import Cells
 from pipelines.tables.numbers import NumberReader
 from schemas.arrays import Floats, Mask
 from schemas.fields import UNMEASURED_TOKENS, ClinicalField, Code, normalise
@@ -25,12 +25,8 @@ class Numbers(NamedTuple):
     is_unreadable: Mask
 
 
-class ValueReader:
-    """Reads the columns of one table. `witnesses` are as `NumberReader` takes them."""
-
-    def __init__(self, table: Table, first: Cells, witnesses: Iterable[int] | None = None) -> None:
-        self._codes, self._header = table.codes, table.header
-        self.plain = NumberReader(table, first, witnesses)
+class ValueReader(NumberReader):
+    """Reads the columns of one table."""
 
     def by_row(
         self, cells: Cells, place: int, missing: Sequence[Code], unit: str | None = None
@@ -46,10 +42,10 @@ class ValueReader:
     ) -> Numbers:
         """Reads plain numbers, bounds, and whatever other notation `field` has."""
         distinct = cells.distinct(place)
-        if codes := self._codes.get(place):
+        if codes := self._table.codes.get(place):
             texts = [codes.get(text, text) for text in distinct.texts.to_pylist()]
             distinct = distinct._replace(texts=pa.array(texts, pa.string()))
-        values = self.plain.read(distinct, place, cells, field)
+        values = self.read(distinct, place, cells, field)
         is_bound, is_unreadable = np.zeros((2, len(values)), dtype=bool)
         is_word = np.isnan(values)
         markers = UNMEASURED_TOKENS | set(map(normalise, missing))
@@ -57,7 +53,7 @@ class ValueReader:
         if not markers.issuperset(tokens):
             digits, signs = zip(*map(field.without_notation, tokens), strict=True)
             bare = pc.replace_with_mask(distinct.texts, is_word, pa.array(digits, pa.string()))
-            values = self.plain.read(distinct._replace(texts=bare), place, cells, field)
+            values = self.read(distinct._replace(texts=bare), place, cells, field)
             values[np.flatnonzero(is_word)[[token in markers for token in tokens]]] = np.nan
             is_bound[is_word] = list(map(bool, signs))
             values[is_word] = list(map(field.within_bound, values[is_word].tolist(), signs))
@@ -84,12 +80,12 @@ class ValueReader:
         distinct = cells.distinct(place)
         tokens = distinct.tokens()
         strange = [token for token in tokens if token not in known and token not in markers]
-        codes = {normalise(label): code for label, code in self._codes.get(place, {}).items()}
+        codes = {normalise(label): code for label, code in self._table.codes.get(place, {}).items()}
         if strange and codes and not any(label in known for label in codes):
             tokens = [codes.get(token, token) for token in tokens]
         elif strange:
             # A spreadsheet writes the code 1 as 1,0 or 01.
-            numbers = self.plain.read(distinct, place, cells).tolist()
+            numbers = self.read(distinct, place, cells).tolist()
             tokens = [
                 token if token in known or math.isnan(number) else normalise(number)
                 for token, number in zip(tokens, numbers, strict=True)
@@ -97,7 +93,7 @@ class ValueReader:
         return [None if token in markers else token for token in tokens]
 
     def _holds_pairs(self, field: ClinicalField, place: int, tokens: Sequence[str]) -> bool:
-        is_named = normalise(self._header[place]) in map(normalise, field.pair_columns)
+        is_named = normalise(self._table.header[place]) in map(normalise, field.pair_columns)
         return is_named or any(re.search(r"\d ?/ ?\d", token) for token in tokens)
 
 

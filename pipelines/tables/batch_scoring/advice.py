@@ -1,26 +1,16 @@
 """A pathway's replies for a table's rows, as columns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pipelines.tables.batch_scoring.columns import (
-    BAR,
-    Answerer,
-    Answers,
-    accepted_inputs,
-    joined_texts,
-    with_refusals,
-)
-from pipelines.tables.batches import CheckedBatch, CheckedTable
-from pipelines.tables.eligibility import yes_or_no_columns
-from schemas.arrays import Floats, Ints, Mask
+from pipelines.tables.batch_scoring.columns import BAR, Answerer, joined_texts
+from pipelines.tables.batches import CheckedBatch
+from schemas.arrays import Ints
 from schemas.text import wording
-from schemas.text.messages import Message, Option
-from schemas.text.phrases import listed, quoted
 from scoring.pathways.assessor import Assessor, chosen
 
 COLUMNS = pa.schema(
@@ -46,43 +36,16 @@ def pathway_answerer(assessor: Assessor) -> Answerer:
     return Answerer(assessor.schema, assessor.card, COLUMNS, partial(_answer, assessor))
 
 
-def _answer(assessor: Assessor, table: CheckedTable) -> Iterator[Answers]:
-    fields = assessor.card.definition.fields
-    absent = [n for n in assessor.features if fields[n].type == "flag" and n not in table.fields]
-    unread = table.unread if absent else []
-    flags: dict[str, None] = {}
-    for batch in table:
-        flags |= dict.fromkeys(yes_or_no_columns(table.index, batch.cells, unread))
-        yield _answer_batch(assessor, batch)
-    if flags:
-        table.notes.append(
-            Message(
-                f"Yes/no columns that were not read: {quoted(flags)}. No column gives "
-                f"{listed(absent, in_full=True)}, so each counts as not known. Name any column "
-                "that does, as in ",
-                Option("map", {absent[0]: "COLUMN"}),
-                ".",
-            )
-        )
-
-
-def _answer_batch(assessor: Assessor, batch: CheckedBatch) -> Answers:
-    accepted, inputs = accepted_inputs(batch, assessor.features)
+def _answer(assessor: Assessor, batch: CheckedBatch) -> dict[str, pa.Array]:
+    accepted, inputs = batch.accepted, batch.inputs(assessor.features)
     doubts = np.zeros(inputs.shape, dtype=bool, order="F")
     for place, name in enumerate(assessor.features):
         if name in batch.doubts:
             doubts[:, place] = batch.doubts[name][accepted]
-    found = _decisions(assessor, inputs, doubts) if len(inputs) else {}
     definition = assessor.card.definition
     warnings = {
-        wording.warning(definition, each): rows[accepted] for each, rows in batch.warnings.items()
+        wording.warning(definition, x): rows[accepted] for x, rows in batch.warnings.items()
     }
-    found["warnings"] = joined_texts(warnings, len(inputs), " ")
-    columns = with_refusals(found, batch, accepted, COLUMNS)
-    return Answers(batch.cells, columns)
-
-
-def _decisions(assessor: Assessor, inputs: Floats, doubts: Mask) -> dict[str, pa.Array]:
     decided, pathway = assessor.decide(inputs, doubts), assessor.pathway
     columns = np.flatnonzero(doubts.any(axis=0))
     doubted = doubts[:, columns] @ (1 << columns)
@@ -111,6 +74,7 @@ def _decisions(assessor: Assessor, inputs: Floats, doubts: Mask) -> dict[str, pa
         "needs": _worded(names, decided.needs),
         "unchecked": _worded(names, decided.unchecked | (doubted & ~decided.needs)),
         "because": _worded(because, decided.rules, decided.tried),
+        "warnings": joined_texts(warnings, len(inputs), " "),
     }
 
 

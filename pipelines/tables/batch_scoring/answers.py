@@ -1,6 +1,7 @@
 """A model's replies for a table's rows, as columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipelines.tables.batch_scoring.columns import (
-    BAR,
-    Answerer,
-    Answers,
-    accepted_inputs,
-    joined_texts,
-    with_refusals,
-)
-from pipelines.tables.batches import CheckedBatch, CheckedTable
-from schemas.arrays import Floats, Mask
+from pipelines.tables.batch_scoring.columns import BAR, Answerer, joined_texts
+from pipelines.tables.batches import CheckedBatch
+from schemas.arrays import Floats
 from schemas.text import wording
 from scoring.inference.scorer import Scorer
 
@@ -44,46 +38,33 @@ _THOUSANDTHS = pa.array([f"{count / 1000:.3f}" for count in range(1001)])
 
 def model_answerer(scorer: Scorer, *, explain: bool) -> Answerer:
     """Without `explain`, there are no reasons."""
-
-    def answer(table: CheckedTable) -> Iterator[Answers]:
-        return (_answer_batch(scorer, batch, table.fields, explain=explain) for batch in table)
-
-    return Answerer(scorer.schema, scorer.card, COLUMNS, answer)
+    return Answerer(scorer.schema, scorer.card, COLUMNS, partial(_answer, scorer, explain=explain))
 
 
 def explainer(scorer: Scorer) -> Answerer:
     """A column for each input, with its contribution in log-odds."""
-    columns = pa.schema([(name, pa.float64()) for name in scorer.features])
 
-    def answer(table: CheckedTable) -> Iterator[Answers]:
-        for batch in table:
-            accepted, inputs = accepted_inputs(batch, scorer.features)
-            parts = np.full((len(accepted), len(columns)), np.nan, order="F")
-            if len(inputs):
-                parts[accepted] = scorer.score(inputs).contributions
-            yield Answers(batch.cells, pa.record_batch(list(parts.T), schema=columns))
+    def find(batch: CheckedBatch) -> dict[str, Floats]:
+        parts = scorer.score(batch.inputs(scorer.features)).contributions
+        assert parts is not None
+        return dict(zip(scorer.features, parts.T, strict=True))
 
-    return Answerer(scorer.schema, scorer.card, columns, answer)
+    columns = pa.schema(dict.fromkeys(scorer.features, pa.float64()))
+    return Answerer(scorer.schema, scorer.card, columns, find, has_errors=False)
 
 
-def _answer_batch(
-    scorer: Scorer, batch: CheckedBatch, fields: Sequence[str], *, explain: bool
-) -> Answers:
-    """`fields` are those that the table has."""
-    accepted, inputs = accepted_inputs(batch, scorer.features)
-    found: dict[str, Any] = {}
-    if len(inputs):
-        probability, prediction, interval, parts, band = scorer.score(inputs, explain=explain)
-        found = {"probability": probability, "prediction": prediction}
-        if interval is not None:
-            found["interval_low"], found["interval_high"] = interval.T
-        if parts is not None:
-            found["reasons"] = _reasons(scorer.features, parts)
-        if band is not None and (bands := scorer.card.definition.bands):
-            found["band"] = pa.array(bands.labels).take(band)
-            found["band_source"] = pa.repeat(bands.source, len(band))
-        found |= _remarks(scorer, batch, fields, inputs, accepted)
-    return Answers(batch.cells, with_refusals(found, batch, accepted, COLUMNS))
+def _answer(scorer: Scorer, batch: CheckedBatch, *, explain: bool) -> dict[str, Any]:
+    inputs = batch.inputs(scorer.features)
+    probability, prediction, interval, parts, band = scorer.score(inputs, explain=explain)
+    found = {"probability": probability, "prediction": prediction}
+    if interval is not None:
+        found["interval_low"], found["interval_high"] = interval.T
+    if parts is not None:
+        found["reasons"] = _reasons(scorer.features, parts)
+    if band is not None and (bands := scorer.card.definition.bands):
+        found["band"] = pa.array(bands.labels).take(band)
+        found["band_source"] = pa.repeat(bands.source, len(band))
+    return found | _remarks(scorer, batch, inputs)
 
 
 def _reasons(features: Sequence[str], contributions: Floats) -> pa.Array:
@@ -97,15 +78,13 @@ def _reasons(features: Sequence[str], contributions: Floats) -> pa.Array:
     return pc.binary_join_element_wise(*map(words.take, which.reshape(largest.shape).T), BAR)
 
 
-def _remarks(
-    scorer: Scorer, batch: CheckedBatch, fields: Sequence[str], inputs: Floats, accepted: Mask
-) -> dict[str, pa.Array]:
+def _remarks(scorer: Scorer, batch: CheckedBatch, inputs: Floats) -> dict[str, pa.Array]:
     """What a reply says of the values that were not scored as they stand."""
-    definition, count = scorer.card.definition, len(inputs)
+    definition, count, accepted = scorer.card.definition, len(inputs), batch.accepted
     imputed, findings = scorer.unusual.by_kind(inputs)
     findings |= {finding: rows[accepted] for finding, rows in batch.warnings.items()}
     warnings = {wording.warning(definition, finding): rows for finding, rows in findings.items()}
-    unused = {name: np.ones(count, dtype=bool) for name in scorer.schema.spare if name in fields}
+    unused = {n: np.ones(count, dtype=bool) for n in scorer.schema.spare if n in batch.fields}
     for finding, rows in findings.items():
         for source in finding.names if finding.kind == "derived" else ():
             if source in unused:

@@ -1,53 +1,41 @@
 """What a model and a pathway share as they add columns to a table."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pipelines.tables.batches import CheckedBatch, CheckedTable
-from pipelines.tables.cells import Cells
-from schemas.arrays import Floats, Mask
+from pipelines.tables.batches import CheckedBatch
+from schemas.arrays import Mask
 from schemas.card import Card
 from schemas.records import RecordSchema
 
 BAR = " | "
 
 
-class Answers(NamedTuple):
-    """A row for each row of a batch. A refused row has only its `error`."""
-
-    cells: Cells
-    columns: pa.RecordBatch
-
-
 class Answerer(NamedTuple):
-    """A model or a pathway, as a table meets it. `answer` may add to the table's notes."""
+    """A model or a pathway, as a table meets it."""
 
     schema: RecordSchema
     card: Card
     # The columns that it adds. Text is null where there is nothing to say.
     columns: pa.Schema
-    answer: Callable[[CheckedTable], Iterator[Answers]]
+    # Those of the columns that it has, for the accepted rows of a batch that has any.
+    find: Callable[[CheckedBatch], Mapping[str, Any]]
+    has_errors: bool = True
 
-
-def accepted_inputs(batch: CheckedBatch, features: Sequence[str]) -> tuple[Mask, Floats]:
-    """Which rows are not refused, and their inputs."""
-    accepted = np.asarray(batch.refusals == "")
-    return accepted, np.column_stack([batch.columns[name] for name in features])[accepted]
-
-
-def with_refusals(
-    found: Mapping[str, Any], batch: CheckedBatch, accepted: Mask, schema: pa.Schema
-) -> pa.RecordBatch:
-    """Spreads the answers for the accepted rows over all the rows."""
-    places = pa.array(np.cumsum(accepted) - 1, mask=~accepted)
-    columns = {name: pa.array(values).take(places) for name, values in found.items()}
-    columns["error"] = pa.array(batch.refusals, pa.string(), mask=accepted)
-    ordered = [columns.get(each.name, pa.nulls(len(accepted), each.type)) for each in schema]
-    return pa.record_batch(ordered, schema=schema)
+    def answer(self, batch: CheckedBatch) -> pa.RecordBatch:
+        """A row for each row of the batch. A refused row has only its `error`."""
+        accepted = batch.accepted
+        places = pa.array(np.cumsum(accepted) - 1, mask=~accepted)
+        found = self.find(batch) if accepted.any() else {}
+        columns = {name: pa.array(values).take(places) for name, values in found.items()}
+        if self.has_errors:
+            columns["error"] = pa.array(batch.refusals, pa.string(), mask=accepted)
+        ordered = [columns.get(x.name, pa.nulls(len(accepted), x.type)) for x in self.columns]
+        return pa.record_batch(ordered, schema=self.columns)
 
 
 def joined_texts(texts: Mapping[str, Mask], count: int, separator: str) -> pa.Array:

@@ -36,8 +36,9 @@ def score_to_csv(answerer: Answerer, source: TableSource, output: IO[bytes]) -> 
     with ExitStack() as stack:
         worklist = Worklist(pathway, stack.enter_context(TemporaryFile())) if pathway else None
         write_rows([pa.array([name]) for name in _output_header(table.index.header, added)], output)
-        for cells, answers in answerer.answer(table):
-            lines = as_lines([*cells.columns, *map(as_texts, answers.columns)])
+        for batch in table:
+            answers = answerer.answer(batch)
+            lines = as_lines([*batch.cells.columns, *map(as_texts, answers.columns)])
             if worklist:
                 worklist.add(lines, answers)
             else:

@@ -14,7 +14,7 @@ def score_to_frame(answerer: Answerer, source: TableSource) -> tuple[pd.DataFram
     # A file without rows is a mistake, but a DataFrame may well have been filtered down to none.
     if index is None or len(index):
         table = CheckedTable(answerer.schema, source, answerer.card)
-        found, notes = [each.columns for each in answerer.answer(table)], table.notes
+        found, notes = list(map(answerer.answer, table)), table.notes
     whole = pa.Table.from_batches(found, answerer.columns)
     nullable = {pa.bool_(): pd.BooleanDtype(), pa.int64(): pd.Int64Dtype()}
     answers = whole.to_pandas(types_mapper=nullable.get)

@@ -6,10 +6,10 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from functools import cache, partial
 from importlib.util import find_spec
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
@@ -25,6 +25,8 @@ TRIAL_SECONDS = 1.0
 WORTH_WORKERS_SECONDS = 8.0
 PARENT_CHECK_SECONDS = 0.5
 
+_thread_pools = cache(ThreadpoolController)
+
 
 class _Warned(NamedTuple):
     """A library's warning without its text, which can quote patients' values."""
@@ -34,6 +36,12 @@ class _Warned(NamedTuple):
     category: type[Warning]
     filename: str
     line: int
+
+    @classmethod
+    def of(cls, caught: warnings.WarningMessage) -> Self:
+        kinds = (kind for kind in caught.category.__mro__ if issubclass(kind, Warning))
+        built_in = next(kind for kind in kinds if kind.__module__ == "builtins")
+        return cls(caught.category.__name__, built_in, caught.filename, caught.lineno)
 
 
 class Workers:
@@ -99,41 +107,23 @@ def _run_alone(task: Callable[[], Result]) -> tuple[Result, set[_Warned]]:
         warnings.catch_warnings(record=True, action="always") as caught,
     ):
         result = task()
-    return result, {
-        _Warned(each.category.__name__, _built_in(each.category), each.filename, each.lineno)
-        for each in caught
-    }
-
-
-def _built_in(category: type[Warning]) -> type[Warning]:
-    return next(
-        kind
-        for kind in category.__mro__
-        if kind.__module__ == "builtins" and issubclass(kind, Warning)
-    )
-
-
-@cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()
+    return result, set(map(_Warned.of, caught))
 
 
 @contextmanager
 def start_workers(dask_scheduler: str | None = None, *, progress: bool = True) -> Iterator[Workers]:
     """Workers on the cluster at this address, or else on this machine."""
-    with ExitStack() as stack:
-        if dask_scheduler:
-            stack.enter_context(_connect(dask_scheduler))
-            stack.enter_context(joblib.parallel_config(backend="dask"))
-        yield Workers(Progress(progress), on_cluster=bool(dask_scheduler))
-
-
-def _connect(address: str) -> Any:
+    if not dask_scheduler:
+        yield Workers(Progress(progress))
+        return
     if find_spec("distributed") is None:
         raise UserError('A cluster needs Dask; run pip install ".[dask]" in the corisk checkout.')
     from distributed import Client
 
     try:
-        return Client(address, timeout=10)
+        client = Client(dask_scheduler, timeout=10)
     except (OSError, ValueError):
-        raise UserError(f"No Dask scheduler answers at {address}; check the address.") from None
+        fault = f"No Dask scheduler answers at {dask_scheduler}; check the address."
+        raise UserError(fault) from None
+    with client, joblib.parallel_config(backend="dask"):
+        yield Workers(Progress(progress), on_cluster=True)
