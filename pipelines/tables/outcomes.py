@@ -1,6 +1,5 @@
 """Reads what happened to each patient, and when."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -30,7 +29,6 @@ from scoring.statistics.outcome import (
 
 PER_YEAR = {"days": DAYS_IN_A_YEAR, "months": 12.0, "years": 1.0}
 LONGEST_YEARS = 120
-_NUMBER = re.compile(r"-?(\d*|\d{1,3}([\s'\u2019.,]\d{3})+)([.,]\d+)?(?<=\d)")
 _NINES = (999, 9999, 99999, 999999)
 # Leaving out more unknown outcomes than this overstates the risk of a future event.
 MOST_UNKNOWN = 0.05
@@ -162,7 +160,7 @@ class OutcomeReader:
         """Whether a start and an end count some unit, and are no dates written as numbers."""
         place = self.index.require(names[:1])
         distinct, filled = cells.distinct(place), is_filled(cells.columns[place])
-        is_number = np.array([bool(_NUMBER.fullmatch(x)) for x in distinct.texts.to_pylist()])
+        is_number = ~np.isnan(self.values.read(distinct, place, cells))
         if not filled.any() or is_number[distinct.of_row][filled].mean() < 0.5:
             return False
         starts = self._numbers(cells, names[0])

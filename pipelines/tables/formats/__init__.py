@@ -1,7 +1,7 @@
 """One module for each family of file formats, all of which give a `Table`."""
 
 import csv
-import gzip
+import errno
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -29,7 +29,8 @@ _READERS: dict[str, Callable[[Path, Expected], Table]] = {
 }
 _DAMAGE = (
     zipfile.BadZipFile,
-    gzip.BadGzipFile,
+    OSError,
+    NotImplementedError,
     zlib.error,
     EOFError,
     csv.Error,
@@ -74,10 +75,13 @@ def _explained(path: Path, expected: Expected) -> Iterator[None]:
             Option("encoding", "utf-16"),
             f". If it is no text at all, export it as {READABLE}.",
         ) from None
-    except _DAMAGE:
+    except PermissionError as error:
+        raise UserError(f"{error.filename} may not be opened: check its permissions.") from None
+    except _DAMAGE as error:
+        # A library's OSError has no number, unless a damaged offset made it seek before the start.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
         raise UserError(
             f"{path.name} is damaged, locked with a password, or not what its ending says: "
             f"export it again as {READABLE}."
         ) from None
-    except PermissionError as error:
-        raise UserError(f"{error.filename} may not be opened: check its permissions.") from None

@@ -26,8 +26,13 @@ def read_parquet(path: Path, _: Expected) -> Table:
     import pyarrow.parquet as pq  # Few tables need it.
 
     file = pq.ParquetFile(pa.OSFile(bytes(path)), pre_buffer=False)
-    parts = (list(map(as_texts, batch.columns)) for batch in file.iter_batches(MIN_BATCH_ROWS))
-    return Table(file.schema_arrow.names, _numbered(parts), file.metadata.num_rows)
+
+    def parts() -> Iterator[list[Texts]]:
+        for batch in file.iter_batches(MIN_BATCH_ROWS):
+            batch.validate(full=True)  # Nothing else checks that its text is UTF-8.
+            yield list(map(as_texts, batch.columns))
+
+    return Table(file.schema_arrow.names, _numbered(parts()), file.metadata.num_rows)
 
 
 def as_texts(column: Any) -> Texts:

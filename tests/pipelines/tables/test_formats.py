@@ -224,3 +224,20 @@ def test_a_code_book_is_not_plausible_but_is_named(tmp_path):
     book = [["Variable", "Meaning"], ["age", "Years"], ["event", "Death"], ["sbp", "mmHg"]]
     _, rows, notes = read(workbook(tmp_path / "t.xlsx", Codes=book, Data=[HEADER, *ROWS_BELOW]))
     assert (rows[0], notes) == (FIRST, ["Read the sheet 'Data', and not 'Codes'."])
+
+
+@pytest.mark.parametrize("part", [b"abcdef", b"PAR1\x15\x04"], ids=["text", "page"])
+def test_damage_inside_a_parquet_file_is_named(tmp_path, part):
+    whole = TABLE.assign(note="abcdef").to_parquet(compression=None)
+    damaged = whole.replace(part, part[:4] + b"\xff\xff")
+    assert damaged != whole
+    with pytest.raises(UserError, match=r"t\.parquet is damaged"):
+        read(tmp_path / "t.parquet", damaged)
+
+
+def test_a_zip_archive_that_points_before_its_start_is_named_as_damaged(tmp_path):
+    TABLE.to_csv(path := tmp_path / "t.csv.zip", index=False)
+    whole = path.read_bytes()
+    # The last record gives the place of the list of members.
+    with pytest.raises(UserError, match=r"t\.csv\.zip is damaged"):
+        read(path, whole[:-6] + b"\xff\xff\x00\x00" + whole[-2:])
