@@ -1,8 +1,9 @@
 """A table in batches of rows, each accepted or refused as the service would."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,8 @@ RAGGED = "It has more or fewer cells than the header: mend its separators, or de
 Refusals: TypeAlias = NDArray[np.object_]
 
 
-class CheckedBatch(NamedTuple):
+@dataclass(frozen=True)
+class CheckedBatch:
     """Some rows of a table, in order."""
 
     cells: Cells

@@ -100,7 +100,7 @@ def lay_out(cells: Cells, layout: Layout, reader: OutcomeReader) -> LaidOut:
     status, years = laid.outcomes
     if years is None:
         return laid
-    questions = laid.questions + on_event_date(laid.cells, reader, status)
+    questions = [*laid.questions, *on_event_date(laid.cells, reader, status)]
     at_entry = (status == EVENT) & (years == 0)
     if outcome.events_at_entry == "drop":
         laid = laid.without(at_entry, AT_ENTRY)

@@ -1,6 +1,6 @@
 """What only a table's owner can say about its rows and their follow-up."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -79,11 +79,11 @@ def on_repeated_key(cells: Cells, reader: OutcomeReader, patients: Ints, key: st
     )
 
 
-def on_event_date(cells: Cells, reader: OutcomeReader, status: Floats) -> list[Question]:
+def on_event_date(cells: Cells, reader: OutcomeReader, status: Floats) -> Iterator[Question]:
     """The question, if only patients with the event have a date that lies within follow-up."""
     outcome, events = reader.outcome, status == EVENT
     if outcome.event_date or len(outcome.time_columns) != 2 or not events.any():
-        return []
+        return
     span = [cells.columns[reader.index.require([name])] for name in outcome.time_columns]
     for name, column in zip(map(str.strip, reader.index.header), cells.columns, strict=True):
         filled = is_filled(column)
@@ -93,7 +93,7 @@ def on_event_date(cells: Cells, reader: OutcomeReader, status: Floats) -> list[Q
         start, end, date = read_dates(columns, name, reader.date_order, ask=False)
         if np.mean((start <= date) & (date <= end)) > 0.8 and np.any(date < end):
             last = outcome.time_columns[1]
-            question = Question(
+            yield Question(
                 "event_date",
                 [name],
                 f"Is {name!r} the date of the event? Only patients with the event have one, and "
@@ -103,15 +103,16 @@ def on_event_date(cells: Cells, reader: OutcomeReader, status: Floats) -> list[Q
                 Option("event_date", last),
                 ". In a definition, the key is `outcome.event_date`.",
             )
-            return [question]
-    return []
+            return
 
 
-def on_events_at_entry(outcome: OutcomeDefinition, at_entry: int, events: int) -> list[Question]:
+def on_events_at_entry(
+    outcome: OutcomeDefinition, at_entry: int, events: int
+) -> Iterator[Question]:
     """The question, if more events are at time 0 than a first day would bring."""
     if at_entry < max(FEWEST_AT_ENTRY, LEAST_SHARE_AT_ENTRY * events):
-        return []
-    question = Question(
+        return
+    yield Question(
         "at_entry",
         outcome.time_columns,
         f"Did the {at_entry:,} patients whose event is at time 0 have the disease at entry? Then "
@@ -121,4 +122,3 @@ def on_events_at_entry(outcome: OutcomeDefinition, at_entry: int, events: int) -
         Option("events_at_entry", "keep"),
         ". In a definition, the key is `outcome.events_at_entry`.",
     )
-    return [question]

@@ -11,7 +11,13 @@ from schemas.records import RecordSchema
 
 def narrowed_to(cohort: Cohort, card: Card) -> Card:
     """The card with each input that has one value in the cohort held to that value."""
-    fixed = _fixed_values(card, cohort)
+    # A number that few have measured does not count.
+    fixed = {
+        name: float(column.max())
+        for name in card.features
+        if (column := cohort.X[name]).nunique() == 1
+        and (name in card.definition.levels or column.notna().all())
+    }
     definition = _narrowed(card.definition, fixed, cohort)
     schema = RecordSchema(definition, card.features)
     values = {name: definition.fields[name].value_of(x) for name, x in fixed.items()}
@@ -30,16 +36,6 @@ def narrowed_to(cohort: Cohort, card: Card) -> Card:
         reference = Background(rows=[schema.check(new).inputs], weights=[1])
         changes |= {"reference_patient": new, "reference": reference}
     return card.model_copy(update=changes)
-
-
-def _fixed_values(card: Card, cohort: Cohort) -> dict[str, float]:
-    """The inputs that have one value. A number that few have measured is not among them."""
-    found = {}
-    for name in card.features:
-        column = cohort.X[name]
-        if column.nunique() == 1 and (name in card.definition.levels or column.notna().all()):
-            found[name] = float(column.max())
-    return found
 
 
 def _narrowed(definition: Definition, fixed: dict[str, float], cohort: Cohort) -> Definition:

@@ -68,7 +68,7 @@ def read_table(
         }
 
     check = partial(check_unseen, settings, cohort, options)
-    overlap, seen = check("This version", card, table.X, table.key, table.rows)
+    overlap, seen = check("This version", card, table.X, table.key, table.cells.rows)
     # The version's own patients have been refused or are left out.
     result = "none found" if overlap.result in ("content", "key") else overlap.result
     notes = list(_assumptions(card, table, source))
@@ -81,7 +81,7 @@ def read_table(
     comparators = score(cohort) if len(cohort) else {}
     for name, applied in comparators.items():
         if not applied.obstacle:
-            X, rows = pd.DataFrame(applied.columns), table.rows[table.accepted]
+            X, rows = pd.DataFrame(applied.columns), table.cells.rows[table.accepted]
             found, also_seen = check(name, rivals[name].card, X, cohort.key, rows)
             seen[table.accepted] |= also_seen
             if found.result in ("no record", "too coarse"):
@@ -101,7 +101,7 @@ def read_table(
     refused = _refused(table, ~seen)
     if len(cohort) < FEWEST_ROWS and dropped.any():
         raise UserError(
-            f"Only {len(cohort)} of {len(table.rows):,} rows can be scored and are surely new: "
+            f"Only {len(cohort)} of {len(table.cells):,} rows can be scored and are surely new: "
             f"give at least {FEWEST_ROWS}. If this table's keys come from another numbering, add ",
             Option("own_keys", True),
             ".",
@@ -109,7 +109,7 @@ def read_table(
     if len(cohort) < FEWEST_ROWS:
         cause = f" The commonest refusal: {next(iter(refused.reasons))}" if refused.rows else ""
         raise UserError(
-            f"Only {len(cohort)} of {len(table.rows):,} rows can be scored: give at least "
+            f"Only {len(cohort)} of {len(table.cells):,} rows can be scored: give at least "
             f"{FEWEST_ROWS}, or use a model whose inputs and population fit these patients.{cause}"
         )
     validated = Validated(

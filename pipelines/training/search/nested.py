@@ -71,8 +71,7 @@ class Search:
             partial(_refitted_log_odds, self.study, self.contenders[choice.winner].candidate, fold)
             for fold, choice in zip(folds, choices, strict=True)
         ]
-        scored = workers.map("Scoring held-out rows", tasks)
-        return _pooled([fold.test for fold in folds], scored, choices)
+        return _pooled(folds, workers.map("Scoring held-out rows", tasks), choices)
 
     def leaderboard(self, folds: Sequence[Split], winner: CrossFit | None) -> list[CandidateRun]:
         """Each candidate's own nested figures on these folds, the lowest log loss first."""
@@ -103,7 +102,7 @@ class Search:
         choices = [self.choice(fold.inner, among) for fold in folds]
         splits = [_sampled(self.study, fold) for fold in folds]
         scored = [among[c.winner].log_odds(split) for c, split in zip(choices, splits, strict=True)]
-        return _pooled([split.test for split in splits], scored, choices)
+        return _pooled(splits, scored, choices)
 
 
 def search(
@@ -137,11 +136,11 @@ def _refitted_log_odds(study: Study, candidate: Candidate, fold: Split) -> Float
     return log_odds(study.fit(candidate, study.weigh(fold.train)), study.X.take(fold.test))
 
 
-def _pooled(tests: Sequence[Ints], scored: Sequence[Floats], choices: Sequence[Choice]) -> HeldOut:
+def _pooled(folds: Sequence[Split], scored: Sequence[Floats], choices: Sequence[Choice]) -> HeldOut:
     """The folds' predictions, in the order of the cohort's rows."""
-    rows = np.concatenate(tests)
+    rows = np.concatenate([each.test for each in folds])
     risks = [calibrated_risk(c.calibration, each) for c, each in zip(choices, scored, strict=True)]
     order = np.argsort(rows)
-    fold = np.repeat(np.arange(len(tests)), [len(test) for test in tests])[order]
+    fold = np.repeat(np.arange(len(folds)), [len(each.test) for each in folds])[order]
     thresholds = np.array([choice.threshold for choice in choices])
     return HeldOut(rows[order], np.concatenate(risks)[order], thresholds[fold], fold)
