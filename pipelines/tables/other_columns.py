@@ -93,8 +93,8 @@ def _read(decoder: Decoder, cells: Cells, place: int, rows: Ints) -> Covariate |
     if not 1 < len(np.unique(distinct.of_row[rows])) <= MOST_CATEGORIES:
         return None
     labels = read_labels(distinct, decoder.definition)
-    codes = pd.factorize(np.where(labels == NOT_RECORDED, None, labels))[0][rows]
-    return Covariate(name, np.where(codes < 0, np.nan, codes), "category")
+    codes = np.where(labels == NOT_RECORDED, np.nan, pd.factorize(labels)[0])
+    return Covariate(name, codes[rows], "category")
 
 
 def _pattern(values: Floats) -> bytes:
