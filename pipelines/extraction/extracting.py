@@ -8,11 +8,12 @@ import pandas as pd
 import pyarrow as pa
 
 from pipelines.extraction.bulk.reading import BulkSource
-from pipelines.extraction.omop.reading import OmopSource, open_omop
+from pipelines.extraction.omop.reading import open_omop
 from pipelines.extraction.omop.tables import open_database, tables_in
 from pipelines.extraction.plan import plan_of, require_answers
 from pipelines.extraction.rows import RowReader, Tally
 from pipelines.extraction.shards import Shards
+from pipelines.extraction.source import Source
 from pipelines.extraction.summary import Summary, summarise
 from pipelines.training.search.progress import Progress
 from pipelines.training.search.workers import start_workers
@@ -54,7 +55,7 @@ def extract_table(options: Extract, settings: Settings) -> tuple[pa.Table, Summa
 
 def _open(
     source: str, terminology: Terminology, progress: Progress
-) -> AbstractContextManager[BulkSource | OmopSource]:
+) -> AbstractContextManager[Source]:
     if "://" in source:
         return open_omop(open_database(source), terminology, progress)
     if not (folder := expanded(source)).is_dir():

@@ -1,6 +1,8 @@
-"""What every source gives: batches of `ROWS` of a few megabytes, in any order, and an account."""
+"""Where a population's records come from. Every source gives them as FHIR resources."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import pyarrow as pa
 
@@ -29,3 +31,10 @@ class Account:
     notes: list[str] = field(default_factory=list)
     has_observation_periods: bool = False
     has_causes_of_death: bool = False
+
+
+class Source(Protocol):
+    account: Account
+
+    def rows(self) -> Iterator[pa.RecordBatch]:
+        """Batches of `ROWS`, of a few megabytes each, in any order. Raises `UserError`."""
