@@ -1,6 +1,8 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
+# Tests start hundreds of processes, and each would compile its libraries again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test pytest lint docs bench image
 
@@ -11,9 +13,8 @@ run: .venv/installed-to-run
 test: .venv/installed-to-test
 	@$(MAKE) --no-print-directory --jobs=2 lint pytest
 
-# Tests start hundreds of processes and often wait for them: hence bytecode, and a spare worker.
-pytest: .venv/installed-to-test
-	@$(BIN)/python -m compileall -q corisk pipelines schemas scoring service
+# Tests often wait for the processes that they start: hence a spare worker.
+pytest: .venv/compiled
 	$(BIN)/pytest --numprocesses=3 --dist=loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: .venv/installed-to-test
@@ -43,5 +44,10 @@ $(BIN)/python:
 
 .venv/installed-to-test: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing corisk in .venv with every extra. The first time, this takes a few minutes."
-	@$(INSTALL) -e ".[boosters,deep,postgres,dask,dev]"
+	@$(INSTALL) --no-compile -e ".[boosters,deep,postgres,dask,dev]"
 	@touch $@ .venv/installed-to-run
+
+# Compiles only the modules that tests import, and once for all the workers, which report any error.
+.venv/compiled: .venv/installed-to-test
+	@$(BIN)/pytest --collect-only $(ARGS) >/dev/null || true
+	@touch $@

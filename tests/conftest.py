@@ -29,13 +29,16 @@ LONGEST_FIRST = (
     "tests/pipelines/",
 )
 
-_scratch = TemporaryDirectory(prefix="hypothesis-")
+_scratch = TemporaryDirectory(prefix="pytest-")
 set_hypothesis_home_dir(_scratch.name)
 property_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 property_settings.load_profile("seeded")
 
 
-def pytest_configure():
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    # In pytest's usual folder, a run that ends would delete the files of any other.
+    config.option.basetemp = config.option.basetemp or Path(_scratch.name, "run")
     # A run in the background ignores Ctrl-C, and so would the processes that tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.environ.update(QUICK_PROCESSES)

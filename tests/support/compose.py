@@ -82,7 +82,6 @@ class LocalProcesses(Containers):
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "HOME": str(self.folder),
             "TMPDIR": str(self.folder),
-            "PYTHONDONTWRITEBYTECODE": "1",
             "CORISK_HOME": f"{self.folder}/corisk",
         }
 
