@@ -107,8 +107,9 @@ class Service:
                 return job.result()
         finally:
             job.cancel()
-            # A report's queries are left in cycles, with thousands of ids in each.
-            gc.collect()
+            # A report's queries are left in cycles, with thousands of ids in each. Only young
+            # objects are searched: MLflow's, once it is imported, would hold up every request.
+            gc.collect(1)
 
     async def work_on(
         self, body: bytes, work: Callable[[bytes], Result], caller: Caller | None
