@@ -174,9 +174,13 @@ class Registry:
         if model.is_recorded or version != model.aliases.get(CHAMPION) or version is None:
             return
         # A reader that may not write still gets the same answer.
-        with suppress(UnavailableError, OSError), self.changing():
-            if self.entries().get(model.name) == model:  # or a promotion would be undone
-                self._writer.set_history(model.name, followed_by(model.champion_history, version))
+        with suppress(UnavailableError, OSError):
+            if self.entries().get(model.name) != model:
+                return  # it was read in the middle of a promotion, so MLflow need not be imported
+            history = followed_by(model.champion_history, version)
+            with self.changing():
+                if self.entries().get(model.name) == model:  # or a promotion would be undone
+                    self._writer.set_history(model.name, history)
 
     def require_equations(self, model: RegisteredModel, version: int) -> None:
         """Proves that a pathway's equations are in service, and that it can give them inputs."""

@@ -336,3 +336,14 @@ def test_no_model_is_said_to_be_absent_before_the_registry_has_been_read(setting
     with pytest.raises(NotFoundError):
         asyncio.run(refreshed(starting).get("another"))
     starting.close()
+
+
+def test_a_promotion_seen_half_done_is_not_recorded_and_needs_no_mlflow(settings, database):
+    register(settings, stored_model(seed=1))
+    move_in_the_ui(settings, 2)
+    reader = Registry(settings)
+    half_done = reader.entry("framingham")
+    RegistryEditor(settings).promote("framingham", 2)
+    reader.record(half_done, 2)
+    assert reader.entry("framingham").champion_history == [1, 2]
+    assert "client" not in vars(reader)
