@@ -15,6 +15,9 @@ Found = TypeVar("Found")
 QUICK_PROCESSES = {
     "CORISK_DRAIN_SECONDS": "0",
     "LOKY_MAX_CPU_COUNT": "1",
+    # Or glibc gives back each large array's pages, and faults them in again for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**27),
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "PYTHONPATH": str(Path(__file__).with_name("startup")),

@@ -17,7 +17,7 @@ import typer
 from benchmarks.testbed.machine import lacking
 from benchmarks.testbed.pathways import compiled
 from benchmarks.testbed.patients import generate
-from benchmarks.testbed.server import environment_of, serving
+from benchmarks.testbed.server import LONG_LIVED_POLL, environment_of, serving
 from benchmarks.testbed.versions import new_home, stored_model
 from corisk.cli.app import application
 from docs import generate as reference
@@ -59,7 +59,8 @@ def server(tmp_path_factory):
     versions = stored_model(), stored_model(seed=1), stored_model("framingham-office")
     versions += tuple(map(load_equation, GUIDELINE_EQUATIONS))
     versions += (compiled("esc-lipids").stored,)
-    with serving(new_home(tmp_path_factory.mktemp("reader"), *versions)) as started:
+    home = new_home(tmp_path_factory.mktemp("reader"), *versions)
+    with serving(home, poll_seconds=LONG_LIVED_POLL) as started:
         yield started
 
 
