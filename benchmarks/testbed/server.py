@@ -28,7 +28,9 @@ def environment_of(settings, **variables):
     given = {"home": settings.home, "database_url": settings.database_url, "drain_seconds": "0"}
     given |= variables
     environment = {f"CORISK_{name.upper()}": str(value) for name, value in given.items() if value}
-    return os.environ | environment | {"MLFLOW_TRACKING_URI": settings.tracking_uri or ""}
+    # This process's import of MLflow has set deadlines that are not the service's.
+    inherited = {name: x for name, x in os.environ.items() if not name.startswith("MLFLOW_HTTP_")}
+    return inherited | environment | {"MLFLOW_TRACKING_URI": settings.tracking_uri or ""}
 
 
 def status_of(url):

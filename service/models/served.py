@@ -159,8 +159,9 @@ class Models:
         return NotFoundError(f"No {kind} of that name is served: see GET /v1/{kind}s.")
 
     async def _other_version(self, kind: type[Kind], name: str, version: int) -> Kind:
-        pinned = self._pinned.get((name, version))
-        return _as(kind, pinned or await self._fetch(self._pin, name, version))
+        model = self._pinned.get((name, version))
+        model = model or await asyncio.to_thread(self._pin_cached, name, version)
+        return _as(kind, model or await self._fetch(self._pin, name, version))
 
     async def _exact(self, name: str, version: int, sha256: str) -> Loaded:
         for model in (self._served.get(name), self._pinned.get((name, version))):
@@ -246,24 +247,21 @@ class Models:
     def _bound(self, version: Loaded) -> Loaded:
         return version.bound_to(self.champions) if isinstance(version, LoadedPathway) else version
 
-    def _pin(self, name: str, version: int) -> Loaded:
-        if pinned := self._pinned.get((name, version)):
-            return pinned
-        try:
-            model = self._watcher.load(name, version)
-        except (UnavailableError, NotFoundError):
-            # While the registry is down or empty, the cache stands in for it.
-            cached = self._watcher.cache.version(name, version)
-            if cached is None or (self.registered and not self._watcher.is_registered(cached)):
-                raise
-            model = cached
-        model = self._bound(model)
-        self._remember(model)
-        return model
+    def _pin_cached(self, name: str, version: int) -> Loaded | None:
+        """It needs no registry, unless the last look showed that the number has other files."""
+        model = self._pinned.get((name, version)) or self._watcher.cache.version(name, version)
+        if model and (self._watcher.is_registered(model) or not self.registered):
+            return self._remember(model)
+        return None
 
-    def _remember(self, model: Loaded) -> None:
-        kept = list(self._pinned.items())[1 - MOST_PINNED :]
+    def _pin(self, name: str, version: int) -> Loaded:
+        pinned = self._pinned.get((name, version))
+        return pinned or self._remember(self._watcher.load(name, version))
+
+    def _remember(self, model: Loaded) -> Loaded:
+        kept, model = list(self._pinned.items())[1 - MOST_PINNED :], self._bound(model)
         self._pinned = dict(kept) | {(model.name, model.version): model}
+        return model
 
 
 def _as(kind: type[Kind], version: Loaded) -> Kind:

@@ -82,7 +82,7 @@ async def accept_invitation(visit: Visit) -> Response:
     if visit.posted.get("again", password) != password:
         return form(422, name=name, error="The two passwords differ. Type them again.")
     try:
-        async with _hashing:
+        async with within("Signing up"), _hashing:
             session = await service.query(accounts.accept_invitation, token, name, password)
     except (NotFoundError, UnavailableError):
         raise

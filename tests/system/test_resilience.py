@@ -126,6 +126,8 @@ def test_mlflow_and_then_the_database_stop_and_come_back(settings, on_postgres, 
         for seed in (0, 1):
             register(remote, stored_model(seed=seed))
         with serving(remote) as server, under_load(server) as traffic:
+            # A first download can outlast a request, and is then kept for the retry.
+            eventually(lambda: server.predict(records()[0], version=2).status_code != 503)
             assert server.predict(records()[0], version=2).json()["version"] == 2
             os.killpg(mlflow.popen.pid, signal.SIGSTOP)  # a registry that hangs, then dies
             traffic.wait_for(count=200)

@@ -159,6 +159,17 @@ def test_a_restored_registry_that_reuses_a_number_is_noticed(settings, models, t
     assert asyncio.run(models.get("framingham", 2)).sha256 == stored_model().sha256
 
 
+def test_a_cached_version_is_pinned_without_asking_the_registry(
+    settings, database, models, monkeypatch
+):
+    register(settings, stored_model(seed=1))
+    assert asyncio.run(models.get("framingham", 2))
+    restarted = refreshed(Models(settings, database))
+    monkeypatch.setattr(Registry, "entries", lambda _: pytest.fail("it may hang"))
+    assert asyncio.run(restarted.get("framingham", 2)).sha256 == stored_model(seed=1).sha256
+    restarted.close()
+
+
 def test_a_model_without_a_champion_is_withdrawn_for_good(settings, database, models):
     Registry(settings).client.delete_registered_model_alias("cleveland", "champion")
     assert served(models) == {"framingham": 1}
