@@ -13,6 +13,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -126,10 +127,10 @@ def timed(rows, rounds):
     times = defaultdict(list)
     with TemporaryDirectory() as folder:
         installs = prepare(Path(folder), rows)
-        for turn in range(rounds):
-            for label, line in (SHARED | NEW).items():
+        # The new commands come last, or their outcomes and versions would weigh on one side only.
+        for commands, sides in ((SHARED, installs), (NEW, installs[:1])):
+            for turn, (label, line) in product(range(rounds), commands.items()):
                 own = {}
-                sides = installs if label in SHARED else installs[:1]
                 for install in reversed(sides) if turn % 2 else sides:
                     shutil.rmtree(Path(folder, "backup"), ignore_errors=True)
                     own[install] = install.seconds(line.format(new=turn + 2, rows=rows))

@@ -63,7 +63,9 @@ def normalise(code: object) -> str:
     >>> normalise("  Typical   Angina"), normalise(3.0), normalise(True), normalise("Neg.")
     ('typical angina', '3', 'true', 'neg')
     """
-    text = unicodedata.normalize("NFC", str(code).translate(ASCII_FORMS))
+    if (text := str(code)).isascii() and text.replace("-", "").isalnum():  # as most keys are
+        return text.lower()
+    text = unicodedata.normalize("NFC", text.translate(ASCII_FORMS))
     text = " ".join(text.casefold().split())
     ended = _NEEDLESS_ENDING.fullmatch(text)
     return ended[1] or ended[2] if ended else text

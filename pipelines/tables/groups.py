@@ -91,7 +91,7 @@ def _repeats(patterns: Ints) -> int:
 
 
 def _joined(groups: Ints, patients: Ints | None) -> Ints:
-    if patients is not None:
+    if patients is not None and np.bincount(patients).max() > 1:
         # Importing these takes longer than scoring a small file does.
         from scipy.sparse import coo_array
         from scipy.sparse.csgraph import connected_components
