@@ -76,16 +76,17 @@ async def _predict_batch(request: Request, find: _Find, answer_bytes: int) -> Re
     async def answer(origin: Origin) -> bytes:
         texts = await work_on(request, body, partial(split_batch, most=limits.max_batch_records))
         state_of(request).hold(len(texts) * answer_bytes)
-        records = (parse_json(text) for text in texts if len(text) <= limits.max_record_bytes)
+        most = limits.max_record_bytes
+        records = map(parse_json, [text for text in texts if len(text) <= most])
         answers = service.predictor.predict_batch(model, records, origin, options.explain, refuse)
         try:
             found = iter(await answers)
         except InvalidJsonError:
             await work_on(request, body, parse_json)  # names the fault's place in the whole body
             raise
-        remedy = f"Keep a record to {limits.max_record_bytes:,} bytes."
+        remedy = f"Keep a record to {most:,} bytes."
         too_large = refuse(RefusedError([Problem("", "size", remedy)]))
-        results = (next(found) if len(t) <= limits.max_record_bytes else too_large for t in texts)
+        results = [next(found) if len(text) <= most else too_large for text in texts]
         return b'{"results":[%b]}' % b",".join(results)
 
     return Response(await answer_once(request, body, origin_of(request), answer), media_type=JSON)
