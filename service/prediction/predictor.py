@@ -5,6 +5,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AsyncExitStack
 from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeAlias
@@ -19,6 +20,7 @@ from service.prediction.checking import CheckedRecord, audit_rows, check
 from service.runtime.batching import MicroBatcher, let_others_run
 from service.runtime.callers import Caller
 from service.runtime.pools import Pool
+from service.runtime.waiting import RequestQueue
 from service.store.audit import AuditRow, AuditWriter, Origin
 from service.store.audit.receipts import Claim, Receipt
 from service.store.audit.writer import Entry, Stored
@@ -26,6 +28,9 @@ from service.store.audit.writer import Entry, Stored
 # A batch lets other requests run after this long, or after this many records.
 TURN_SECONDS = 0.003
 TURN_RECORDS = 200
+# The caller's next batch is scored during a short commit. It would draw out a long one, for which
+# every other request waits.
+SHORT_COMMIT_ROWS = 2_000
 EXPLAINING_THREADS = 2
 # A caller has one of those threads for about this long at a time.
 EXPLAINING_TURN_SECONDS = 0.05
@@ -45,7 +50,7 @@ class Predictor:
         self._slow_singles: dict[Caller, MicroBatcher[_Asked, Stored]] = defaultdict(new_group)
         self._explainers = Pool("The model", EXPLAINING_THREADS, None)
         # A caller's batches are scored one at a time.
-        self._batches: dict[Caller, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._batches: dict[Caller, RequestQueue] = defaultdict(RequestQueue)
 
     async def predict(self, model: LoadedModel, record: object, origin: Origin) -> Prediction:
         """Raises `RefusedError` for a bad record, and `UnavailableError` if it cannot be stored."""
@@ -82,7 +87,8 @@ class Predictor:
         """Each record's answer, or `refuse` of its refusal. All the answers are stored, or none."""
         results: list[Any] = []
         rows: list[AuditRow] = []
-        async with self._batches[origin.caller]:
+        async with AsyncExitStack() as held:
+            await held.enter_async_context(self._batches[origin.caller].turn())
             for turn in _turns(model, iter(records), origin, refuse):
                 checked = [each for each in turn if isinstance(each, CheckedRecord)]
                 answered = await self._score(model, checked, explain) if checked else []
@@ -92,10 +98,12 @@ class Predictor:
                 ]
                 rows += chain.from_iterable(answered)
                 await let_others_run()
-        if origin.unstored is not None:
-            origin.unstored.extend(rows)
-        elif rows:  # meanwhile the caller's next batch is scored
-            await self._audit.store(rows)
+            if len(rows) <= SHORT_COMMIT_ROWS:
+                await held.aclose()
+            if origin.unstored is not None:
+                origin.unstored.extend(rows)
+            elif rows:
+                await self._audit.store(rows)
         return results
 
     async def _reply(

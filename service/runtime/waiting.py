@@ -44,3 +44,21 @@ async def within(name: str, seconds: float = WAIT_SECONDS) -> AsyncIterator[None
         raise DeadlineError(f"{name} did not answer in time: try again shortly.") from None
     finally:
         waited.seconds = before + time.monotonic() - began
+
+
+class RequestQueue:
+    """Requests take turns, and each one's waits count against those behind it too."""
+
+    def __init__(self) -> None:
+        self._lock, self._seconds = asyncio.Lock(), 0.0
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        waited, earlier, joined = current_wait.get() or Waited(), self._seconds, time.monotonic()
+        async with self._lock:
+            waited.seconds += min(self._seconds - earlier, time.monotonic() - joined)
+            before = waited.seconds
+            try:
+                yield
+            finally:
+                self._seconds += waited.seconds - before

@@ -2,11 +2,12 @@
 
 import asyncio
 import time
+from contextlib import nullcontext
 
 import pytest
 
 from schemas.errors import UnavailableError
-from service.runtime.waiting import WAIT_SECONDS, Waited, current_wait, within
+from service.runtime.waiting import WAIT_SECONDS, RequestQueue, Waited, current_wait, within
 from service.store.audit import AuditRow, AuditWriter
 from service.store.audit.inserts import Inserter
 from service.store.database import open_database
@@ -51,3 +52,19 @@ def test_time_spent_on_work_is_not_counted():
                 await asyncio.sleep(0.4)
 
     asyncio.run(work_and_then_wait())
+
+
+@pytest.mark.parametrize(("first_waits", "answered"), [(True, 1), (False, 3)])
+def test_a_queue_passes_on_its_waits_and_not_its_work(first_waits, answered):
+    async def in_turn(queue, waits):
+        with_seconds_left(1)
+        async with queue.turn(), within("The database") if waits else nullcontext():
+            await asyncio.sleep(0.6)
+
+    async def three_and_a_later_one():
+        queue = RequestQueue()
+        three = [in_turn(queue, waits) for waits in (first_waits, first_waits, True)]
+        assert (await asyncio.gather(*three, return_exceptions=True)).count(None) == answered
+        await in_turn(queue, waits=True)
+
+    asyncio.run(three_and_a_later_one())

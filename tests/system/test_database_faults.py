@@ -20,6 +20,7 @@ from benchmarks.testbed.patients import records
 from benchmarks.testbed.server import serving
 from benchmarks.testbed.versions import register, stored_model
 from service.access import accounts
+from service.prediction.predictor import SHORT_COMMIT_ROWS
 from service.store import audit
 from service.store.database import open_database
 from service.store.database.connection import VERSION_TABLE
@@ -63,6 +64,7 @@ def ask_in_turns(pool, server):
         asked += [
             pool.submit(ask, BATCH.removesuffix("/batch"), PATIENT, key if turn else {}),
             pool.submit(ask, BATCH, {"records": [PATIENT] * (2 if turn else 300)}, {}),
+            pool.submit(ask, BATCH, {"records": [PATIENT] * (SHORT_COMMIT_ROWS + 1)}, {}),
         ]
         time.sleep(0.5)
     return asked
@@ -127,12 +129,12 @@ def test_a_read_only_postgresql_is_not_ready(on_postgres, postgres):
 def test_an_answer_that_a_lock_kept_back_is_not_stored(on_either):
     locking = "LOCK predictions" if on_either.database_url else "BEGIN IMMEDIATE"
     with serving(on_either, poll_seconds=60) as server, open_database(on_either) as database:
-        with database.begin() as connection, ThreadPoolExecutor(6) as pool:
+        with database.begin() as connection, ThreadPoolExecutor(9) as pool:
             connection.exec_driver_sql(locking)
             asked = ask_in_turns(pool, server)
             eventually(lambda: readiness(server) == 503)
             assert not any(each.done() for each in asked)
-            assert [each.result() for each in asked] == [(503, True)] * 6
+            assert [each.result() for each in asked] == [(503, True)] * 9
             assert readiness(server) == 503
         # It stops before its next poll, and takes back the writes that go through now.
         server.process.stop()
@@ -147,7 +149,7 @@ def test_nothing_waits_for_ever_on_a_frozen_postgresql(on_postgres, postgres):
     with serving(on_postgres) as server, serving(on_postgres) as leaving:
         given = server.predict(PATIENT).json()["id"]
         unknown = {"Authorization": "Bearer corisk_unknown"}
-        with postgres.frozen(), ThreadPoolExecutor(10) as pool:
+        with postgres.frozen(), ThreadPoolExecutor(13) as pool:
             in_turns = ask_in_turns(pool, server)
             asked = (
                 pool.submit(leaving.predict, PATIENT),
@@ -157,7 +159,7 @@ def test_nothing_waits_for_ever_on_a_frozen_postgresql(on_postgres, postgres):
             )
             assert [each.result().status_code for each in asked] == [503] * 4
             assert max(each.result().elapsed.total_seconds() for each in asked) < ONE_WAIT
-            assert [each.result() for each in in_turns] == [(503, True)] * 6
+            assert [each.result() for each in in_turns] == [(503, True)] * 9
             assert readiness(server) == 503
             leaving.process.popen.terminate()
             assert leaving.process.popen.wait(60) == 0
